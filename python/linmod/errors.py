@@ -1,0 +1,47 @@
+"""Every error and warning that linmod raises."""
+
+import os
+import sys
+import warnings
+from collections.abc import Iterable
+
+
+class LinmodError(ValueError):
+    """A request that linmod cannot answer. The message names the cause."""
+
+
+class FormulaError(LinmodError):
+    """A formula that cannot be read, or that does not suit the data."""
+
+
+class DataError(LinmodError):
+    """Data that cannot be fitted or predicted as they are."""
+
+
+class LinmodWarning(UserWarning):
+    """The result stands, but it may not be the one that you meant."""
+
+
+def warn(message: str) -> None:
+    """Issue a `LinmodWarning` at the first caller outside this package."""
+    package = os.path.dirname(__file__) + os.sep
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_code.co_filename.startswith(package):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, LinmodWarning, stacklevel=level)
+
+
+def suggest(name: object, known: Iterable[object]) -> str:
+    """A sentence that offers the nearest known name, with a leading space; or nothing."""
+    from difflib import get_close_matches
+
+    folded = {str(candidate).casefold().strip(): str(candidate) for candidate in known}
+    nearest = get_close_matches(str(name).casefold().strip(), folded, n=1)
+    return f" Did you mean {folded[nearest[0]]!r}?" if nearest else ""
+
+
+def listed(items: Iterable[object], most: int = 6) -> str:
+    """Items joined by commas, with a count in place of those past `most`."""
+    words = [str(item) for item in items]
+    more = f" and {len(words) - most:,} more" if len(words) > most else ""
+    return ", ".join(words[:most]) + more
