@@ -1,0 +1,211 @@
+"""What the operators of a formula mean (Wilkinson and Rogers, 1973), with R's corner cases."""
+
+from collections.abc import Sequence
+
+from .parser import check_depth
+from .syntax import Binary, Call, Expr, Group, Logical, Name, Number, Text, Unary
+from .syntax import column_names as names_in
+from .terms import Terms
+from .tokens import error_at
+
+MAX_TERMS = 10_000
+MAX_POWER = 200
+# A few terms can take long to find, as in (a + b + ...)^9 - (a + b + ...)^9 many times over.
+# A step is about the cost of handling one variable of one term.
+_MAX_STEPS = 12_000_000
+_STEPS_PER_TERM = 8
+_OPERATORS = frozenset({"+", "-", "*", ":", "/", "%in%", "^"})
+
+# A term is a set of variables, and a sum is an ordered set of terms.
+_Term = frozenset[int]
+_Sum = dict[_Term, None]
+
+
+def expand(text: str, response: Expr | None, right: Expr, columns: Sequence[str]) -> Terms:
+    """The terms of `response ~ right`, where a dot stands for the rest of `columns`."""
+    algebra = _Algebra(text, response, columns)
+    found = list(algebra.terms(right, adding=True))
+    variables, warnings = algebra.variables, algebra.warnings
+
+    if response is not None and frozenset({0}) in found:
+        found.remove(frozenset({0}))
+        warnings.append(f"The response {response} is also on the right-hand side, and is dropped.")
+
+    present = frozenset().union(*found)
+    offsets = {i: v.args[0] for i, v in enumerate(variables) if _is_offset(v)}
+    if present.isdisjoint(offsets):  # every offset, if any, was subtracted
+        for offset in offsets.values():
+            warnings.append(
+                f"Subtracting offset({offset}) leaves it out of the model. "
+                "To change its sign, put the minus inside offset()."
+            )
+    kept = sorted((term for term in found if offsets.keys().isdisjoint(term)), key=len)
+    if any(len(term) > 1 and not offsets.keys().isdisjoint(term) for term in found):
+        warnings.append("An offset cannot be in an interaction. Such terms are dropped, as in R.")
+
+    used = {old: new for new, old in enumerate(sorted(frozenset().union(*kept)))}
+    return Terms(
+        text=text,
+        response=response,
+        variables=tuple(variables[i] for i in used),
+        terms=tuple(tuple(sorted([used[i] for i in term])) for term in kept),
+        intercept=algebra.intercept,
+        offsets=tuple(offsets.values()),
+        removed=tuple(v for i, v in algebra.written.items() if i not in used and i not in offsets),
+        warnings=tuple(dict.fromkeys(warnings)),
+    )
+
+
+def _is_offset(variable: Expr) -> bool:
+    return isinstance(variable, Call) and variable.function == "offset"
+
+
+class _Algebra:
+    def __init__(self, text: str, response: Expr | None, columns: Sequence[str]) -> None:
+        self.text = text
+        self.variables: list[Expr] = []  # in order of first appearance, the response first
+        self.index: dict[str, int] = {}
+        self.written: dict[int, Expr] = {}  # those on the right, less any that only a dot names
+        self.intercept = True
+        self.warnings: list[str] = []
+        self.steps = 0
+        self.columns = columns
+        self.dot: _Sum | None = None
+        if response is not None:
+            self.check(response)
+            if _is_offset(response) or not (taken := set(names_in(response))):
+                raise error_at(text, response.span, "The response must be made from a column.")
+            self.number(response)
+            self.columns = [column for column in columns if column not in taken]
+
+    def number(self, variable: Expr) -> int:
+        index = self.index.setdefault(str(variable), len(self.variables))
+        if index == len(self.variables):
+            self.variables.append(variable)
+        return index
+
+    def check(self, variable: Expr) -> None:
+        check_depth(self.text, variable)
+        if "." in names_in(variable):
+            message = "A dot stands for the other columns only as a term. Name a column here."
+            raise error_at(self.text, variable.span, message)
+
+    def terms(self, node: Expr, adding: bool) -> _Sum:
+        """The terms of `node`. Under a minus sign `adding` is false, and 0 and 1 swap roles."""
+        chain = []  # a + b + c leans to the left: go down it by a loop, since it may be long
+        while isinstance(node, Binary) and node.op in _OPERATORS:
+            chain.append(node)
+            node = node.left
+        left = self.operand(node, adding)
+        for step in reversed(chain):
+            if step.op == "^":
+                left = self.power(left, step)
+            else:
+                left = self.combine(left, self.terms(step.right, adding != (step.op == "-")), step)
+        return left
+
+    def operand(self, node: Expr, adding: bool) -> _Sum:
+        if isinstance(node, Name):
+            if node.name == ".":
+                return self.other_columns(node)
+        elif isinstance(node, Group):
+            return self.terms(node.inner, adding)
+        elif isinstance(node, Unary) and node.op != "!":
+            terms = self.terms(node.operand, adding != (node.op == "-"))
+            return terms if node.op == "+" else {}
+        elif isinstance(node, Number | Logical) and node.value in (0, 1):
+            self.intercept = bool(node.value) == adding
+            return {}
+        elif problem := _not_a_term(node):
+            raise error_at(self.text, node.span, problem)
+        else:
+            self.check(node)
+        index = self.number(node)
+        self.written.setdefault(index, node)
+        return {frozenset((index,)): None}
+
+    def other_columns(self, dot: Name) -> _Sum:
+        self.spend(dot, len(self.columns), len(self.columns) * _STEPS_PER_TERM)
+        if self.dot is None:
+            if "." in self.columns:
+                raise error_at(self.text, dot.span, "A column is itself called '.'. Rename it.")
+            self.dot = {frozenset((self.number(Name(c, dot.span)),)): None for c in self.columns}
+        return self.dot.copy()
+
+    def combine(self, left: _Sum, right: _Sum, node: Binary) -> _Sum:
+        """Apply an operator. `left` is changed in place, which keeps a long sum linear."""
+        if node.op == "-":
+            for term in right:
+                left.pop(term, None)
+        elif node.op == "+":
+            left |= right
+        elif node.op == ":":
+            left = self.product(left, right, node)
+        elif node.op == "%in%":
+            left = self.product(left, {frozenset().union(*right): None}, node)
+        elif not left:
+            pass  # in R, 1 * a and 1/a have no terms
+        elif node.op == "*":
+            left |= right | self.product(left, right, node)
+        else:
+            self.spend(node, 0, sum(map(len, left)) + len(left) * _STEPS_PER_TERM)
+            left |= self.product({frozenset().union(*left): None}, right, node)
+        self.spend(node, len(left), len(right) * _STEPS_PER_TERM)
+        return left
+
+    def product(self, left: _Sum, right: _Sum, node: Expr) -> _Sum:
+        terms: _Sum = {}
+        size = sum(map(len, right))
+        for a in left:
+            for b in right:
+                terms[b if a <= b else a | b] = None
+            self.spend(node, len(terms), size + len(right) * (len(a) + _STEPS_PER_TERM) + 16)
+        return terms
+
+    def power(self, base: _Sum, node: Binary) -> _Sum:
+        """(a + b + c)^2 is every interaction of up to two of the terms."""
+        if not (isinstance(node.right, Number) and 2 <= node.right.value <= MAX_POWER):
+            message = (
+                f"Outside I(), ^ crosses terms and needs a whole number from 2 to {MAX_POWER}. "
+                "For a power of a variable, write it as I(x^0.5)."
+            )
+            raise error_at(self.text, node.span, message)
+        if len(base) == 1 and len(self.warnings) < 10:
+            self.warnings.append(
+                f"In a formula ^ crosses terms, so {node} is just {node.left}. "
+                f"For the power, write I({node})."
+            )
+        terms = base
+        for _ in range(int(node.right.value) - 1):
+            previous, terms = terms, self.product(base, terms, node)
+            if list(terms) == list(previous):
+                break
+        return terms
+
+    def spend(self, node: Expr, terms: int, steps: int) -> None:
+        """Stop an expansion while it is still small."""
+        self.steps += steps
+        if terms > MAX_TERMS:
+            raise error_at(self.text, node.span, f"This expands to over {MAX_TERMS:,} terms.")
+        if self.steps > _MAX_STEPS:
+            message = "The formula has too many interactions to expand. Write a smaller model."
+            raise error_at(self.text, node.span, message)
+
+
+def _not_a_term(node: Expr) -> str | None:
+    """Why an expression cannot be a term, if it cannot."""
+    if isinstance(node, Number):
+        return (
+            "The only numbers that are terms are 1 and 0, for an intercept and for none. "
+            "Put arithmetic inside I(), as in I(2 * x), and a column's name in back-quotes."
+        )
+    if isinstance(node, Text):
+        return f"Text is not a term. To name a column, write {Name(node.value[:80])}."
+    if isinstance(node, Binary) and node.op == "|":
+        return (
+            "Random effects and groups written with | are not supported. Add the group as a "
+            "term, factor(g), or fit each group with lm_by(). For 'or', write I(a | b)."
+        )
+    if isinstance(node, Call) and _is_offset(node) and (len(node.args) != 1 or node.keywords):
+        return "offset() takes one argument, as in offset(log(n))."
+    return None
