@@ -1,0 +1,1 @@
+"""Tables, vectors and summaries, and how they print. No statistics are computed here."""

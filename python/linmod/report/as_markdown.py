@@ -1,0 +1,54 @@
+"""A page as Markdown, with a pipe table."""
+
+import re
+
+from linmod.report.grid import Column, Grid, Page
+from linmod.report.strings import pad, visible, width
+
+# Only what could be markup is escaped, so that `sum_sq` and `y ~ a * b` still read as source.
+_MARKUP = re.compile(
+    r"""[\\`\[\]|$]
+      | <(?!\ ) | &(?=\#?\w+;)
+      | (?<!\ )[*~] | [*~](?!\ )
+      | (?<![^\W_])_ | _(?![^\W_])""",
+    re.VERBOSE,
+)
+# What would open a heading, a quotation, a list or a rule at the start of a paragraph.
+_BLOCK_MARKUP = re.compile(r"^(?=[#>+-])|^\d+(?=[.)](?: |$))")
+_ENTITIES = {"<": "&lt;", "&": "&amp;"}
+
+
+def render(page: Page) -> str:
+    title = _paragraph(page.title)
+    parts = [
+        title and f"**{title}**",
+        _paragraph(page.grid.caption),
+        _table(page.grid),
+        _paragraph(page.grid.legend),
+        "\n".join(f"- {_paragraph(''.join(line))}" for line in page.lines),
+        *map(_paragraph, page.notes),
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def _escape(text: str) -> str:
+    return _MARKUP.sub(lambda found: _ENTITIES.get(found[0], "\\" + found[0]), visible(text))
+
+
+def _paragraph(text: str) -> str:
+    return _BLOCK_MARKUP.sub(r"\g<0>\\", _escape(text.strip(" ")))
+
+
+def _table(grid: Grid) -> str:
+    strips = map(_strip, [grid.labels, *grid.columns])
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in zip(*strips, strict=True))
+
+
+def _strip(column: Column) -> list[str]:
+    """The heading, the line that sets the alignment, and the cells."""
+    cells = [_escape(column.heading)]
+    cells += [cell + _escape(mark) for cell, mark in column.entries(_escape, str)]
+    size = max(3, *map(width, cells))
+    heading, *cells = (pad(cell, size, right=column.numeric) for cell in cells)
+    dashes = "-" * (size - 1)
+    return [heading, f"{dashes}:" if column.numeric else f":{dashes}", *cells]

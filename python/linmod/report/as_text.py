@@ -1,0 +1,97 @@
+"""A page for the terminal, laid out as R prints."""
+
+from collections.abc import Iterator, Sequence
+
+from linmod.report.digits import STARS
+from linmod.report.grid import Column, Grid, Page
+from linmod.report.strings import pad, visible, width, wrap
+
+WIDTH = 100
+_GUTTER = "  "
+_INDENT = "    "
+_LEGEND = "Signif. codes:  0 " + "".join(f"'{mark}' {level} " for level, mark in STARS) + "' ' 1"
+
+
+def render(page: Page) -> str:
+    grid = page.grid
+    table = [*_paragraphs([grid.caption]), *_grid(grid)]
+    if grid.starred:
+        table += ["---", _LEGEND]
+    parts = [
+        _paragraphs([page.title]),
+        table,
+        _paragraphs(["".join(line) for line in page.lines]),
+        _paragraphs(page.notes),
+    ]
+    return "\n\n".join("\n".join(part) for part in parts if part)
+
+
+def render_across(page: Page) -> str:
+    """A page of one column, turned as R prints a named vector: each name over its value."""
+    labels, (column,) = page.grid.labels, page.grid.columns
+    size = max(labels.width, column.width)
+    step = max(1, (WIDTH + 1) // (size + 1))
+    lines = [
+        " ".join(pad(visible(cell), size, right=True) for cell in cells[start : start + step])
+        for start in range(0, len(labels.cells), step)
+        for cells in (labels.cells, column.cells)
+    ]
+    return "\n".join(lines + _paragraphs(page.notes))
+
+
+def _paragraphs(texts: Sequence[str]) -> list[str]:
+    return [line for text in texts if text for line in wrap(visible(text), WIDTH, rest="  ")]
+
+
+def _grid(grid: Grid) -> list[str]:
+    labels = _strip(grid.labels)
+    strips = [_strip(column) for column in grid.columns]
+    panels = list(_panels(labels, strips))
+    prose: list[Column] = []
+    if len(panels) > 1:
+        # Sentences read better beneath their row than squeezed into a column.
+        prose = [column for column in grid.columns if column.prose]
+        strips = [s for s, column in zip(strips, grid.columns, strict=True) if not column.prose]
+        panels = list(_panels(labels, strips))
+
+    lines: list[str] = []
+    for panel in panels:
+        heading, *rows = (_GUTTER.join(cells) for cells in zip(*panel, strict=True))
+        if lines:
+            lines.append("")
+        lines.append(heading.rstrip())
+        for position, row in enumerate(rows):
+            if grid.rule is not None and position in (0, grid.rule):
+                lines.append("-" * width(heading))
+            lines.append(row.rstrip())
+            if panel is panels[-1]:
+                lines += _sentences(prose, position)
+    return lines
+
+
+def _strip(column: Column) -> list[str]:
+    """The heading and the cells, all padded to one width."""
+    size, marks = column.width, column.mark_width
+    return [
+        pad(cell, size, right=column.numeric) + mark.ljust(marks)
+        for cell, mark in [(visible(column.heading), ""), *column.entries(visible, str)]
+    ]
+
+
+def _panels(labels: list[str], strips: list[list[str]]) -> Iterator[list[list[str]]]:
+    """Runs of columns that fit the terminal, each led by the labels."""
+    panel = [labels]
+    for strip in strips:
+        if len(panel) > 1 and width(_GUTTER.join(s[0] for s in [*panel, strip])) > WIDTH:
+            yield panel
+            panel = [labels]
+        panel.append(strip)
+    yield panel
+
+
+def _sentences(prose: Sequence[Column], row: int) -> Iterator[str]:
+    leads = [f"{_INDENT}{visible(column.heading)}: " for column in prose]
+    size = max(map(width, leads), default=0)
+    for lead, column in zip(leads, prose, strict=True):
+        if column.cells[row]:
+            yield from wrap(visible(column.cells[row]), WIDTH, pad(lead, size), " " * size)

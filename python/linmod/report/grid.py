@@ -1,0 +1,123 @@
+"""What a report says, apart from how any one format sets it.
+
+Numbers here are already text. Nothing is escaped yet: that is each renderer's job.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+from linmod.report.digits import star_legend
+from linmod.report.strings import visible, width
+
+ELLIPSIS = "..."
+# Text cells wider than this are sentences, which a renderer may wrap.
+_PROSE_WIDTH = 30
+
+
+class Number(str):
+    """A formatted number within a line, which LaTeX sets as mathematics."""
+
+    __slots__ = ()
+
+
+@dataclass(frozen=True)
+class Column:
+    """A heading over its cells."""
+
+    heading: str
+    cells: Sequence[str]
+    numeric: bool = False
+    marks: Sequence[str] = ()
+    """What hangs to the right of each number, such as stars. Empty when there is nothing."""
+
+    @property
+    def width(self) -> int:
+        """The width of the widest of the heading and the cells, without the marks."""
+        return max(width(visible(text)) for text in (self.heading, *self.cells))
+
+    @property
+    def mark_width(self) -> int:
+        return max(map(len, self.marks), default=0)
+
+    @property
+    def prose(self) -> bool:
+        return not self.numeric and any(width(cell) > _PROSE_WIDTH for cell in self.cells)
+
+    def entries(
+        self, text: Callable[[str], str], number: Callable[[str], str]
+    ) -> list[tuple[str, str]]:
+        """Each cell, set by `text` or `number` as suits the column, and its mark."""
+        cells = map(number if self.numeric else text, self.cells)
+        return list(zip(cells, self.marks or [""] * len(self.cells), strict=True))
+
+    def with_gap(self, row: int) -> Self:
+        """This column with an ellipsis before `row`."""
+        cells = [*self.cells[:row], ELLIPSIS, *self.cells[row:]]
+        marks = self.marks and [*self.marks[:row], "", *self.marks[row:]]
+        return replace(self, cells=cells, marks=marks)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Row labels and the columns beside them."""
+
+    labels: Column
+    columns: Sequence[Column]
+    caption: str = ""
+    starred: bool = False
+    """Whether the legend of significance stars follows."""
+    rule: int | None = None
+    """The row above which a rule is drawn."""
+
+    @property
+    def legend(self) -> str:
+        return star_legend() if self.starred else ""
+
+    def with_gap(self, row: int) -> Self:
+        """This grid with a row of ellipses before `row`."""
+        return replace(
+            self,
+            labels=self.labels.with_gap(row),
+            columns=[column.with_gap(row) for column in self.columns],
+            rule=self.rule and self.rule + (self.rule >= row),
+        )
+
+
+@dataclass(frozen=True)
+class Page:
+    """A whole report: its title, its grid, lines of figures, and then notes."""
+
+    title: str
+    grid: Grid
+    lines: Sequence[Sequence[str]] = ()
+    """Each line is a run of words and `Number`s."""
+    notes: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Window:
+    """The positions on display, out of `total`: all of them, or the head and the tail."""
+
+    total: int
+    limit: int | None = None
+
+    @property
+    def gap(self) -> int | None:
+        """How many positions come before the hidden ones; None when none is hidden."""
+        return None if self.limit is None or self.total <= self.limit else self.limit // 6
+
+    @property
+    def positions(self) -> Sequence[int]:
+        if self.gap is None:
+            return range(self.total)
+        return [*range(self.gap), *range(self.total - self.gap, self.total)]
+
+    def notes(self, noun: str, whole: str = "to_text()") -> list[str]:
+        """The note that owns up to a cut, if there is one, and names the way to see it all."""
+        if self.gap is None:
+            return []
+        return [
+            f"Showing the first {self.gap} and last {self.gap} of {self.total:,} {noun}; "
+            f"{whole} has them all."
+        ]

@@ -1,0 +1,65 @@
+"""Finding a row, a column or a coefficient by its name or its position."""
+
+import operator
+from collections.abc import Sequence
+from typing import SupportsIndex
+
+from linmod.errors import LinmodError, listed, suggest
+
+
+class UnknownNameError(LinmodError, KeyError):
+    """A name that matches nothing, or more than one thing."""
+
+    def __str__(self) -> str:
+        return str(self.args[0])  # KeyError would put the whole message in quotes
+
+
+class PositionError(LinmodError, IndexError):
+    """A position past either end."""
+
+
+def checked_position(key: SupportsIndex, size: int, noun: str) -> int:
+    """`key` as a position among `size` things, where negatives count from the end."""
+    try:
+        position = operator.index(key)
+    except TypeError:
+        raise TypeError(f"A {noun} is chosen by its name or position, not by {key!r}.") from None
+    if not -size <= position < size:
+        raise PositionError(f"There is no {noun} at position {position}: there are {size:,}.")
+    return position
+
+
+class Labels:
+    """An index of names. Spaces and back-quotes count only where they tell names apart."""
+
+    def __init__(self, names: Sequence[str], noun: str) -> None:
+        self._noun = noun
+        self._names = [str(name) for name in names]
+        self._exact: dict[str, list[int]] = {}
+        for position, name in enumerate(self._names):
+            self._exact.setdefault(name, []).append(position)
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and (name in self._exact or len(self._matches(name)) == 1)
+
+    def position(self, name: str) -> int:
+        matches = self._matches(name)
+        if len(matches) == 1:
+            return matches[0]
+        if matches:
+            found = listed(f"{self._names[position]!r} at {position}" for position in matches)
+            raise UnknownNameError(
+                f"More than one {self._noun} matches {name!r}: {found}. Choose by position."
+            )
+        hint = suggest(name, self._exact) or f" The names are: {listed(map(repr, self._exact))}."
+        raise UnknownNameError(f"There is no {self._noun} {name!r}.{hint if self._names else ''}")
+
+    def _matches(self, name: str) -> list[int]:
+        if name in self._exact:
+            return self._exact[name]
+        bare = _bare(name)
+        return [position for position, known in enumerate(self._names) if _bare(known) == bare]
+
+
+def _bare(name: str) -> str:
+    return name.replace(" ", "").replace("`", "")

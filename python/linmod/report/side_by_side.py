@@ -1,0 +1,95 @@
+"""Several models' coefficients in one table, as papers set them."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from linmod.errors import LinmodError
+from linmod.report.digits import MISSING, STARS, format_numbers, star_legend, stars
+from linmod.report.grid import Column, Grid
+from linmod.report.table import Table
+
+# R's fourth mark is a full stop, which after a number would read as part of it.
+_STARS = STARS[:3]
+
+# A number, and what hangs to its right.
+_Entry = tuple[str, str]
+_BLANK = ("", "")
+
+
+def side_by_side(
+    models: Mapping[str, Table],
+    statistics: Mapping[str, Sequence[float]],
+    notes: Sequence[str] = (),
+) -> Table:
+    """A column of text for each model: estimates over their errors, and then `statistics`.
+
+    Each model's table has `estimate`, `se` and `p`. Each statistic has a value for every model.
+    In the result, the standard error of `x` is on the row `x (se)`.
+    """
+    terms = list(dict.fromkeys(term for table in models.values() for term in table.rows))
+    columns = {name: _coefficients(table, terms) for name, table in models.items()}
+    for name, values in statistics.items():
+        if len(values) != len(models):
+            raise LinmodError(f"{name!r} has {len(values)} values for {len(models)} models.")
+        cells = format_numbers([float(value) for value in values], 3, 4)
+        for column, cell in zip(columns.values(), cells, strict=True):
+            column.append((cell, ""))
+    legend = f"Standard errors are in brackets. {star_legend(_STARS)}."
+    return _SideBySide(columns, terms, list(statistics), [legend, *notes])
+
+
+def _coefficients(table: Table, terms: Sequence[str]) -> list[_Entry]:
+    """Two entries for each of `terms`: the estimate, and its standard error."""
+    found: dict[str, tuple[_Entry, _Entry]] = {}
+    for term, estimate, se, p in zip(
+        table.rows, table["estimate"], table["se"], table["p"], strict=True
+    ):
+        if math.isnan(estimate):
+            found[term] = (MISSING, ""), _BLANK
+        else:
+            # Terms have their own units, so each pair has its own decimals: three, if it can.
+            top, bottom = _pair(float(estimate), float(se))
+            found[term] = (top, stars(p, _STARS)), ("(" + bottom, ")")
+    return [entry for term in terms for entry in found.get(term, (_BLANK, _BLANK))]
+
+
+def _pair(estimate: float, se: float) -> list[str]:
+    if 0.01 <= se < 1000 and abs(estimate) < 1e5:
+        return [f"{estimate:z.3f}", f"{se:.3f}"]
+    return format_numbers([estimate, se], 2, 3, trim=False)
+
+
+class _SideBySide(Table):
+    """A table whose text cells are numbers, and are aligned as numbers."""
+
+    _most_rows = 240
+
+    def __init__(
+        self,
+        columns: Mapping[str, Sequence[_Entry]],
+        terms: Sequence[str],
+        statistics: Sequence[str],
+        notes: Sequence[str],
+    ) -> None:
+        super().__init__(
+            {
+                name: np.array([cell + mark for cell, mark in entries], dtype=object)
+                for name, entries in columns.items()
+            },
+            [*(row for term in terms for row in (term, f"{term} (se)")), *statistics],
+            notes=notes,
+        )
+        self._entries = columns
+        self._printed = [*(row for term in terms for row in (str(term), "")), *statistics]
+        self._first_statistic = 2 * len(terms)
+
+    def _grid(self, rows: Sequence[int], names: Sequence[str]) -> Grid:
+        columns = []
+        for name in names:
+            entries = [self._entries[name][row] for row in rows]
+            cells, marks = [cell for cell, _ in entries], [mark for _, mark in entries]
+            columns.append(Column(name, cells, numeric=True, marks=marks))
+        rule = rows.index(self._first_statistic) if self._first_statistic in rows else None
+        return Grid(Column("", [self._printed[row] for row in rows]), columns, rule=rule)

@@ -1,0 +1,44 @@
+"""Text as a terminal shows it: its width in columns, padding and wrapping."""
+
+import re
+import unicodedata
+
+# Controls, invisible spaces, line separators, direction overrides and lone surrogates.
+_HIDDEN = re.compile(
+    "[\x00-\x1f\x7f-\x9f\xad\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff\ud800-\udfff]"
+)
+
+
+def visible(text: str) -> str:
+    """`text` with every character that would act or hide spelt out, as Python spells it."""
+    return _HIDDEN.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def width(text: str) -> int:
+    """The number of terminal columns that `text` fills."""
+    return len(text) if text.isascii() else sum(map(_character_width, text))
+
+
+def _character_width(character: str) -> int:
+    # The vowels and finals of decomposed Hangul join the initial before them.
+    if unicodedata.category(character) in ("Mn", "Me", "Cf") or "\u1160" <= character <= "\u11ff":
+        return 0
+    return 2 if unicodedata.east_asian_width(character) in "WF" else 1
+
+
+def pad(text: str, size: int, *, right: bool = False) -> str:
+    """`text` in a field of `size` columns, against the left edge unless `right`."""
+    space = " " * (size - width(text))
+    return space + text if right else text + space
+
+
+def wrap(text: str, size: int, first: str = "", rest: str = "") -> list[str]:
+    """Lines of at most `size` columns, led by `first` and then `rest`. Words stay whole."""
+    head, *words = text.split(" ")
+    lines = [first + head]
+    for word in words:
+        if word and width(lines[-1]) + 1 + width(word) > size:
+            lines.append(rest + word)
+        else:
+            lines[-1] += " " + word
+    return [line.rstrip() for line in lines]

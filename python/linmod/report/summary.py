@@ -1,0 +1,117 @@
+"""A fit's summary, in the layout of R's `summary.lm`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from linmod.report.cells import format_column
+from linmod.report.digits import format_number, format_numbers, format_p
+from linmod.report.grid import Column, Grid, Number, Page, Window
+from linmod.report.printable import Printable
+from linmod.report.table import Table
+
+if TYPE_CHECKING:
+    import pandas
+    import polars
+
+# The most that is displayed whole.
+_MOST_COEFFICIENTS = 240
+_LONGEST_FORMULA = 600
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Summary(Printable):
+    """The coefficients with their tests, the figures for the whole fit, and remarks on it."""
+
+    formula: str
+    coefficients: Table
+    """Columns `estimate`, `se`, `t` and `p`. An aliased coefficient's row is NaN."""
+    sigma: float
+    df_resid: float
+    r2: float
+    adj_r2: float
+    f: float
+    f_df: tuple[int, float] | None
+    """The F test's degrees of freedom; None where the model has nothing to test."""
+    f_p: float
+    n: int
+    centred: bool
+    """Whether R-squared measures variation about the mean, as it does with an intercept."""
+    weighted: bool
+    covariance: str | None
+    """The name of the robust covariance behind the errors and tests, if there is one."""
+    notes: Sequence[str]
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """The coefficients, as a pandas frame."""
+        return self.coefficients.to_pandas()
+
+    def to_polars(self) -> "polars.DataFrame":
+        """The coefficients, as a polars frame."""
+        return self.coefficients.to_polars()
+
+    def _page(self, *, cut: bool) -> Page:
+        window = Window(len(self.coefficients), _MOST_COEFFICIENTS if cut else None)
+        grid = self._grid(list(window.positions))
+        if window.gap is not None:
+            grid = grid.with_gap(window.gap)
+        notes = [*window.notes("coefficients"), *self.notes]
+        return Page(self._title(cut=cut), grid, self._lines(), notes)
+
+    def _title(self, *, cut: bool) -> str:
+        formula = self.formula
+        if cut and len(formula) > _LONGEST_FORMULA:
+            formula = formula[:_LONGEST_FORMULA].rsplit(" ", 1)[0] + " ..."
+        return f"{'Weighted linear' if self.weighted else 'Linear'} regression: {formula}"
+
+    def _grid(self, rows: list[int]) -> Grid:
+        table, names = self.coefficients, self.coefficients.rows
+        labels = [str(names[row]) for row in rows]
+        # An estimate is read against its error, so the two share their decimals.
+        both = format_numbers([*table["estimate"][rows], *table["se"][rows]], 4, 4)
+        t = format_column("t", table["t"][rows], labels)
+        p = format_column("p", table["p"][rows], labels, starred=True)
+        columns = [
+            Column("Estimate", both[: len(rows)], numeric=True),
+            Column("Std. Error", both[len(rows) :], numeric=True),
+            replace(t, heading="t value"),
+            replace(p, heading="Pr(>|t|)"),
+        ]
+        return Grid(Column("", labels), columns, self._caption(), starred=any(p.marks))
+
+    def _caption(self) -> str:
+        caption = "Coefficients:"
+        if self.covariance:
+            caption = f"Coefficients, with {self.covariance} standard errors:"
+        if aliased := np.isnan(self.coefficients["estimate"]).sum():
+            caption += f" ({aliased} not defined because of singularities)"
+        return caption
+
+    def _lines(self) -> list[list[str]]:
+        uncentred = "" if self.centred else " (uncentred)"
+        degrees = "degree" if self.df_resid == 1 else "degrees"
+        lines = [
+            [
+                "Residual standard error: ",
+                _figure(self.sigma),
+                f" on {format_number(self.df_resid)} {degrees} of freedom",
+            ],
+            [
+                f"Multiple R-squared{uncentred}: ",
+                _figure(self.r2),
+                f",  Adjusted R-squared{uncentred}: ",
+                _figure(self.adj_r2),
+            ],
+        ]
+        if self.f_df is not None:
+            name = f"Wald F-statistic ({self.covariance})" if self.covariance else "F-statistic"
+            df = " and ".join(map(format_number, self.f_df))
+            p = Number(format_p([self.f_p])[0])
+            lines.append([f"{name}: ", _figure(self.f, 5), f" on {df} DF,  p-value: ", p])
+        return [*lines, [f"Observations: {self.n}"]]
+
+
+def _figure(value: float, digits: int = 4) -> Number:
+    return Number(format_number(value, digits))
