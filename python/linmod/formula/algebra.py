@@ -1,10 +1,10 @@
 """What the operators of a formula mean (Wilkinson and Rogers, 1973), with R's corner cases."""
 
 from collections.abc import Sequence
+from typing import TypeGuard
 
 from .parser import check_depth
-from .syntax import Binary, Call, Expr, Group, Logical, Name, Number, Text, Unary
-from .syntax import column_names as names_in
+from .syntax import Binary, Call, Expr, Group, Logical, Name, Number, Text, Unary, column_names
 from .terms import Terms
 from .tokens import error_at
 
@@ -33,12 +33,11 @@ def expand(text: str, response: Expr | None, right: Expr, columns: Sequence[str]
 
     present = frozenset().union(*found)
     offsets = {i: v.args[0] for i, v in enumerate(variables) if _is_offset(v)}
-    if present.isdisjoint(offsets):  # every offset, if any, was subtracted
-        for offset in offsets.values():
-            warnings.append(
-                f"Subtracting offset({offset}) leaves it out of the model. "
-                "To change its sign, put the minus inside offset()."
-            )
+    for i in sorted(offsets.keys() - present):
+        warnings.append(
+            f"As in R, a minus sign neither removes nor negates {variables[i]}. "
+            "Leave it out of the formula, or put the minus inside its brackets."
+        )
     kept = sorted((term for term in found if offsets.keys().isdisjoint(term)), key=len)
     if any(len(term) > 1 and not offsets.keys().isdisjoint(term) for term in found):
         warnings.append("An offset cannot be in an interaction. Such terms are dropped, as in R.")
@@ -56,7 +55,7 @@ def expand(text: str, response: Expr | None, right: Expr, columns: Sequence[str]
     )
 
 
-def _is_offset(variable: Expr) -> bool:
+def _is_offset(variable: Expr) -> TypeGuard[Call]:
     return isinstance(variable, Call) and variable.function == "offset"
 
 
@@ -73,7 +72,7 @@ class _Algebra:
         self.dot: _Sum | None = None
         if response is not None:
             self.check(response)
-            if _is_offset(response) or not (taken := set(names_in(response))):
+            if _is_offset(response) or not (taken := set(column_names(response))):
                 raise error_at(text, response.span, "The response must be made from a column.")
             self.number(response)
             self.columns = [column for column in columns if column not in taken]
@@ -86,7 +85,7 @@ class _Algebra:
 
     def check(self, variable: Expr) -> None:
         check_depth(self.text, variable)
-        if "." in names_in(variable):
+        if "." in column_names(variable):
             message = "A dot stands for the other columns only as a term. Name a column here."
             raise error_at(self.text, variable.span, message)
 
@@ -206,6 +205,6 @@ def _not_a_term(node: Expr) -> str | None:
             "Random effects and groups written with | are not supported. Add the group as a "
             "term, factor(g), or fit each group with lm_by(). For 'or', write I(a | b)."
         )
-    if isinstance(node, Call) and _is_offset(node) and (len(node.args) != 1 or node.keywords):
+    if _is_offset(node) and (len(node.args) != 1 or node.keywords):
         return "offset() takes one argument, as in offset(log(n))."
     return None

@@ -24,7 +24,7 @@ def parse_expression(text: str) -> Expr:
 def parse_sides(text: str) -> tuple[Expr | None, Expr]:
     """What stands on the left of the ~, if anything, and what stands on its right."""
     parser = _Parser(text)
-    if parser.next.kind == "end":
+    if not text.strip():
         raise parser.error(f"The formula is empty. {_EXAMPLE}")
     left = None if parser.at("~") else parser.expression()
     if parser.next.kind == "end" or parser.at("="):

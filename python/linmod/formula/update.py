@@ -26,8 +26,7 @@ def update_formula(old: Terms, change: str) -> str:
 
     # The text returned no longer shows these slips, so they are reported here.
     for message in new.warnings:
-        if not message.startswith("Subtracting offset"):
-            warn(message)
+        warn(message)
     known = {*old.variables, old.response}
     for variable in new.removed:
         if variable not in known:
