@@ -68,10 +68,10 @@ def _table(grid: Grid) -> str:
 def _strip(column: Column) -> list[str]:
     """The heading and the cells, as elements."""
     style = ' class="lm-number"' if column.numeric else ' class="lm-prose"' if column.prose else ""
-    size = column.mark_width
+    size = column.mark_width / 2  # in em, which unlike ch is the same in a bold heading
 
     def hung(mark: str) -> str:
-        return f'<span class="lm-mark" style="width:{size}ch">{mark}</span>' if size else ""
+        return f'<span class="lm-mark" style="width:{size:g}em">{mark}</span>' if size else ""
 
     return [
         f'<th scope="col"{style}>{_escape(column.heading)}{hung("")}</th>',

@@ -34,6 +34,7 @@ _EXPONENT = re.compile(r"e\+?(-?)0*(\d+)")
 # About how many characters fit across the text of an article, and between two columns.
 _LINE_CHARACTERS = 70
 _GUTTER_CHARACTERS = 2
+_PAGE_ROWS = 40
 
 
 def render(page: Page) -> str:
@@ -50,7 +51,7 @@ def render(page: Page) -> str:
         "\\par\n".join(lines),
         _small(list(page.notes)),
     ]
-    body = "\n\\par\\smallskip\n".join(filter(None, parts))
+    body = "\n\\par\\nopagebreak\\smallskip\n".join(filter(None, parts))
     return f"\\begin{{flushleft}}\n{body}\n\\end{{flushleft}}"
 
 
@@ -66,9 +67,7 @@ def _number(text: str) -> str:
 
 
 def _mark(mark: str) -> str:
-    mark = mark.strip()
-    if "*" in mark:
-        mark = f"$^{{{mark}}}$"
+    mark = re.sub(r"\*+", r"$^{\g<0>}$", mark).replace(" ", r"\,")
     return mark and rf"\rlap{{{mark}}}"
 
 
@@ -83,16 +82,19 @@ def _tabular(grid: Grid) -> str:
     strips = [_strip(column, share) for column in columns]
     heading, *rows = (" & ".join(cells) + r" \\" for cells in zip(*strips, strict=True))
     if grid.rule is not None:
-        rows.insert(grid.rule, r"\midrule")
-    begin = rf"\begin{{tabular}}{{{''.join(map(_alignment, columns))}}}"
-    return "\n".join(
-        [begin, r"\toprule", heading, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}"]
+        rows[grid.rule] = "\\midrule\n" + rows[grid.rule]
+    top = [rf"\begin{{tabular}}{{{''.join(map(_alignment, columns))}}}", r"\toprule", heading]
+    # A tabular cannot break across pages, so a long one would run off the foot of the first.
+    pieces = [rows[start : start + _PAGE_ROWS] for start in range(0, len(rows), _PAGE_ROWS)]
+    return "\n\\par\\medskip\n".join(
+        "\n".join([*top, r"\midrule", *piece, r"\bottomrule", r"\end{tabular}"])
+        for piece in pieces or [[]]
     )
 
 
 def _alignment(column: Column) -> str:
     if column.mark_width:  # marks take no width of their own, so leave room for them
-        return r"r@{\hspace{2em}}"
+        return r"r@{\hspace{2.2em}}"
     return "r" if column.numeric else "l"
 
 

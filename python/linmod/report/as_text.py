@@ -23,7 +23,7 @@ def render(page: Page) -> str:
         _paragraphs(["".join(line) for line in page.lines]),
         _paragraphs(page.notes),
     ]
-    return "\n\n".join("\n".join(part) for part in parts if part)
+    return "\n\n".join("\n".join(part) for part in parts if any(part))
 
 
 def render_across(page: Page) -> str:

@@ -24,7 +24,7 @@ def format_numbers(
     """
     sizes = [abs(value) for value in values if math.isfinite(value)]
     if all(size < _LARGEST_WHOLE and size % 1 == 0 for size in sizes) and trim:
-        return [_fixed(value, 0) for value in values]
+        return [format_fixed(value, 0) for value in values]
 
     sizes = [size for size in sizes if _is_ordinary(size)]
     decimals = 0
@@ -33,14 +33,19 @@ def format_numbers(
         decimals = max(most - top, least - bottom, 0)
         if decimals and top + decimals > most + _SPARE_DIGITS:
             return [_scientific(value, most) for value in values]
-    while trim and decimals and all(_fixed(size, decimals).endswith("0") for size in sizes):
+    while trim and decimals and all(format_fixed(size, decimals).endswith("0") for size in sizes):
         decimals -= 1
     return [
-        _fixed(value, decimals)
+        format_fixed(value, decimals)
         if _is_ordinary(abs(value)) or not value
         else _scientific(value, most)
         for value in values
     ]
+
+
+def format_fixed(value: float, decimals: int) -> str:
+    """One number to `decimals` places."""
+    return f"{value:z.{decimals}f}" if math.isfinite(value) else _special(value)
 
 
 def format_number(value: float, digits: int = 4) -> str:
@@ -50,7 +55,9 @@ def format_number(value: float, digits: int = 4) -> str:
 
 def format_t(values: Sequence[float]) -> list[str]:
     """t statistics, whose scale is known: three decimals say all that there is to say."""
-    return [_fixed(value, 3) if abs(value) < 1e6 else _scientific(value, 4) for value in values]
+    return [
+        format_fixed(value, 3) if abs(value) < 1e6 else _scientific(value, 4) for value in values
+    ]
 
 
 def format_p(values: Sequence[float]) -> list[str]:
@@ -61,7 +68,7 @@ def format_p(values: Sequence[float]) -> list[str]:
     def one(p: float) -> str:
         if 0 <= p < _SMALLEST_P:
             return f"< {_SMALLEST_P}"
-        return _fixed(p, decimals) if _is_ordinary(p) else _scientific(p, 3)
+        return format_fixed(p, decimals) if _is_ordinary(p) else _scientific(p, 3)
 
     return [one(p) for p in values]
 
@@ -83,10 +90,6 @@ def _is_ordinary(size: float) -> bool:
 def _whole_digits(size: float, digits: int) -> int:
     """Digits before the point, once rounded: 2 for 12.3, and -1 for 0.0123."""
     return int(f"{size:.{digits - 1}e}".partition("e")[2]) + 1
-
-
-def _fixed(value: float, decimals: int) -> str:
-    return f"{value:z.{decimals}f}" if math.isfinite(value) else _special(value)
 
 
 def _scientific(value: float, digits: int) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from linmod.errors import LinmodError
-from linmod.report.digits import MISSING, STARS, format_numbers, star_legend, stars
+from linmod.report.digits import MISSING, STARS, format_fixed, format_numbers, star_legend, stars
 from linmod.report.grid import Column, Grid
 from linmod.report.table import Table
 
@@ -33,7 +33,7 @@ def side_by_side(
     for name, values in statistics.items():
         if len(values) != len(models):
             raise LinmodError(f"{name!r} has {len(values)} values for {len(models)} models.")
-        cells = format_numbers([float(value) for value in values], 3, 4)
+        cells = _statistic([float(value) for value in values])
         for column, cell in zip(columns.values(), cells, strict=True):
             column.append((cell, ""))
     legend = f"Standard errors are in brackets. {star_legend(_STARS)}."
@@ -55,9 +55,16 @@ def _coefficients(table: Table, terms: Sequence[str]) -> list[_Entry]:
     return [entry for term in terms for entry in found.get(term, (_BLANK, _BLANK))]
 
 
+def _statistic(values: Sequence[float]) -> list[str]:
+    sizes = [abs(value) for value in values if math.isfinite(value)]
+    if any(size % 1 for size in sizes) and 0.1 <= max(sizes) < 1e4:
+        return [format_fixed(value, 3) for value in values]
+    return format_numbers(values, 3, 4)
+
+
 def _pair(estimate: float, se: float) -> list[str]:
     if 0.01 <= se < 1000 and abs(estimate) < 1e5:
-        return [f"{estimate:z.3f}", f"{se:.3f}"]
+        return [format_fixed(estimate, 3), format_fixed(se, 3)]
     return format_numbers([estimate, se], 2, 3, trim=False)
 
 
