@@ -1,0 +1,64 @@
+"""Names stay text in every format."""
+
+import html
+
+import pytest
+from linmod.report.table import Table
+
+# A name, in Markdown and in LaTeX.
+NAMES = [
+    ("<b>", "&lt;b>", "$<$b$>$"),
+    ("a|b", r"a\|b", "a$|$b"),
+    ("50%_$", r"50%\_\$", r"50\%\_\$"),
+    ("*x*", r"\*x\*", "{*}x{*}"),
+    ("a\\b", r"a\\b", r"a\textbackslash{}b"),
+    ("[1](u)", r"\[1\](u)", "{[}1](u)"),
+    ("&amp;", "&amp;amp;", r"\&amp;"),
+    ("a--b", "a--b", "a-{}-b"),
+    ("y ~ a_b", "y ~ a_b", r"y $\sim$ a\_b"),
+]
+
+
+def everywhere(name):
+    """A table with `name` as its title, a heading, a label, a cell and a note."""
+    return Table({name: [name]}, [name], title=name, notes=[name])
+
+
+@pytest.mark.parametrize(("name", "markdown", "latex"), NAMES)
+def test_markup_is_escaped(name, markdown, latex):
+    table = everywhere(name)
+    assert str(table).count(name) == 5
+    assert table.to_html().count(f">{html.escape(name)}<") == 5
+    assert table.to_markdown().count(markdown) == 5
+    assert table.to_latex().count(latex) == 5
+
+
+@pytest.mark.parametrize("method", ["to_text", "to_markdown", "to_latex", "to_html"])
+@pytest.mark.parametrize("control", ["\n", "\r", "\t", "\x1b", "\x9b", "\u202e", "\u2028"])
+def test_control_characters_are_spelt_out(method, control):
+    assert f"a{control}b" not in getattr(everywhere(f"a{control}b"), method)()
+
+
+@pytest.mark.parametrize(
+    ("note", "expected"), [("# a", r"\# a"), ("1. a", r"1\. a"), ("- a", r"\- a"), ("1.5", "1.5")]
+)
+def test_a_note_opens_no_markdown_block(note, expected):
+    assert Table({"a": [1]}, notes=[note]).to_markdown().endswith(f"\n\n{expected}")
+
+
+def test_markdown_table():
+    assert Table({"se": [0.25], "status": ["ok"]}, ["x"]).to_markdown().splitlines() == [
+        "|     |   se | status |",
+        "| :-- | ---: | :----- |",
+        "| x   | 0.25 | ok     |",
+    ]
+
+
+def test_latex_sets_numbers_and_signs_as_mathematics():
+    latex = Table({"t": [-4.5], "p": [2.41e-05]}, ["x"], notes=["² × − ± √ ≥ ≤"]).to_latex()
+    assert r"x & $-4.500$ & $2.41{\times}10^{-5}$\rlap{\,$^{***}$} \\" in latex
+    assert latex.isascii()
+
+
+def test_long_latex_tables_can_break_across_pages():
+    assert Table({"a": range(100)}).to_latex().count(r"\begin{tabular}") == 3

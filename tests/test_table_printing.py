@@ -1,0 +1,94 @@
+"""A table in a terminal."""
+
+import unicodedata
+
+import numpy as np
+import pytest
+from linmod.report.digits import format_numbers, format_p
+from linmod.report.table import Table
+
+nan, inf = np.nan, np.inf
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        ([99.053571, 0.446429], "99.054 0.446"),
+        ([1.0, 146.0, -0.0], "1 146 0"),
+        ([5.75, 4.5], "5.75 4.50"),
+        ([9.999999, 1.23456], "10.000 1.235"),
+        ([1.5, nan, inf, -inf], "1.5 NA Inf -Inf"),
+        ([1.5357143e200, 1.5357143e-200], "1.5357e+200 1.5357e-200"),
+        ([1.25, 3e-17, 0.0], "1.25 3.0000e-17 0.00"),
+        ([123456789.1, 0.00123], "1.2346e+08 1.2300e-03"),
+    ],
+)
+def test_numbers(values, expected):
+    assert format_numbers(values) == expected.split()
+
+
+def test_p_values():
+    values = [0.1518983, 2.412876e-05, 1e-20, 0.0, nan]
+    assert format_p(values) == ["0.1519", "2.41e-05", "< 2.2e-16", "< 2.2e-16", "NA"]
+
+
+def test_anova():
+    columns = {
+        "df": [1.0, 1.0, 5.0],
+        "sum_sq": [99.053571, 0.446429, 13.375],
+        "mean_sq": [99.053571, 0.446429, 2.675],
+        "f": [37.0294, nan, nan],
+        "p": [0.001733, nan, nan],
+    }
+    assert str(Table(columns, ["x", "g", "Residuals"], title="Type I")).splitlines() == [
+        "Type I",
+        "",
+        "           df  sum_sq  mean_sq       f        p",
+        "x           1  99.054   99.054  37.029  0.00173 **",
+        "g           1   0.446    0.446      NA       NA",
+        "Residuals   5  13.375    2.675",
+        "---",
+        "Signif. codes:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1",
+    ]
+
+
+def test_stars_need_a_t_or_f_column():
+    text = str(Table({"p": [1e-30], "f_p": [1e-30]}))
+    assert text.count("< 2.2e-16") == 2
+    assert "*" not in text
+
+
+def test_alignment_is_by_display_width():
+    names = ["매출액", unicodedata.normalize("NFD", "매출액"), "cafe\u0301"]
+    lines = str(Table({"a": [1, 2, 3]}, names)).splitlines()
+    assert lines == ["        a", f"{names[0]}  1", f"{names[1]}  2", f"{names[2]}    3"]
+
+
+def test_sentences_go_beneath_their_row():
+    sentence = " ".join(["The residuals curve, so a line misses some of the pattern."] * 3)
+    text = str(Table({"p": [0.01], "verdict": [sentence], "next_step": [sentence]}, ["reset"]))
+    assert max(map(len, text.splitlines())) <= 100
+    assert " ".join(text.split()).endswith(f"verdict: {sentence} next_step: {sentence}")
+
+
+def test_wide_tables_fold_and_very_wide_ones_are_cut():
+    table = Table({f"column_{i}": [i + 0.5] for i in range(50)}, ["row"])
+    assert "of 50 columns" in str(table)
+    assert "column_25" not in str(table)
+    assert all(name in table.to_text() for name in table)
+    assert max(map(len, table.to_text().splitlines())) <= 100
+
+
+@pytest.mark.parametrize("method", ["to_text", "to_markdown", "to_latex", "to_html"])
+def test_exports_are_whole(method):
+    table = Table({"a": np.arange(100)}, [f"row{i:02}" for i in range(100)])
+    assert "row50" not in str(table)
+    text = getattr(table, method)()
+    assert all(row in text for row in table.rows)
+    assert "Showing" not in text
+
+
+@pytest.mark.parametrize("method", ["to_text", "to_markdown", "to_latex", "to_html"])
+@pytest.mark.parametrize("columns", [{}, {"t": [], "p": []}])
+def test_empty_tables_say_so(method, columns):
+    assert "No rows." in getattr(Table(columns), method)()
