@@ -1,6 +1,6 @@
 """R's `update.formula`: a new formula in which dots stand for the sides of an old one."""
 
-from ..errors import suggest, warn
+from ..errors import listed, suggest, warn
 from .formula import parse_formula
 from .syntax import Binary, Unary
 from .terms import Terms
@@ -28,10 +28,9 @@ def update_formula(old: Terms, change: str) -> str:
     for message in new.warnings:
         warn(message)
     known = {*old.variables, old.response}
-    for variable in new.removed:
-        if variable not in known:
-            hint = suggest(variable, old.variables)
-            warn(f"{variable} is not in the model, so removing it changes nothing.{hint}")
+    if unknown := [variable for variable in new.removed if variable not in known]:
+        hint = suggest(unknown[0], old.variables)
+        warn(f"Removing {listed(unknown)} changes nothing: the model has no such term.{hint}")
 
     # R writes the terms by degree and reads them afresh, which can turn a:b into b:a.
     return parse_formula(new.write(new.terms)).expand().formula
