@@ -1,1 +1,52 @@
+//! Least squares that reads its rows once.
+//!
+//! One blocked pass over borrowed columns reduces the rows to [`Moments`], the small matrix of
+//! their cross-products. Coefficients, sums of squares and variance inflation follow from those
+//! alone. The pass runs in `f64`, and again in double-double if fewer than ten digits would be
+//! right. Results have the same bits for any number of threads.
+//!
+//! ```
+//! use ndarray::array;
+//!
+//! let x = array![[1.0, 2.0], [2.0, 1.0], [3.0, 4.0], [4.0, 3.0], [5.0, 7.0], [6.0, 5.0]];
+//! let y = x.column(0).mapv(|x| 1.0 + 2.0 * x) + array![0.1, -0.1, -0.1, 0.1, 0.0, 0.0];
+//!
+//! let fit = linmod::ols(x.view(), y.view())?;
+//! assert!((fit.coefficients()[1] - 2.0).abs() < 0.1);
+//! assert!(fit.statistics().r2 > 0.99 && fit.digits() >= 10.0);
+//! println!("{:?} {:?}", fit.sequential_squares(), fit.vif()?);
+//! # Ok::<(), linmod::Error>(())
+//! ```
+//!
+//! For factors, transforms and weights, describe a [`Design`], check it with [`Layout::new`] and
+//! give its [`Column`]s to [`Fit::new`].
 
+#![warn(missing_docs, clippy::undocumented_unsafe_blocks)]
+
+mod design;
+mod error;
+mod fit;
+mod groups;
+mod moments;
+mod numeric;
+#[cfg(feature = "python")]
+mod python;
+mod rows;
+mod solve;
+mod stats;
+
+pub use design::{
+    Binary, Bits, CodedColumn, Column, Contrast, Design, Factor, InputSummary, Layout,
+    MAX_COEFFICIENTS, Missing, Model, Node, Part, Rows, Survey, Term, Unary, Values, encode,
+    evaluate,
+};
+pub use error::{Error, Result};
+pub use fit::{Fit, ols};
+pub use groups::Grouping;
+pub use moments::{Moments, MomentsState, Precision, Weights};
+pub use numeric::double::Double;
+pub use numeric::parallel::{set_interrupt_check, set_threads, threads};
+pub use numeric::simd::simd_level;
+pub use rows::{Meat, Quantity, Role};
+pub use solve::{PROMISED_DIGITS, Relation};
+pub use stats::{Statistics, TermSquares};

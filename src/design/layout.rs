@@ -1,0 +1,284 @@
+//! Which sums a design needs, and where each is kept.
+//!
+//! The *values* are a column of ones, every product of numeric variables that a term uses, and
+//! the responses. A *group* is a set of factors that a term crosses; its *cells* are the
+//! combinations of their levels. A *full column* is a value, or a value within one cell. Every
+//! column of every coding is a combination of full columns, so their cross-products serve all.
+
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use foldhash::HashMap;
+
+use super::{Binary, Column, Contrast, Design, MAX_COEFFICIENTS, Model, Node, Part, Plan, Term};
+use crate::error::{Error, Result, require};
+use crate::numeric::triangle;
+
+/// The most sums that the moments may hold: 4 GB of them.
+const MAX_SUMS: usize = 250_000_000;
+
+/// A set of factors that some term crosses.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Group {
+    /// In ascending order. In a cell's index, the first varies fastest.
+    pub factors: Vec<usize>,
+    pub cells: usize,
+    /// The values that its terms multiply, starting with the ones.
+    pub values: Vec<usize>,
+    /// The index of its first full column. They run by cell, then by value.
+    pub first_column: usize,
+}
+
+/// The cross-products of one group's full columns with the values, or with a later group's.
+/// They are stored by left cell, right cell, left value and right value.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Table {
+    pub left: usize,
+    pub right: Option<usize>,
+    pub sums: Range<usize>,
+}
+
+/// A checked design, with the plan of its moments.
+#[derive(Clone, Debug)]
+pub struct Layout {
+    pub(crate) design: Design,
+    /// The design's nodes, then its products and its responses less the offset.
+    pub(crate) nodes: Vec<Node>,
+    /// The node behind each value but the first.
+    pub(crate) value_nodes: Vec<usize>,
+    pub(crate) groups: Vec<Group>,
+    /// Each group with the values, in order, then each pair of groups.
+    pub(crate) tables: Vec<Table>,
+    /// How many full columns there are.
+    pub(crate) columns: usize,
+    /// How many sums there are: the values' lower triangle, then the tables.
+    pub(crate) sums: usize,
+    /// What reading the fitted rows evaluates and checks.
+    pub(crate) plan: Plan,
+    plan_for_new_rows: OnceLock<Plan>,
+    value_of_node: Vec<usize>,
+    products: HashMap<[usize; 2], usize>,
+}
+
+impl Layout {
+    /// Checks the design and its size, before anything large is allocated.
+    pub fn new(design: Design) -> Result<Arc<Self>> {
+        validate(&design)?;
+        let mut layout = Self {
+            nodes: design.nodes.clone(),
+            value_nodes: Vec::with_capacity(design.nodes.len()),
+            groups: Vec::new(),
+            tables: Vec::new(),
+            columns: 0,
+            sums: 0,
+            plan: Plan::default(),
+            plan_for_new_rows: OnceLock::new(),
+            value_of_node: vec![0; design.nodes.len()],
+            products: HashMap::default(),
+            design: Design::default(),
+        };
+        for term in &design.model.terms {
+            layout.add_term(&design, term);
+        }
+        for &response in &design.responses {
+            let less_offset = design.offset.map(|offset| {
+                layout.nodes.push(Node::Binary(Binary::Subtract, [response, offset]));
+                layout.nodes.len() - 1
+            });
+            layout.value_nodes.push(less_offset.unwrap_or(response));
+        }
+        layout.design = design;
+        layout.place_tables()?;
+        layout.plan = Plan::for_fitting(&layout);
+        Ok(Arc::new(layout))
+    }
+
+    /// The design that this lays out.
+    pub fn design(&self) -> &Design {
+        &self.design
+    }
+
+    /// How many values there are, the ones included.
+    pub(crate) fn values(&self) -> usize {
+        1 + self.value_nodes.len()
+    }
+
+    /// The index among the values of the first response.
+    pub(crate) fn first_response(&self) -> usize {
+        self.values() - self.design.responses.len()
+    }
+
+    pub(crate) fn plan_for_new_rows(&self) -> &Plan {
+        self.plan_for_new_rows.get_or_init(|| Plan::for_predicting(self))
+    }
+
+    /// The number of rows in columns that must match the design's inputs.
+    pub(crate) fn count_rows(&self, columns: &[Column]) -> Result<usize> {
+        self.plan.count_rows(&self.nodes, columns)
+    }
+
+    /// The node of each input column.
+    pub(crate) fn input_nodes(&self) -> impl Iterator<Item = usize> {
+        super::reader::input_nodes(&self.nodes)
+    }
+
+    /// Roughly how many nanoseconds a row takes on the fast pass.
+    pub(crate) fn row_cost(&self) -> f64 {
+        let products = (self.values() * self.first_response()) as f64;
+        0.3 * self.nodes.len() as f64 + products / 100.0 + 2.0 * self.tables.len() as f64 + 0.1
+    }
+
+    fn add_term(&mut self, design: &Design, term: &Term) {
+        let factors = factors_of(term);
+        let group = (!factors.is_empty()).then(|| {
+            self.group_with(&factors).unwrap_or_else(|| {
+                let levels = factors.iter().map(|&factor| design.factors[factor].levels);
+                let cells = levels.fold(1, usize::saturating_mul);
+                self.groups.push(Group { factors, cells, values: vec![0], first_column: 0 });
+                self.groups.len() - 1
+            })
+        });
+        for product in 0..numeric_parts(term).map(|nodes| nodes.len()).product() {
+            let Some(node) = product_nodes(term, product).reduce(|a, b| self.multiply(a, b)) else {
+                continue;
+            };
+            if self.value_of_node[node] == 0 {
+                self.value_nodes.push(node);
+                self.value_of_node[node] = self.value_nodes.len();
+            }
+            let value = self.value_of_node[node];
+            if let Some(group) = group.filter(|&g| !self.groups[g].values.contains(&value)) {
+                self.groups[group].values.push(value);
+            }
+        }
+    }
+
+    fn multiply(&mut self, a: usize, b: usize) -> usize {
+        *self.products.entry([a, b]).or_insert_with(|| {
+            self.nodes.push(Node::Binary(Binary::Multiply, [a, b]));
+            self.value_of_node.push(0);
+            self.nodes.len() - 1
+        })
+    }
+
+    fn place_tables(&mut self) -> Result<()> {
+        let too_large = Error::TooLarge { what: "sums of products", limit: MAX_SUMS };
+        let width = |group: &Group| group.cells.saturating_mul(group.values.len());
+        let values = self.values();
+        (self.columns, self.sums) = (values, triangle(values));
+        for group in &mut self.groups {
+            group.first_column = self.columns;
+            self.columns = self.columns.saturating_add(width(group));
+        }
+        let count = self.groups.len();
+        let pairs =
+            (0..count).flat_map(|left| (left + 1..count).map(move |right| (left, Some(right))));
+        for (left, right) in (0..count).map(|left| (left, None)).chain(pairs) {
+            let across = right.map_or(values, |right| width(&self.groups[right]));
+            let start = self.sums;
+            self.sums = start.saturating_add(width(&self.groups[left]).saturating_mul(across));
+            if self.sums > MAX_SUMS {
+                return Err(too_large);
+            }
+            self.tables.push(Table { left, right, sums: start..self.sums });
+        }
+        Ok(())
+    }
+
+    /// The table of two groups, `left < right`.
+    pub(crate) fn table_of(&self, left: usize, right: usize) -> &Table {
+        let count = self.groups.len();
+        &self.tables[count + left * count - triangle(left) + right - left - 1]
+    }
+
+    fn group_with(&self, factors: &[usize]) -> Option<usize> {
+        self.groups.iter().position(|group| group.factors == factors)
+    }
+
+    /// The group that a term crosses, if it has factors.
+    pub(crate) fn group_of(&self, term: &Term) -> Result<Option<usize>> {
+        let factors = factors_of(term);
+        let group = self.group_with(&factors);
+        require(group.is_some() || factors.is_empty(), NOT_IN_DESIGN)?;
+        Ok(group)
+    }
+
+    /// The value that is a term's `product`-th product of numeric columns.
+    pub(crate) fn value_of(&self, term: &Term, product: usize) -> Result<usize> {
+        let mut nodes = product_nodes(term, product);
+        let Some(first) = nodes.next() else { return Ok(0) };
+        nodes
+            .try_fold(first, |a, b| self.products.get(&[a, b]).copied())
+            .and_then(|node| self.value_of_node.get(node).copied())
+            .filter(|&value| value > 0)
+            .ok_or(Error::Invalid(NOT_IN_DESIGN))
+    }
+}
+
+const NOT_IN_DESIGN: &str = "a term is not among those that the moments were made for";
+
+fn factors_of(term: &Term) -> Vec<usize> {
+    let mut factors: Vec<usize> = term.iter().filter_map(Part::factor).collect();
+    factors.sort_unstable();
+    factors
+}
+
+fn numeric_parts(term: &Term) -> impl Iterator<Item = &Range<usize>> {
+    term.iter().filter_map(|part| if let Part::Numeric(nodes) = part { Some(nodes) } else { None })
+}
+
+/// One node from each numeric variable of a term, the first varying fastest with `product`.
+fn product_nodes(term: &Term, mut product: usize) -> impl Iterator<Item = usize> {
+    numeric_parts(term).map(move |nodes| {
+        let node = nodes.start + product % nodes.len();
+        product /= nodes.len();
+        node
+    })
+}
+
+/// Checks that every node reads only earlier ones.
+pub(super) fn validate_nodes(nodes: &[Node]) -> Result<()> {
+    for (index, node) in nodes.iter().enumerate() {
+        require(node.operands().iter().all(|&x| x < index), "a node reads a later node")?;
+        if let Node::Piecewise(_, width, table) = node {
+            let is_whole = *width >= 2 && !table.is_empty() && table.len() % width == 0;
+            require(is_whole, "a piecewise polynomial's table is not whole")?;
+        }
+    }
+    Ok(())
+}
+
+fn validate(design: &Design) -> Result<()> {
+    validate_nodes(&design.nodes)?;
+    let roles = [design.offset, design.weight, design.subset].into_iter().flatten();
+    let mut named = roles.chain(design.responses.iter().copied());
+    require(named.all(|node| node < design.nodes.len()), "the design names a node that it lacks")?;
+    for factor in &design.factors {
+        require(factor.node < design.nodes.len(), "a factor names a node that the design lacks")?;
+        let base = if let Contrast::Treatment(base) = factor.contrast { base } else { 0 };
+        require(base < factor.levels, "a factor lacks its baseline level")?;
+    }
+    design.check_model(&design.model)
+}
+
+impl Design {
+    /// Checks that a model's variables exist, and that it is not too wide.
+    pub(crate) fn check_model(&self, model: &Model) -> Result<()> {
+        let mut coefficients = usize::from(model.intercept);
+        for term in &model.terms {
+            let exists = |part: &Part| match part {
+                Part::Numeric(nodes) => !nodes.is_empty() && nodes.end <= self.nodes.len(),
+                _ => part.factor() < Some(self.factors.len()),
+            };
+            require(!term.is_empty() && term.iter().all(exists), "a term has an unknown variable")?;
+            require(factors_of(term).is_sorted_by(|a, b| a < b), "a term repeats a factor")?;
+            // A one-level factor has no contrasts, but its term's products are still laid out.
+            let widths = term.iter().map(|part| self.width_of(part).max(1));
+            coefficients = coefficients.saturating_add(widths.fold(1, usize::saturating_mul));
+        }
+        if coefficients > MAX_COEFFICIENTS {
+            return Err(Error::TooLarge { what: "coefficients", limit: MAX_COEFFICIENTS });
+        }
+        Ok(())
+    }
+}

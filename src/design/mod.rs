@@ -1,0 +1,127 @@
+//! Borrowed columns and terms, expanded into blocks of rows.
+
+mod block;
+mod column;
+mod contrast;
+mod encode;
+mod layout;
+mod node;
+mod reader;
+mod survey;
+
+pub(crate) use block::{Block, Origin};
+pub use column::{Bits, Column, Missing, Rows, Values};
+pub use contrast::{CodedColumn, Contrast};
+pub use encode::encode;
+pub use layout::Layout;
+pub(crate) use layout::{Group, Table};
+pub use node::{Binary, Node, Unary};
+pub use reader::evaluate;
+pub(crate) use reader::{BLOCK_ROWS, Plan, Reader, blocks};
+pub use survey::{InputSummary, Survey};
+
+/// The most coefficients that a model may have.
+pub const MAX_COEFFICIENTS: usize = 10_000;
+
+/// A categorical variable, whose node gives level codes from zero.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Factor {
+    /// The node that gives the codes.
+    pub node: usize,
+    /// How many levels there are.
+    pub levels: usize,
+    /// Its coding, in terms that do not need every level.
+    pub contrast: Contrast,
+    /// Whether a level stays in the model although no row has it, as `TRUE` and `FALSE` do in R.
+    pub keeps_levels: bool,
+}
+
+/// One variable of a term.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Part {
+    /// Consecutive nodes, one per column: several for a spline or a polynomial.
+    Numeric(std::ops::Range<usize>),
+    /// A factor, coded by its contrast.
+    Contrasts(usize),
+    /// A factor, with an indicator for every level.
+    Indicators(usize),
+}
+
+impl Part {
+    pub(crate) fn factor(&self) -> Option<usize> {
+        match *self {
+            Self::Numeric(_) => None,
+            Self::Contrasts(factor) | Self::Indicators(factor) => Some(factor),
+        }
+    }
+}
+
+/// The product of some variables. In its columns, the first variable varies fastest.
+pub type Term = Vec<Part>;
+
+/// The right-hand side of a model.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Model {
+    /// Whether a column of ones comes first.
+    pub intercept: bool,
+    /// The terms, in the order that decides sequential sums of squares and aliasing.
+    pub terms: Vec<Term>,
+}
+
+/// What to compute from the columns, and what to fit. It holds no rows.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Design {
+    /// The arithmetic, in order of evaluation.
+    pub nodes: Vec<Node>,
+    /// The categorical variables.
+    pub factors: Vec<Factor>,
+    /// The intercept and the terms.
+    pub model: Model,
+    /// The nodes to explain. Several responses share the predictors and the rows.
+    pub responses: Vec<usize>,
+    /// A node with a coefficient fixed at one.
+    pub offset: Option<usize>,
+    /// A node of inverse variances.
+    pub weight: Option<usize>,
+    /// A node that is 1 in the rows to use.
+    pub subset: Option<usize>,
+}
+
+impl Design {
+    /// A plain regression on `predictors` input columns, with the response in the column after.
+    pub fn plain(predictors: usize, intercept: bool) -> Self {
+        let terms = (0..predictors).map(|node| vec![Part::Numeric(node..node + 1)]).collect();
+        Self {
+            nodes: vec![Node::Input; predictors + 1],
+            model: Model { intercept, terms },
+            responses: vec![predictors],
+            ..Self::default()
+        }
+    }
+
+    /// Appends a node and returns its index.
+    pub fn push(&mut self, node: Node) -> usize {
+        self.nodes.push(node);
+        self.nodes.len() - 1
+    }
+
+    /// The same design, weighted by one more input column.
+    pub fn weighted(mut self) -> Self {
+        self.weight = Some(self.push(Node::Input));
+        self
+    }
+
+    /// How many columns one variable of a term has.
+    pub(crate) fn width_of(&self, part: &Part) -> usize {
+        match *part {
+            Part::Numeric(ref nodes) => nodes.len(),
+            Part::Contrasts(factor) => self.factors[factor].levels.saturating_sub(1),
+            Part::Indicators(factor) => self.factors[factor].levels,
+        }
+    }
+
+    /// How many columns a term has.
+    pub fn term_width(&self, term: &Term) -> usize {
+        term.iter().fold(1, |width, part| width.saturating_mul(self.width_of(part)))
+    }
+}

@@ -1,0 +1,382 @@
+//! Reads a block of rows: fetches the inputs, evaluates the nodes and finds the complete rows.
+
+use std::ops::Range;
+
+use super::layout::validate_nodes;
+use super::survey::{Scan, scan};
+use super::{Column, Layout, Node, Part, Rows, Survey};
+use crate::error::{Error, Result, require};
+use crate::numeric::parallel;
+use crate::numeric::simd::{Buffer, MAX_LANES, vectorized};
+
+/// Rows in a block. Ten columns of them, and their shifted copies, fit the first-level cache.
+pub(crate) const BLOCK_ROWS: usize = 256;
+
+static ZEROS: [f64; BLOCK_ROWS] = [0.0; BLOCK_ROWS];
+
+/// A variable whose absence drops a row.
+#[derive(Clone, Debug)]
+struct Variable {
+    node: usize,
+    /// For a computed variable, the input nodes whose absence explains its own.
+    sources: Vec<usize>,
+}
+
+/// Which nodes a pass evaluates, and which decide whether a row is complete.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Plan {
+    needed: Vec<bool>,
+    variables: Vec<Variable>,
+    subset: Option<usize>,
+}
+
+impl Plan {
+    /// For the rows of a fit.
+    pub fn for_fitting(layout: &Layout) -> Self {
+        let design = &layout.design;
+        let others = design.responses.iter().copied().chain(design.weight);
+        Self::new(
+            &layout.nodes,
+            others.chain(predictors(layout)),
+            &layout.value_nodes,
+            design.subset,
+        )
+    }
+
+    /// For new rows, which have no response, weight or subset.
+    pub fn for_predicting(layout: &Layout) -> Self {
+        let products = &layout.value_nodes[..layout.first_response() - 1];
+        Self::new(&layout.nodes, predictors(layout), products, None)
+    }
+
+    fn new(
+        nodes: &[Node],
+        checked: impl Iterator<Item = usize>,
+        computed: &[usize],
+        subset: Option<usize>,
+    ) -> Self {
+        let mut needed = vec![false; nodes.len()];
+        let mut variables = Vec::with_capacity(nodes.len());
+        for node in checked {
+            if !std::mem::replace(&mut needed[node], true) {
+                variables.push(Variable { node, sources: sources(nodes, node) });
+            }
+        }
+        computed.iter().chain(&subset).for_each(|&node| needed[node] = true);
+        for node in (0..nodes.len()).rev() {
+            if needed[node] {
+                nodes[node].operands().iter().for_each(|&operand| needed[operand] = true);
+            }
+        }
+        Self { needed, variables, subset }
+    }
+
+    /// Whether the pass evaluates a node.
+    pub fn needs(&self, node: usize) -> bool {
+        self.needed[node]
+    }
+
+    /// The number of rows, given that the needed columns agree on it.
+    pub fn count_rows(&self, nodes: &[Node], columns: &[Column]) -> Result<usize> {
+        require(input_nodes(nodes).count() == columns.len(), "each input needs one column")?;
+        let needed = input_nodes(nodes).zip(columns).filter(|&(node, _)| self.needed[node]);
+        let mut lengths = needed.map(|(_, column)| column.len());
+        let rows = lengths.next().or(columns.iter().map(Column::len).max()).unwrap_or(0);
+        require(lengths.all(|length| length == rows), "the columns differ in length")?;
+        Ok(rows)
+    }
+}
+
+fn predictors(layout: &Layout) -> impl Iterator<Item = usize> {
+    let design = &layout.design;
+    let nodes_of = |part: &Part| match *part {
+        Part::Numeric(ref nodes) => nodes.clone(),
+        Part::Contrasts(factor) | Part::Indicators(factor) => {
+            design.factors[factor].node..design.factors[factor].node + 1
+        }
+    };
+    design.model.terms.iter().flatten().flat_map(nodes_of).chain(design.offset)
+}
+
+pub(super) fn input_nodes(nodes: &[Node]) -> impl Iterator<Item = usize> {
+    (0..nodes.len()).filter(|&node| matches!(nodes[node], Node::Input))
+}
+
+/// The inputs that a node is computed from.
+fn sources(nodes: &[Node], node: usize) -> Vec<usize> {
+    let mut pending = nodes[node].operands().to_vec();
+    let mut seen = foldhash::HashSet::default();
+    while let Some(next) = pending.pop() {
+        if seen.insert(next) {
+            pending.extend(nodes[next].operands());
+        }
+    }
+    seen.into_iter().filter(|&node| matches!(nodes[node], Node::Input)).collect()
+}
+
+/// One thread's view of the current block. Its slices are padded to whole vectors with copies
+/// of the last row, which are never kept.
+pub(crate) struct Reader<'a> {
+    nodes: &'a [Node],
+    plan: &'a Plan,
+    columns: &'a [Column<'a>],
+    /// The distance between nodes in `values` and `errors`.
+    stride: usize,
+    values: Buffer,
+    /// The rounding errors of arithmetic nodes. Empty on the fast pass.
+    errors: Buffer,
+    /// For each node, its rows in the user's own memory, if they need no conversion.
+    borrowed: Vec<Option<&'a [f64]>>,
+    scans: Vec<Scan>,
+    keep: Buffer,
+    pub rows: Rows<'a>,
+    pub padded: usize,
+    pub kept: usize,
+    pub survey: Survey,
+}
+
+impl<'a> Reader<'a> {
+    /// A reader for blocks of at most `most_rows` rows.
+    pub fn new(
+        nodes: &'a [Node],
+        plan: &'a Plan,
+        columns: &'a [Column<'a>],
+        most_rows: usize,
+        precise: bool,
+    ) -> Self {
+        let stride = stride_for(most_rows);
+        let has_errors = precise && nodes.iter().any(Node::is_arithmetic);
+        Self {
+            nodes,
+            plan,
+            columns,
+            stride,
+            values: Buffer::zeros(nodes.len() * stride),
+            errors: Buffer::zeros(if has_errors { nodes.len() * stride } else { 0 }),
+            borrowed: vec![None; nodes.len()],
+            scans: vec![Scan::default(); nodes.len()],
+            keep: Buffer::zeros(2 * stride),
+            rows: Rows::Span(0..0),
+            padded: 0,
+            kept: 0,
+            survey: Survey::new(columns.iter().map(Column::rounding)),
+        }
+    }
+
+    pub fn stride(&self) -> usize {
+        self.stride
+    }
+
+    /// A node's values in the current block.
+    #[inline(always)]
+    pub fn value(&self, node: usize) -> &[f64] {
+        self.borrowed[node].unwrap_or_else(|| &self.values[node * self.stride..][..self.padded])
+    }
+
+    /// What a node's values lack of the exact ones, if the pass carries that.
+    #[inline(always)]
+    pub fn error(&self, node: usize) -> Option<&[f64]> {
+        (!self.errors.is_empty() && self.nodes[node].is_arithmetic())
+            .then(|| &self.errors[node * self.stride..][..self.padded])
+    }
+
+    /// 1 in the complete rows and 0 in the others.
+    #[inline(always)]
+    pub fn keep(&self) -> &[f64] {
+        &self.keep[..self.padded]
+    }
+
+    /// [`Self::keep`], unless every row is kept.
+    #[inline(always)]
+    pub fn mask(&self) -> Option<&[f64]> {
+        (self.kept < self.padded).then(|| self.keep())
+    }
+
+    /// The range and sum of a node over the kept rows.
+    #[inline(always)]
+    pub(super) fn scan_of(&self, node: usize) -> Scan {
+        match self.nodes[node] {
+            Node::Input => self.scans[node],
+            _ => scan(self.value(node), self.mask()),
+        }
+    }
+
+    /// A node's least value in the kept rows.
+    pub fn least(&self, node: usize) -> f64 {
+        self.scan_of(node).min
+    }
+
+    /// A node's largest magnitude in the kept rows.
+    pub fn largest(&self, node: usize) -> f64 {
+        let scan = self.scan_of(node);
+        scan.max.max(-scan.min).max(0.0)
+    }
+
+    /// The survey of the blocks since the last call.
+    pub fn take_survey(&mut self) -> Survey {
+        let fresh = Survey::new(self.survey.inputs.iter().map(|input| input.rounding));
+        std::mem::replace(&mut self.survey, fresh)
+    }
+
+    /// Moves to a block of at most [`BLOCK_ROWS`] rows.
+    pub fn read(&mut self, rows: Rows<'a>) -> Result<()> {
+        let last_was_whole = self.kept == self.padded;
+        self.evaluate(rows);
+        self.kept = self.padded;
+        // Most data are clean, and the scans that a block needs anyway show whether it is.
+        let may_be_whole = self.rows.len() == self.padded && self.plan.subset.is_none();
+        if may_be_whole && last_was_whole && self.scan_inputs() {
+            self.keep[..self.padded].fill(1.0);
+        } else {
+            self.find_complete_rows();
+            if !self.scan_inputs() {
+                self.check_finite()?;
+            }
+        }
+        self.survey.complete += self.kept as u64;
+        let block = self.rows.get(0).wrapping_mul(self.nodes.len());
+        for (input, node) in input_nodes(self.nodes).enumerate() {
+            if self.plan.needed[node] {
+                self.survey.add(input, block.wrapping_add(node), &self.scans[node]);
+            }
+        }
+        Ok(())
+    }
+
+    fn evaluate(&mut self, rows: Rows<'a>) {
+        let (len, stride) = (rows.len(), self.stride);
+        let padded = len.next_multiple_of(MAX_LANES);
+        let mut columns = self.columns.iter();
+        for (index, node) in self.nodes.iter().enumerate() {
+            let column = if let Node::Input = node { columns.next() } else { None };
+            if !self.plan.needed[index] {
+                continue;
+            }
+            let (earlier, out) = self.values.split_at_mut(index * stride);
+            let out = &mut out[..padded];
+            if let Some(column) = column {
+                self.borrowed[index] = column.borrow(&rows).filter(|_| len == padded);
+                if self.borrowed[index].is_none() {
+                    column.read(&rows, out);
+                    let last = out[len - 1];
+                    out[len..].fill(last);
+                }
+                continue;
+            }
+            let value = |position: usize| match node.operands().get(position) {
+                Some(&x) => self.borrowed[x].unwrap_or(&earlier[x * stride..][..padded]),
+                None => &[],
+            };
+            node.evaluate([value(0), value(1), value(2)], out);
+            if !self.errors.is_empty() && node.is_arithmetic() {
+                let (earlier, out) = self.errors.split_at_mut(index * stride);
+                let error = |x: usize| match self.nodes[x].is_arithmetic() {
+                    true => &earlier[x * stride..][..padded],
+                    false => &ZEROS[..padded],
+                };
+                let errors = [error(node.operands()[0]), error(node.operands()[1])];
+                node.evaluate_error([value(0), value(1)], errors, &mut out[..padded]);
+            }
+        }
+        (self.rows, self.padded) = (rows, padded);
+    }
+
+    /// Scans the kept rows, and says whether every input and variable is finite in them.
+    fn scan_inputs(&mut self) -> bool {
+        let mut total = 0.0;
+        for node in input_nodes(self.nodes).filter(|&node| self.plan.needed[node]) {
+            self.scans[node] = scan(self.value(node), self.mask());
+            total += self.scans[node].sum;
+        }
+        let is_computed = |variable: &&Variable| !matches!(self.nodes[variable.node], Node::Input);
+        for variable in self.plan.variables.iter().filter(is_computed) {
+            total += self.scan_of(variable.node).sum;
+        }
+        total.is_finite()
+    }
+
+    /// Drops the rows outside the subset, and those where a missing input leaves a variable NaN.
+    fn find_complete_rows(&mut self) {
+        let mut flags = std::mem::take(&mut self.keep);
+        let (keep, dropped) = flags.split_at_mut(self.stride);
+        let (keep, dropped) = (&mut keep[..self.padded], &mut dropped[..self.padded]);
+        let mut survey = std::mem::take(&mut self.survey);
+        let this = &*self;
+        self.kept = vectorized! {
+            match this.plan.subset {
+                Some(subset) => for (keep, &flag) in keep.iter_mut().zip(this.value(subset)) {
+                    *keep = if flag == 1.0 { 1.0 } else { 0.0 };
+                },
+                None => keep.fill(1.0),
+            }
+            keep[this.rows.len()..].fill(0.0);
+            dropped.copy_from_slice(keep);
+            for Variable { node, sources } in &this.plan.variables {
+                let itself = matches!(this.nodes[*node], Node::Input).then_some(node);
+                for &source in sources.iter().chain(itself) {
+                    let pairs = this.value(*node).iter().zip(this.value(source));
+                    for (keep, (value, source)) in keep.iter_mut().zip(pairs) {
+                        *keep = if value.is_nan() & source.is_nan() { 0.0 } else { *keep };
+                    }
+                }
+            }
+            dropped.iter_mut().zip(&*keep).for_each(|(dropped, keep)| *dropped -= keep);
+            let count = dropped.iter().map(|&flag| u64::from(flag > 0.0)).sum::<u64>();
+            survey.dropped += count;
+            for (summary, node) in survey.inputs.iter_mut().zip(input_nodes(this.nodes)) {
+                if count > 0 && this.plan.needed[node] {
+                    let pairs = this.value(node).iter().zip(&*dropped);
+                    let missing = pairs.map(|(x, &flag)| u64::from(x.is_nan() & (flag > 0.0)));
+                    summary.missing += missing.sum::<u64>();
+                }
+            }
+            keep.iter().map(|&flag| usize::from(flag > 0.0)).sum()
+        };
+        (self.keep, self.survey) = (flags, survey);
+    }
+
+    fn check_finite(&self) -> Result<()> {
+        for &Variable { node, .. } in &self.plan.variables {
+            let mut rows = self.value(node).iter().zip(self.keep()).enumerate();
+            if let Some((index, (&value, _))) = rows.find(|(_, (x, k))| **k > 0.0 && !x.is_finite())
+            {
+                return Err(Error::NotFinite { node, row: self.rows.get(index), value });
+            }
+        }
+        Ok(())
+    }
+}
+
+/// One more line than the rows need, so that columns do not compete for the same cache sets.
+fn stride_for(most_rows: usize) -> usize {
+    most_rows.min(BLOCK_ROWS).next_multiple_of(MAX_LANES) + MAX_LANES
+}
+
+/// The blocks of a range of rows.
+pub(crate) fn blocks(rows: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+    rows.clone().step_by(BLOCK_ROWS).map(move |start| start..rows.end.min(start + BLOCK_ROWS))
+}
+
+/// Writes one node's value for every row into `out`, with NaN where it is missing.
+pub fn evaluate(nodes: &[Node], node: usize, columns: &[Column], out: &mut [f64]) -> Result<()> {
+    const CHUNK_ROWS: usize = 128 * BLOCK_ROWS;
+    validate_nodes(nodes)?;
+    require(node < nodes.len(), "there is no such node")?;
+    let plan = Plan::new(nodes, std::iter::empty(), &[node], None);
+    let rows = out.len();
+    let is_constant = !input_nodes(nodes).any(|node| plan.needed[node]);
+    require(input_nodes(nodes).count() == columns.len(), "each input needs one column")?;
+    let fits = is_constant || plan.count_rows(nodes, columns)? == rows;
+    require(fits, "the output and the columns differ in length")?;
+    let cost = (rows * plan.needed.iter().filter(|&&needed| needed).count()) as f64;
+    let reader = || Reader::new(nodes, &plan, columns, rows, false);
+    parallel::map(out.chunks_mut(CHUNK_ROWS).enumerate(), cost, reader, |reader, (chunk, out)| {
+        let start = chunk * CHUNK_ROWS;
+        for (block, out) in blocks(start..start + out.len()).zip(out.chunks_mut(BLOCK_ROWS)) {
+            reader.evaluate(Rows::Span(block));
+            out.copy_from_slice(&reader.value(node)[..out.len()]);
+        }
+        Ok(())
+    })?;
+    Ok(())
+}

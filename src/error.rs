@@ -1,0 +1,73 @@
+//! Everything that can go wrong, in one place.
+
+use std::fmt;
+
+/// Why a fit or a pass over the rows failed. Nodes, rows and factors count from zero.
+#[derive(Clone, Debug, PartialEq)]
+#[allow(missing_docs)]
+pub enum Error {
+    /// The design contradicts itself or does not match its columns.
+    Invalid(&'static str),
+    /// A variable is infinite, or NaN although its inputs are present.
+    NotFinite { node: usize, row: usize, value: f64 },
+    /// A weight is below zero.
+    NegativeWeight { row: usize, value: f64 },
+    /// Products of the variables pass the range of `f64`.
+    Overflow,
+    /// No complete row has a positive weight.
+    NoRows,
+    /// A factor needs contrasts but has fewer than two levels.
+    OneLevel { factor: usize },
+    /// Some levels are in no complete row. For each factor, which levels are in one.
+    UnusedLevels(Vec<Vec<bool>>),
+    /// The model is past a stated limit.
+    TooLarge { what: &'static str, limit: usize },
+    /// The columns no longer hold the values that were fitted.
+    DataChanged,
+    /// The check given to [`set_interrupt_check`](crate::set_interrupt_check) asked to stop.
+    Interrupted,
+}
+
+/// A result with this crate's [`Error`].
+pub type Result<T> = std::result::Result<T, Error>;
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Invalid(why) => write!(f, "{why}"),
+            Self::NotFinite { node, row, value } => {
+                write!(f, "variable {node} is {value} at row {row}")
+            }
+            Self::NegativeWeight { row, value } => {
+                write!(f, "the weight at row {row} is {value}, but weights cannot be negative")
+            }
+            Self::Overflow => {
+                write!(f, "products of the variables or weights overflow; rescale them")
+            }
+            Self::NoRows => write!(f, "no complete row has a positive weight"),
+            Self::OneLevel { factor } => write!(f, "factor {factor} has only one level"),
+            Self::UnusedLevels(_) => write!(f, "a factor has a level that is in no complete row"),
+            Self::TooLarge { what, limit } => {
+                write!(f, "the model needs over {} {what}", with_commas(*limit))
+            }
+            Self::DataChanged => {
+                write!(f, "the data were changed in place after the fit; fit again, or fit a copy")
+            }
+            Self::Interrupted => write!(f, "interrupted"),
+        }
+    }
+}
+
+fn with_commas(number: usize) -> String {
+    match number / 1000 {
+        0 => number.to_string(),
+        thousands => format!("{},{:03}", with_commas(thousands), number % 1000),
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// `Ok` if the condition holds, and [`Error::Invalid`] otherwise.
+pub(crate) fn require(condition: bool, why: &'static str) -> Result<()> {
+    if condition { Ok(()) } else { Err(Error::Invalid(why)) }
+}

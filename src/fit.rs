@@ -1,0 +1,189 @@
+//! A fitted model, and the choice between the two passes.
+
+use std::sync::Arc;
+
+use ndarray::{Array2, ArrayView1, ArrayView2, Axis};
+
+use crate::design::{Column, Design, Layout, Model, Rows};
+use crate::error::{Error, Result};
+use crate::moments::{Moments, Precision};
+use crate::solve::{Relation, Solution};
+
+/// Up to this many products in all, the precise pass takes microseconds, so it goes first.
+const SMALL: usize = 1 << 18;
+
+/// A least-squares fit. It holds moments and no rows.
+#[derive(Clone, Debug)]
+pub struct Fit {
+    pub(crate) moments: Arc<Moments>,
+    /// The model, if it is not the design's own.
+    model: Option<Model>,
+    pub(crate) response: usize,
+    pub(crate) solution: Solution,
+}
+
+/// Regresses `y` on an intercept and the columns of `x`, in any layout. Rows with NaN are dropped.
+pub fn ols(x: ArrayView2<f64>, y: ArrayView1<f64>) -> Result<Fit> {
+    let columns: Vec<Column> = x.axis_iter(Axis(1)).chain([y.view()]).map(Column::from).collect();
+    Fit::new(&Layout::new(Design::plain(x.ncols(), true))?, &columns)
+}
+
+impl Fit {
+    /// Fits the layout's first response, given a column for each input node. It takes the
+    /// precise pass only where the fast one cannot keep the promised digits.
+    pub fn new(layout: &Arc<Layout>, columns: &[Column]) -> Result<Self> {
+        let rows = Rows::Span(0..layout.count_rows(columns)?);
+        Self::of_rows(layout, columns, &rows, require_every_level)
+    }
+
+    /// Fits every response of the layout in one pass, on the rows that are complete for all.
+    pub fn each(layout: &Arc<Layout>, columns: &[Column]) -> Result<Vec<Self>> {
+        let rows = Rows::Span(0..layout.count_rows(columns)?);
+        let mut passes = Passes::new(layout, columns, &rows, require_every_level);
+        (0..layout.design.responses.len()).map(|response| passes.fit(response)).collect()
+    }
+
+    /// Fits some rows. `settle_levels` deals with the levels that they lack.
+    pub(crate) fn of_rows(
+        layout: &Arc<Layout>,
+        columns: &[Column],
+        rows: &Rows,
+        settle_levels: impl FnMut(Moments) -> Result<Moments>,
+    ) -> Result<Self> {
+        Passes::new(layout, columns, rows, settle_levels).fit(0)
+    }
+
+    /// Solves the design's model from moments. Check [`Self::is_accurate`] if they are fast ones.
+    pub fn from_moments(moments: Arc<Moments>) -> Result<Self> {
+        let solution = Solution::new(&moments, &moments.layout.design.model, 0)?;
+        Ok(Self { moments, model: None, response: 0, solution })
+    }
+
+    /// Fits some of the design's terms, in any order and coding, without reading the rows.
+    pub fn submodel(&self, model: Model) -> Result<Self> {
+        self.moments.layout.design.check_model(&model)?;
+        let solution = Solution::new(&self.moments, &model, self.response)?;
+        Ok(Self {
+            moments: self.moments.clone(),
+            model: Some(model),
+            response: self.response,
+            solution,
+        })
+    }
+
+    /// The moments that were solved.
+    pub fn moments(&self) -> &Arc<Moments> {
+        &self.moments
+    }
+
+    /// The intercept and terms.
+    pub fn model(&self) -> &Model {
+        self.model.as_ref().unwrap_or(&self.moments.layout.design.model)
+    }
+
+    /// The coefficients, the intercept first; NaN where aliased.
+    pub fn coefficients(&self) -> &[f64] {
+        &self.solution.coefficients
+    }
+
+    /// The classical standard errors; NaN where aliased.
+    pub fn standard_errors(&self) -> Vec<f64> {
+        let (solution, sigma) = (&self.solution, self.sigma());
+        let columns = solution.variances.iter().zip(&solution.basis.columns).zip(&solution.pivots);
+        columns
+            .map(|((variance, column), &pivot)| match pivot > 0.0 {
+                true => variance.sqrt() * (sigma * column.scale),
+                false => f64::NAN,
+            })
+            .collect()
+    }
+
+    /// The lower-triangular `K` that makes the columns orthonormal: `(X'WX)⁻¹ = K'K`. The rows
+    /// and columns of aliased coefficients are zero.
+    pub fn inverse_root(&self) -> Array2<f64> {
+        let solution = &self.solution;
+        let mut root = Array2::zeros((solution.basis.width(), solution.basis.width()));
+        for (mut row, entries) in root.outer_iter_mut().zip(solution.user_root.rows()) {
+            for (index, entry) in
+                entries.iter().enumerate().filter(|&(j, _)| solution.pivots[j] > 0.0)
+            {
+                row[index] = entry * solution.basis.columns[index].scale;
+            }
+        }
+        root
+    }
+
+    /// How each aliased column follows from earlier ones.
+    pub fn relations(&self) -> &[Relation] {
+        &self.solution.relations
+    }
+
+    /// The estimated correct digits of the standard errors, of the sums of squares, and of each
+    /// coefficient against the larger of its size and its standard error.
+    pub fn digits(&self) -> f64 {
+        self.solution.digits()
+    }
+
+    /// Whether the promised digits are there. If not, precise moments may give them.
+    pub fn is_accurate(&self) -> bool {
+        self.solution.is_accurate()
+    }
+
+    /// The power of two by which the solution's response is scaled.
+    pub(crate) fn response_scale(&self) -> f64 {
+        self.solution.basis.columns[self.solution.basis.width()].scale
+    }
+}
+
+fn require_every_level(moments: Moments) -> Result<Moments> {
+    match moments.has_every_level() {
+        true => Ok(moments),
+        false => Err(Error::UnusedLevels(moments.levels_seen().to_vec())),
+    }
+}
+
+/// The two passes over some rows, each made when it is first needed.
+struct Passes<'a, F> {
+    layout: &'a Arc<Layout>,
+    columns: &'a [Column<'a>],
+    rows: &'a Rows<'a>,
+    settle_levels: F,
+    made: [Option<Arc<Moments>>; 2],
+}
+
+impl<'a, F: FnMut(Moments) -> Result<Moments>> Passes<'a, F> {
+    fn new(
+        layout: &'a Arc<Layout>,
+        columns: &'a [Column<'a>],
+        rows: &'a Rows<'a>,
+        settle_levels: F,
+    ) -> Self {
+        Self { layout, columns, rows, settle_levels, made: [None, None] }
+    }
+
+    fn moments(&mut self, precision: Precision) -> Result<Arc<Moments>> {
+        if let Some(moments) = &self.made[precision as usize] {
+            return Ok(moments.clone());
+        }
+        let moments = Moments::of_rows(self.layout, self.columns, self.rows, precision)?;
+        if moments.n() == 0 {
+            return Err(Error::NoRows);
+        }
+        Ok(self.made[precision as usize].insert(Arc::new((self.settle_levels)(moments)?)).clone())
+    }
+
+    fn fit(&mut self, response: usize) -> Result<Fit> {
+        let model = &self.layout.design.model;
+        if self.rows.len().saturating_mul(self.layout.values() * self.layout.first_response())
+            > SMALL
+        {
+            let moments = self.moments(Precision::Fast)?;
+            if let Some(solution) = Solution::if_accurate(&moments, model, response)? {
+                return Ok(Fit { moments, model: None, response, solution });
+            }
+        }
+        let moments = self.moments(Precision::Precise)?;
+        let solution = Solution::new(&moments, model, response)?;
+        Ok(Fit { moments, model: None, response, solution })
+    }
+}

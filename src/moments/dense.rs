@@ -1,0 +1,316 @@
+//! Cross-products of the values with each other: the innermost loops of a fit.
+
+use faer::linalg::matmul::triangular::{BlockStructure, matmul};
+use faer::{Accum, MatMut, MatRef, Par};
+use pulp::Simd;
+
+use crate::design::{Block, Layout};
+use crate::numeric::double::Double;
+use crate::numeric::simd::{
+    Buffer, Lanes, MAX_LANES, Pack, kernel, vectorized, vectors, vectors_mut,
+};
+use crate::numeric::{ROUNDOFF, triangle};
+
+/// From this many predictors on, faer's packed product beats dot products in place.
+const WIDE: usize = 160;
+/// No lane adds more products than this in a row, which bounds the rounding error.
+const RUN: usize = 32;
+/// Blocks summed in `f64` before the sum moves to double-double.
+const BLOCKS_PER_FLUSH: usize = 16;
+
+/// The error of a fast sum, relative to the norms of its two columns.
+pub(super) fn fast_error(layout: &Layout) -> f64 {
+    ROUNDOFF * if layout.first_response() >= WIDE { 16.0 } else { 8.0 }
+}
+
+/// Which products are wanted: the lower triangle, less those of one response with another.
+#[derive(Clone, Copy)]
+struct Shape {
+    values: usize,
+    first_response: usize,
+}
+
+impl Shape {
+    /// The top left corners of the tiles that cover the products.
+    #[inline(always)]
+    fn tiles(self, size: usize) -> impl Iterator<Item = (usize, usize)> {
+        (0..self.values).step_by(size).flat_map(move |row| {
+            let off_diagonal = (0..row.min(self.first_response)).step_by(size);
+            off_diagonal.chain([row]).map(move |column| (row, column))
+        })
+    }
+}
+
+/// Adds blocks to a packed lower triangle.
+pub(super) struct DenseSums {
+    shape: Shape,
+    /// Fast sums since the last flush: a vector per product, or a square matrix if wide.
+    recent: Buffer,
+    recent_blocks: usize,
+    /// For the precise kernel, the norm of each lane of each column.
+    norms: Buffer,
+}
+
+impl DenseSums {
+    pub fn new(layout: &Layout, precise: bool) -> Self {
+        let shape = Shape { values: layout.values(), first_response: layout.first_response() };
+        let (recent, norms) = match (precise, shape.first_response >= WIDE) {
+            (true, _) => (0, (shape.values + 3) * (MAX_LANES + 1)),
+            (false, true) => (shape.values * shape.values, 0),
+            (false, false) => (triangle(shape.values + 3) * MAX_LANES, 0),
+        };
+        Self { shape, recent: Buffer::zeros(recent), recent_blocks: 0, norms: Buffer::zeros(norms) }
+    }
+
+    pub fn add(&mut self, block: &Block, sums: &mut [Double]) {
+        if block.is_precise() {
+            return add_precise(block, self.shape, &mut self.norms, sums);
+        }
+        if self.shape.first_response >= WIDE {
+            add_wide(block, self.shape.values, &mut self.recent);
+        } else {
+            add_narrow(block, self.shape, &mut self.recent);
+        }
+        self.recent_blocks += 1;
+        if self.recent_blocks == BLOCKS_PER_FLUSH {
+            self.flush(sums);
+        }
+    }
+
+    pub fn flush(&mut self, sums: &mut [Double]) {
+        if std::mem::take(&mut self.recent_blocks) == 0 {
+            return;
+        }
+        if self.shape.first_response < WIDE {
+            return flush_narrow(self.shape, &mut self.recent, sums);
+        }
+        vectorized! {
+            for (row, recent) in self.recent.chunks_mut(self.shape.values).enumerate() {
+                for (sum, recent) in sums[triangle(row)..][..=row].iter_mut().zip(recent) {
+                    *sum += std::mem::take(recent).into();
+                }
+            }
+        }
+    }
+}
+
+fn add_wide(block: &Block, values: usize, recent: &mut [f64]) {
+    let rows =
+        MatRef::from_column_major_slice_with_stride(&block.hi, block.padded, values, block.stride);
+    matmul(
+        MatMut::from_column_major_slice_mut(recent, values, values),
+        BlockStructure::TriangularUpper,
+        Accum::Add,
+        rows.transpose(),
+        BlockStructure::Rectangular,
+        rows,
+        BlockStructure::Rectangular,
+        1.0,
+        Par::Seq,
+    );
+}
+
+/// `len` vectors from `start` of `T` consecutive columns.
+#[inline(always)]
+fn columns<S: Simd, const T: usize>(
+    data: &[f64],
+    stride: usize,
+    first: usize,
+    (start, len): (usize, usize),
+) -> [&[S::f64s]; T] {
+    let mut columns = [&[][..]; T];
+    for (offset, column) in columns.iter_mut().enumerate() {
+        *column = &vectors::<S>(&data[(first + offset) * stride..])[start..][..len];
+    }
+    columns
+}
+
+/// The runs of a block, each as its first vector and its length.
+#[inline(always)]
+fn runs<S: Simd>(block: &Block) -> impl Iterator<Item = (usize, usize)> {
+    let count = block.padded / S::F64_LANES;
+    (0..count).step_by(RUN).map(move |start| (start, RUN.min(count - start)))
+}
+
+kernel! {
+    fn add_narrow<'a>(simd: S, block: &'a Block, shape: Shape, recent: &'a mut [f64]) {
+        if S::REGISTER_COUNT >= 32 {
+            add_tiles::<S, 4>(simd, block, shape, vectors_mut::<S>(recent));
+        } else {
+            add_tiles::<S, 3>(simd, block, shape, vectors_mut::<S>(recent));
+        }
+    }
+}
+
+#[inline(always)]
+fn add_tiles<S: Simd, const T: usize>(
+    simd: S,
+    block: &Block,
+    shape: Shape,
+    recent: &mut [S::f64s],
+) {
+    for corner in shape.tiles(T) {
+        for run in runs::<S>(block) {
+            if corner.0 == corner.1 {
+                add_tile::<S, T, true>(simd, block, corner, run, recent);
+            } else {
+                add_tile::<S, T, false>(simd, block, corner, run, recent);
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn add_tile<S: Simd, const T: usize, const DIAGONAL: bool>(
+    simd: S,
+    block: &Block,
+    (top, left): (usize, usize),
+    run: (usize, usize),
+    recent: &mut [S::f64s],
+) {
+    let a = columns::<S, T>(&block.hi, block.stride, top, run);
+    let b = if DIAGONAL { a } else { columns::<S, T>(&block.hi, block.stride, left, run) };
+    let mut sums = [[Pack::splat(simd, 0.0); T]; T];
+    for k in 0..run.1 {
+        for i in 0..T {
+            for j in 0..if DIAGONAL { i + 1 } else { T } {
+                sums[i][j] = Pack(simd, a[i][k]).mul_add(Pack(simd, b[j][k]), sums[i][j]);
+            }
+        }
+    }
+    for (i, sums) in sums.iter().enumerate() {
+        let width = if DIAGONAL { i + 1 } else { T };
+        for (recent, &sum) in recent[triangle(top + i) + left..][..width].iter_mut().zip(sums) {
+            *recent = (Pack(simd, *recent) + sum).1;
+        }
+    }
+}
+
+kernel! {
+    fn flush_narrow<'a>(simd: S, shape: Shape, recent: &'a mut [f64], sums: &'a mut [Double]) {
+        let recent = vectors_mut::<S>(recent);
+        for row in 0..shape.values {
+            for column in (0..row.min(shape.first_response)).chain([row]) {
+                let at = triangle(row) + column;
+                sums[at] += Pack(simd, recent[at]).sum().into();
+                recent[at] = simd.splat_f64s(0.0);
+            }
+        }
+    }
+}
+
+kernel! {
+    /// Sums in double-double at four operations a product, where the usual way takes ten.
+    ///
+    /// A sum that starts at four times its bound `|a| |b|` stays within a factor of two of its
+    /// start. So each step's change is exact, and one FMA gives the part that was rounded away.
+    fn add_precise<'a>(
+        simd: S,
+        block: &'a Block,
+        shape: Shape,
+        norms: &'a mut [f64],
+        sums: &'a mut [Double],
+    ) {
+        let (lane_norms, totals) = norms.split_at_mut((shape.values + 3) * MAX_LANES);
+        let lane_norms = vectors_mut::<S>(lane_norms);
+        for run in runs::<S>(block) {
+            for value in 0..shape.values {
+                let [column] = columns::<S, 1>(&block.hi, block.stride, value, run);
+                let mut squares = Pack::splat(simd, 0.0);
+                for &x in column {
+                    squares = Pack(simd, x).mul_add(Pack(simd, x), squares);
+                }
+                lane_norms[value] = (squares.sqrt() * Pack::splat(simd, 2.0)).1;
+                totals[value] = 2.0 * squares.sum().sqrt();
+            }
+            let bounds = Bounds::<S> { simd, lane_norms, totals };
+            match (S::REGISTER_COUNT >= 32, block.is_inexact) {
+                (true, false) => bounds.add_tiles::<3, false>(block, shape, run, sums),
+                (true, true) => bounds.add_tiles::<3, true>(block, shape, run, sums),
+                (false, false) => bounds.add_tiles::<2, false>(block, shape, run, sums),
+                (false, true) => bounds.add_tiles::<2, true>(block, shape, run, sums),
+            }
+        }
+    }
+}
+
+/// Twice the norm of each column in a run, by lane and over all lanes.
+struct Bounds<'a, S: Simd> {
+    simd: S,
+    lane_norms: &'a [S::f64s],
+    totals: &'a [f64],
+}
+
+impl<S: Simd> Bounds<'_, S> {
+    #[inline(always)]
+    fn add_tiles<const T: usize, const INEXACT: bool>(
+        &self,
+        block: &Block,
+        shape: Shape,
+        run: (usize, usize),
+        sums: &mut [Double],
+    ) {
+        for corner in shape.tiles(T) {
+            if corner.0 == corner.1 {
+                self.add_tile::<T, INEXACT, true>(block, shape, corner, run, sums);
+            } else {
+                self.add_tile::<T, INEXACT, false>(block, shape, corner, run, sums);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn start(&self, row: usize, column: usize) -> Pack<S> {
+        Pack(self.simd, self.lane_norms[row]) * Pack(self.simd, self.lane_norms[column])
+    }
+
+    #[inline(always)]
+    fn add_tile<const T: usize, const INEXACT: bool, const DIAGONAL: bool>(
+        &self,
+        block: &Block,
+        shape: Shape,
+        (top, left): (usize, usize),
+        run: (usize, usize),
+        sums: &mut [Double],
+    ) {
+        let simd = self.simd;
+        let a = columns::<S, T>(&block.hi, block.stride, top, run);
+        let b = columns::<S, T>(&block.hi, block.stride, left, run);
+        let a_lo = columns::<S, T>(&block.lo, block.stride, top, run);
+        let b_lo = columns::<S, T>(&block.lo, block.stride, left, run);
+        let mut lo = [[Pack::splat(simd, 0.0); T]; T];
+        let mut hi = lo;
+        for (i, hi) in hi.iter_mut().enumerate() {
+            for (j, hi) in hi.iter_mut().enumerate() {
+                *hi = self.start(top + i, left + j);
+            }
+        }
+        for k in 0..run.1 {
+            for i in 0..T {
+                for j in 0..if DIAGONAL { i + 1 } else { T } {
+                    let (x, y) = (Pack(simd, a[i][k]), Pack(simd, b[j][k]));
+                    let next = x.fused(y, hi[i][j]);
+                    let mut lost = x.fused(y, hi[i][j] - next);
+                    if INEXACT {
+                        lost = x.mul_add(Pack(simd, b_lo[j][k]), lost);
+                        lost = y.mul_add(Pack(simd, a_lo[i][k]), lost);
+                    }
+                    (hi[i][j], lo[i][j]) = (next, lo[i][j] + lost);
+                }
+            }
+        }
+        for i in 0..T {
+            for j in 0..if DIAGONAL { i + 1 } else { T } {
+                let (row, column) = (top + i, left + j);
+                if row < shape.values {
+                    // Rounded to a grid that all lanes share, the leading parts add up exactly.
+                    let grid = Pack::splat(simd, self.totals[row] * self.totals[column]);
+                    let sum = hi[i][j] - self.start(row, column);
+                    let leading = (sum + grid) - grid;
+                    let rest = (sum - leading) + lo[i][j];
+                    sums[triangle(row) + column] += Double::sum(leading.sum(), rest.sum());
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,241 @@
+//! The one pass from rows to moments.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::cells::CellSums;
+use super::dense::DenseSums;
+use super::{Moments, Precision, Weights};
+use crate::design::{BLOCK_ROWS, Block, Column, Layout, Origin, Reader, Rows, Survey, blocks};
+use crate::error::{Error, Result};
+use crate::numeric::double::Double;
+use crate::numeric::simd::{MAX_LANES, vectorized};
+use crate::numeric::{parallel, power_of_two_below, triangle};
+
+/// Mean squares in this range leave room for double-double products of their inverses.
+const SAFE_SQUARES: Range<f64> = 1e-120..1e120;
+/// A chunk's work is at least this many times the cost of merging its sums.
+const WORK_PER_MERGE: f64 = 30.0;
+
+impl Moments {
+    /// Sums every row of the columns, one column for each input node.
+    pub fn new(layout: &Arc<Layout>, columns: &[Column], precision: Precision) -> Result<Self> {
+        let rows = layout.count_rows(columns)?;
+        Self::of_rows(layout, columns, &Rows::Span(0..rows), precision)
+    }
+
+    /// Sums some rows of columns that have been checked against the layout.
+    pub(crate) fn of_rows(
+        layout: &Arc<Layout>,
+        columns: &[Column],
+        rows: &Rows,
+        precision: Precision,
+    ) -> Result<Self> {
+        let mut pass = Pass { layout, columns, rows, precision, scales: None };
+        let mut moments = pass.run()?;
+        if !moments.is_in_safe_range() {
+            // Extreme units are rare, so only they pay for finding and applying scales.
+            let scales = pass.scales()?;
+            if scales.iter().any(|&scale| scale != 1.0) {
+                pass.scales = Some(&scales);
+                moments = pass.run()?;
+            }
+            if !moments.magnitudes.iter().all(|&squares| squares < SAFE_SQUARES.end.powi(2)) {
+                return Err(Error::Overflow);
+            }
+        }
+        if precision == Precision::Fast {
+            moments.centre();
+        }
+        Ok(moments)
+    }
+
+    fn is_in_safe_range(&self) -> bool {
+        let total = self.total_weight();
+        let is_safe = |(&squares, origin): (&f64, &Origin)| {
+            let raw = squares / total + origin.shift * origin.shift;
+            SAFE_SQUARES.contains(&raw)
+        };
+        total == 0.0 || self.magnitudes.iter().zip(&self.origins).all(is_safe)
+    }
+
+    pub(super) fn empty(layout: &Arc<Layout>, precision: Precision, survey: Survey) -> Self {
+        let least = if layout.design.weight.is_some() { f64::MAX } else { 1.0 };
+        Self {
+            layout: layout.clone(),
+            precision,
+            origins: vec![Origin::PLAIN; layout.values()],
+            magnitudes: vec![0.0; layout.values()],
+            sums: vec![Double::ZERO; layout.sums],
+            seen: layout
+                .design
+                .factors
+                .iter()
+                .map(|factor| vec![factor.keeps_levels; factor.levels])
+                .collect(),
+            weights: Weights { zeros: 0, least, sum_of_logs: 0.0 },
+            survey,
+        }
+    }
+
+    /// Takes the sums with the ones from a factor's cells, which are nearly exact. Otherwise the
+    /// rounding error of a whole column would fall on the baseline level alone.
+    fn take_totals_from_cells(&mut self) {
+        let (Some(group), values) = (self.layout.groups.first(), self.layout.values()) else {
+            return;
+        };
+        let (dense, tables) = self.sums.split_at_mut(triangle(values));
+        for value in 0..values {
+            let cells = tables.chunks(group.values.len() * values).take(group.cells);
+            dense[triangle(value)] = cells.fold(Double::ZERO, |total, cell| total + cell[value]);
+        }
+    }
+}
+
+struct Pass<'a> {
+    layout: &'a Arc<Layout>,
+    columns: &'a [Column<'a>],
+    rows: &'a Rows<'a>,
+    precision: Precision,
+    scales: Option<&'a [f64]>,
+}
+
+/// What one thread reuses from chunk to chunk.
+struct Workspace<'a> {
+    reader: Reader<'a>,
+    block: Block,
+    dense: DenseSums,
+    cells: CellSums,
+}
+
+impl<'a> Pass<'a> {
+    fn reader(&self) -> Reader<'a> {
+        let is_precise = self.precision == Precision::Precise;
+        Reader::new(
+            &self.layout.nodes,
+            &self.layout.plan,
+            self.columns,
+            self.rows.len(),
+            is_precise,
+        )
+    }
+
+    fn run(&self) -> Result<Moments> {
+        let layout = self.layout;
+        let is_precise = self.precision == Precision::Precise;
+        let row_cost = layout.row_cost() * if is_precise { 3.0 } else { 1.0 };
+        let chunk_cost = parallel::WORK_PER_THREAD.max(WORK_PER_MERGE * 3.0 * layout.sums as f64);
+        let workspace = || {
+            let reader = self.reader();
+            Workspace {
+                block: Block::new(layout, reader.stride(), is_precise),
+                dense: DenseSums::new(layout, is_precise),
+                cells: CellSums::new(layout, reader.stride()),
+                reader,
+            }
+        };
+        parallel::reduce(
+            parallel::split(self.rows.len(), (chunk_cost / row_cost) as usize, BLOCK_ROWS),
+            (row_cost * self.rows.len() as f64, size_of::<Double>() * layout.sums + 1024),
+            workspace,
+            |workspace, chunk| self.sum_chunk(workspace, chunk),
+            Moments::add,
+        )
+    }
+
+    /// Each chunk has its own shifts, so sorted or drifting data cost no digits.
+    fn sum_chunk(&self, workspace: &mut Workspace<'a>, chunk: Range<usize>) -> Result<Moments> {
+        let (layout, Workspace { reader, block, dense, cells }) = (self.layout, workspace);
+        let mut moments = Moments::empty(layout, self.precision, Survey::default());
+        for (origin, &scale) in moments.origins.iter_mut().zip(self.scales.unwrap_or_default()) {
+            origin.scale = scale;
+        }
+        // Only a wide model has chunks long enough to keep Ctrl-C waiting.
+        let is_slow = layout.row_cost() * chunk.len() as f64 > 1e7;
+        for rows in blocks(chunk) {
+            if is_slow {
+                parallel::check_interrupt()?;
+            }
+            reader.read(self.rows.slice(rows))?;
+            if reader.kept == 0 {
+                continue;
+            }
+            if let Some(weight) = layout.design.weight {
+                moments.weights.add(reader, weight)?;
+            }
+            if reader.survey.complete == reader.kept as u64 {
+                block.choose_shifts(layout, reader, &mut moments.origins);
+            }
+            block.fill(layout, reader, &moments.origins, layout.design.weight)?;
+            dense.add(block, &mut moments.sums);
+            cells.add(layout, block, &mut moments.sums);
+            for (factor, seen) in moments.seen.iter_mut().enumerate() {
+                for (&level, &keep) in block.levels(layout, factor).iter().zip(reader.keep()) {
+                    if keep > 0.0 {
+                        seen[level as usize] = true;
+                    }
+                }
+            }
+        }
+        dense.flush(&mut moments.sums);
+        cells.flush(layout, &mut moments.sums);
+        moments.take_totals_from_cells();
+        moments.survey = reader.take_survey();
+        for value in 0..layout.values() {
+            moments.magnitudes[value] = moments.product(value, value).hi;
+        }
+        Ok(moments)
+    }
+
+    /// For each value, a power of two that brings it near one, if it is far from that.
+    fn scales(&self) -> Result<Vec<f64>> {
+        let (mut reader, mut largest) = (self.reader(), vec![0.0f64; self.layout.values()]);
+        for rows in blocks(0..self.rows.len()) {
+            reader.read(self.rows.slice(rows))?;
+            for (largest, &node) in largest[1..].iter_mut().zip(&self.layout.value_nodes) {
+                *largest = largest.max(reader.largest(node));
+            }
+        }
+        let scale = |largest: f64| match largest {
+            0.0 | 1e-30..1e30 => 1.0,
+            _ => 1.0 / power_of_two_below(largest.clamp(1e-300, 1e300)),
+        };
+        Ok(largest.into_iter().map(scale).collect())
+    }
+}
+
+impl Weights {
+    fn add(&mut self, reader: &Reader, node: usize) -> Result<()> {
+        const MANTISSA: u64 = (1 << 52) - 1;
+        let (weights, keep) = (reader.value(node), reader.keep());
+        // One logarithm a block: exponents add, and a block's mantissas cannot overflow.
+        let (mut mantissas, mut exponents) = ([1.0; MAX_LANES], [0; MAX_LANES]);
+        let (mut least, mut positive) = ([f64::MAX; MAX_LANES], [0; MAX_LANES]);
+        vectorized! {
+            let lines = weights.as_chunks::<MAX_LANES>().0.iter().zip(keep.as_chunks::<MAX_LANES>().0);
+            for (weights, keep) in lines {
+                for lane in 0..MAX_LANES {
+                    let (weight, counts) = (weights[lane], (keep[lane] > 0.0) & (weights[lane] > 0.0));
+                    let bits = if counts { weight } else { 1.0 }.to_bits();
+                    mantissas[lane] *= f64::from_bits(bits & MANTISSA | 1f64.to_bits());
+                    exponents[lane] += (bits >> 52) as i64 - 1023;
+                    least[lane] = if counts & (weight < least[lane]) { weight } else { least[lane] };
+                    positive[lane] += u64::from(counts);
+                }
+            }
+        }
+        if reader.least(node) < 0.0 {
+            let mut rows = weights.iter().zip(keep);
+            let index = rows.position(|(&weight, &keep)| keep > 0.0 && weight < 0.0).unwrap_or(0);
+            return Err(Error::NegativeWeight {
+                row: reader.rows.get(index),
+                value: weights[index],
+            });
+        }
+        self.zeros += reader.kept as u64 - positive.iter().sum::<u64>();
+        self.least = least.into_iter().fold(self.least, f64::min);
+        self.sum_of_logs += mantissas.iter().product::<f64>().ln()
+            + exponents.iter().sum::<i64>() as f64 * std::f64::consts::LN_2;
+        Ok(())
+    }
+}

@@ -1,0 +1,68 @@
+//! The crate's errors as Python's, and Ctrl-C as the crate's.
+
+use std::cell::{Cell, RefCell};
+use std::time::{Duration, Instant};
+
+use pyo3::exceptions::PyKeyboardInterrupt;
+use pyo3::prelude::*;
+
+use crate::Error;
+
+pyo3::import_exception!(linmod.errors, CoreError);
+
+/// How often long work takes the interpreter's lock to look for signals.
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
+
+thread_local! {
+    /// Set only on a thread that Python called.
+    static LAST_POLL: Cell<Option<Instant>> = const { Cell::new(None) };
+    static RAISED_BY_SIGNAL: RefCell<Option<PyErr>> = const { RefCell::new(None) };
+}
+
+pub fn interruptibly<T>(work: impl FnOnce() -> T) -> T {
+    LAST_POLL.set(Some(Instant::now()));
+    let result = work();
+    LAST_POLL.set(None);
+    result
+}
+
+pub fn is_interrupted() -> bool {
+    if LAST_POLL.get().is_none_or(|last| last.elapsed() < POLL_INTERVAL) {
+        return false;
+    }
+    let raised = Python::attach(|py| py.check_signals()).err();
+    LAST_POLL.set(Some(Instant::now()));
+    let is_raised = raised.is_some();
+    RAISED_BY_SIGNAL.set(raised);
+    is_raised
+}
+
+impl From<Error> for PyErr {
+    /// Python knows the names behind the indices, so it gets the details to word the message.
+    fn from(error: Error) -> Self {
+        let message = error.to_string();
+        match error {
+            Error::Interrupted => {
+                RAISED_BY_SIGNAL.take().unwrap_or_else(|| PyKeyboardInterrupt::new_err(()))
+            }
+            Error::NotFinite { node, row, value } => {
+                CoreError::new_err((message, "not_finite", (node, row, value)))
+            }
+            Error::NegativeWeight { row, value } => {
+                CoreError::new_err((message, "negative_weight", (row, value)))
+            }
+            Error::OneLevel { factor } => CoreError::new_err((message, "one_level", (factor,))),
+            Error::UnusedLevels(seen) => CoreError::new_err((message, "unused_levels", (seen,))),
+            Error::NoRows => CoreError::new_err((message, "no_rows")),
+            Error::TooLarge { .. } => CoreError::new_err((message, "too_large")),
+            Error::Invalid(_) | Error::Overflow | Error::DataChanged => {
+                CoreError::new_err((message,))
+            }
+        }
+    }
+}
+
+/// The error for an argument that the Python package should never have passed.
+pub fn invalid(why: &'static str) -> PyErr {
+    Error::Invalid(why).into()
+}

@@ -1,0 +1,213 @@
+//! A solved model, and its passes over rows.
+
+use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayMethods};
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedStr;
+
+use super::columns::{Input, borrow, outputs, size, view};
+use super::compute;
+use super::errors::invalid;
+use super::moments::PyMoments;
+use crate::{Fit, Model, Quantity, Role, Statistics, Term};
+
+type Matrix<'py> = Bound<'py, PyArray2<f64>>;
+
+#[pyclass(frozen, name = "Fit", module = "linmod._core")]
+pub struct PyFit(pub Fit);
+
+impl FromPyObject<'_, '_> for Role {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<PyAny>) -> PyResult<Self> {
+        match &*object.extract::<PyBackedStr>()? {
+            "fitted" => Ok(Self::Fitted),
+            "observed" => Ok(Self::Observed),
+            "new" => Ok(Self::New),
+            _ => Err(invalid("there is no such role")),
+        }
+    }
+}
+
+impl FromPyObject<'_, '_> for Quantity {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<PyAny>) -> PyResult<Self> {
+        Ok(match &*object.extract::<PyBackedStr>()? {
+            "fitted" => Self::Fitted,
+            "inestimable" => Self::Inestimable,
+            "extrapolated" => Self::Extrapolated,
+            "spread" => Self::Spread,
+            "residual" => Self::Residual,
+            "weight" => Self::Weight,
+            "leverage" => Self::Leverage,
+            "std_resid" => Self::StandardizedResidual,
+            "student_resid" => Self::StudentizedResidual,
+            "cooks_d" => Self::CooksDistance,
+            "dffits" => Self::Dffits,
+            _ => return Err(invalid("there is no such quantity")),
+        })
+    }
+}
+
+pub type StatisticsTuple = (u64, usize, u64, f64, f64, f64, f64, f64, f64, f64);
+
+fn read_only<'py>(py: Python<'py>, values: &[f64]) -> Bound<'py, PyArray1<f64>> {
+    let array = PyArray1::from_slice(py, values);
+    array.readwrite().make_nonwriteable();
+    array
+}
+
+impl PyFit {
+    /// The size of work on the small matrix alone.
+    fn entries(&self) -> usize {
+        self.0.coefficients().len().pow(2)
+    }
+}
+
+#[pymethods]
+impl PyFit {
+    fn coefficients<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<f64>> {
+        read_only(py, self.0.coefficients())
+    }
+
+    fn standard_errors<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<f64>> {
+        read_only(py, &self.0.standard_errors())
+    }
+
+    fn statistics(&self) -> StatisticsTuple {
+        let Statistics { n, rank, df_resid, sigma, r2, adj_r2, f, loglik, ss_model, ss_resid } =
+            self.0.statistics();
+        (n, rank, df_resid, sigma, r2, adj_r2, f, loglik, ss_model, ss_resid)
+    }
+
+    #[getter]
+    fn digits(&self) -> f64 {
+        self.0.digits()
+    }
+
+    #[getter]
+    fn is_accurate(&self) -> bool {
+        self.0.is_accurate()
+    }
+
+    /// Whether there is nothing to warn of: no aliasing, no perfect fit and no lost digits.
+    #[getter]
+    fn is_ordinary(&self) -> bool {
+        self.0.relations().is_empty()
+            && self.0.sigma() > 0.0
+            && self.0.digits() >= crate::PROMISED_DIGITS
+    }
+
+    #[getter]
+    fn moments(&self) -> PyMoments {
+        PyMoments(self.0.moments().clone())
+    }
+
+    fn relations(&self) -> Vec<(usize, Vec<(usize, f64)>)> {
+        self.0
+            .relations()
+            .iter()
+            .map(|relation| (relation.column, relation.multiples.clone()))
+            .collect()
+    }
+
+    fn inverse_root<'py>(&self, py: Python<'py>) -> Matrix<'py> {
+        self.0.inverse_root().into_pyarray(py)
+    }
+
+    fn column_spreads(&self) -> Vec<(f64, f64)> {
+        self.0.column_spreads()
+    }
+
+    fn submodel(&self, py: Python, intercept: bool, terms: Vec<Term>) -> PyResult<Self> {
+        compute(py, self.entries(), || self.0.submodel(Model { intercept, terms })).map(Self)
+    }
+
+    fn sequential_squares(&self) -> Vec<(usize, f64)> {
+        self.0.sequential_squares().into_iter().map(|term| (term.df, term.sum_sq)).collect()
+    }
+
+    fn extra_squares(
+        &self,
+        py: Python,
+        term: usize,
+        left_out: Vec<usize>,
+    ) -> PyResult<(usize, f64)> {
+        compute(py, self.entries(), || self.0.extra_squares(term, &left_out))
+            .map(|term| (term.df, term.sum_sq))
+    }
+
+    fn vif(&self, py: Python) -> PyResult<Vec<f64>> {
+        compute(py, self.entries(), || self.0.vif())
+    }
+
+    /// An array with a row for each wanted quantity.
+    #[pyo3(signature = (inputs, role, wanted, mix = None))]
+    fn per_row<'py>(
+        &self,
+        py: Python<'py>,
+        inputs: Vec<Input>,
+        role: Role,
+        wanted: Vec<Quantity>,
+        mix: Option<Matrix>,
+    ) -> PyResult<Matrix<'py>> {
+        let (columns, mix) = (borrow(&inputs)?, mix.as_ref().map(view));
+        outputs(py, (wanted.len(), self.0.count_rows(&columns, role)?), |outputs| {
+            compute(py, size(&columns), || self.0.per_row(&columns, role, &wanted, mix, outputs))
+        })
+    }
+
+    /// The transpose of the whitened rows.
+    #[pyo3(signature = (inputs, role, mix = None))]
+    fn whitened<'py>(
+        &self,
+        py: Python<'py>,
+        inputs: Vec<Input>,
+        role: Role,
+        mix: Option<Matrix>,
+    ) -> PyResult<Matrix<'py>> {
+        let (columns, mix) = (borrow(&inputs)?, mix.as_ref().map(view));
+        let count = mix.map_or(self.0.coefficients().len(), |mix| mix.nrows());
+        outputs(py, (count, self.0.count_rows(&columns, role)?), |outputs| {
+            compute(py, size(&columns), || self.0.whitened_rows(&columns, role, mix, outputs))
+        })
+    }
+
+    /// The transpose of the model matrix.
+    fn model_matrix<'py>(
+        &self,
+        py: Python<'py>,
+        inputs: Vec<Input>,
+        role: Role,
+    ) -> PyResult<Matrix<'py>> {
+        let columns = borrow(&inputs)?;
+        outputs(py, (self.0.coefficients().len(), self.0.count_rows(&columns, role)?), |outputs| {
+            compute(py, size(&columns), || self.0.model_matrix(&columns, role, outputs))
+        })
+    }
+
+    fn meat<'py>(
+        &self,
+        py: Python<'py>,
+        inputs: Vec<Input>,
+        role: Role,
+        power: i32,
+    ) -> PyResult<(Matrix<'py>, Vec<usize>)> {
+        let columns = borrow(&inputs)?;
+        let meat = compute(py, size(&columns), || self.0.meat(&columns, role, power))?;
+        Ok((meat.matrix.into_pyarray(py), meat.undefined_rows))
+    }
+
+    fn cluster_scores<'py>(
+        &self,
+        inputs: Vec<Input>,
+        role: Role,
+        codes: Bound<'py, PyArray1<i32>>,
+        count: usize,
+    ) -> PyResult<Matrix<'py>> {
+        let (py, columns, codes) = (codes.py(), borrow(&inputs)?, codes.readonly());
+        let codes = codes.as_slice()?;
+        Ok(compute(py, size(&columns), || self.0.cluster_scores(&columns, role, codes, count))?
+            .into_pyarray(py))
+    }
+}

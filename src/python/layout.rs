@@ -1,0 +1,73 @@
+//! A checked design, and the passes that start from it.
+
+use std::sync::Arc;
+
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use super::columns::{Input, borrow, size};
+use super::compute;
+use super::errors::invalid;
+use super::fit::PyFit;
+use super::many::tabulate;
+use super::moments::{PyMoments, state_from_dict};
+use crate::{Design, Factor, Fit, Layout, Model, Moments, Node, Precision, Term};
+
+#[pyclass(frozen, name = "Layout", module = "linmod._core")]
+pub struct PyLayout(pub Arc<Layout>);
+
+#[pymethods]
+impl PyLayout {
+    /// `roles` holds the nodes of the offset, the weight and the subset.
+    #[new]
+    fn new(
+        nodes: Vec<Node>,
+        factors: Vec<Factor>,
+        intercept: bool,
+        terms: Vec<Term>,
+        responses: Vec<usize>,
+        roles: (Option<usize>, Option<usize>, Option<usize>),
+    ) -> PyResult<Self> {
+        let (model, (offset, weight, subset)) = (Model { intercept, terms }, roles);
+        Ok(Self(Layout::new(Design { nodes, factors, model, responses, offset, weight, subset })?))
+    }
+
+    fn fit(&self, py: Python, inputs: Vec<Input>) -> PyResult<PyFit> {
+        let columns = borrow(&inputs)?;
+        compute(py, size(&columns) + self.0.sums, || Fit::new(&self.0, &columns)).map(PyFit)
+    }
+
+    /// The table of a fit for each response.
+    fn fit_each<'py>(&self, py: Python<'py>, inputs: Vec<Input>) -> PyResult<Bound<'py, PyDict>> {
+        let columns = borrow(&inputs)?;
+        let digest = |fit| super::many::Digest::new(Ok(fit), None);
+        tabulate(
+            py,
+            compute(py, size(&columns), || {
+                Ok(Fit::each(&self.0, &columns)?.into_iter().map(digest).collect())
+            })?,
+        )
+    }
+
+    fn moments(&self, py: Python, inputs: Vec<Input>, precise: bool) -> PyResult<PyMoments> {
+        let precision = if precise { Precision::Precise } else { Precision::Fast };
+        let columns = borrow(&inputs)?;
+        compute(py, size(&columns), || Moments::new(&self.0, &columns, precision))
+            .map(PyMoments::from)
+    }
+
+    /// Moments from the result of their `state`.
+    fn restore(&self, state: &Bound<PyAny>) -> PyResult<PyMoments> {
+        Ok(Moments::from_state(&self.0, state_from_dict(state)?)?.into())
+    }
+}
+
+/// Regresses a vector on a matrix, in one call, for the sake of small problems.
+#[pyfunction]
+pub fn fit_arrays(py: Python, x: Input, y: Input, intercept: bool) -> PyResult<PyFit> {
+    let inputs = [x, y];
+    let columns = borrow(&inputs)?;
+    let predictors = columns.len().checked_sub(1).ok_or_else(|| invalid("there is no response"))?;
+    let layout = Layout::new(Design::plain(predictors, intercept))?;
+    compute(py, size(&columns), || Fit::new(&layout, &columns)).map(PyFit)
+}

@@ -1,0 +1,73 @@
+//! The extension module `linmod._core`: the only code that knows Python.
+
+mod arrow;
+mod columns;
+mod design;
+mod encode;
+mod errors;
+mod fit;
+mod layout;
+mod many;
+mod moments;
+
+use pyo3::prelude::*;
+
+#[pymodule(name = "_core")]
+mod core {
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use super::arrow::ArrowColumn;
+    #[pymodule_export]
+    use super::design::{contrast_matrix, evaluate};
+    #[pymodule_export]
+    use super::encode::encode;
+    #[pymodule_export]
+    use super::fit::PyFit;
+    #[pymodule_export]
+    use super::layout::{PyLayout, fit_arrays};
+    #[pymodule_export]
+    use super::many::PyGrouping;
+    #[pymodule_export]
+    use super::moments::PyMoments;
+
+    #[pymodule_export]
+    const MAX_COEFFICIENTS: usize = crate::MAX_COEFFICIENTS;
+    #[pymodule_export]
+    const PROMISED_DIGITS: f64 = crate::PROMISED_DIGITS;
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    #[pyfunction]
+    fn set_threads(count: usize) {
+        crate::set_threads(count);
+    }
+
+    #[pyfunction]
+    fn threads() -> usize {
+        crate::threads()
+    }
+
+    #[pyfunction]
+    fn simd_level() -> &'static str {
+        crate::simd_level()
+    }
+
+    #[pymodule_init]
+    fn init(_module: &Bound<PyModule>) -> PyResult<()> {
+        crate::set_interrupt_check(super::errors::is_interrupted);
+        Ok(())
+    }
+}
+
+/// Below this many values, work ends sooner than the interpreter's lock could change hands.
+const BRIEF: usize = 20_000;
+
+/// Runs work on about `values` numbers, letting other Python threads run unless it is brief.
+fn compute<T: Send>(
+    py: Python,
+    values: usize,
+    work: impl FnOnce() -> crate::Result<T> + Send,
+) -> PyResult<T> {
+    Ok(if values < BRIEF { work() } else { py.detach(|| errors::interruptibly(work)) }?)
+}

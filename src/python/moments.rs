@@ -1,0 +1,136 @@
+//! Moments, to merge, to solve and to save.
+
+use std::sync::Arc;
+
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use super::compute;
+use super::errors::invalid;
+use super::fit::PyFit;
+use crate::{Double, Fit, InputSummary, Moments, MomentsState, Precision, Survey, Weights};
+
+#[pyclass(frozen, name = "Moments", module = "linmod._core")]
+pub struct PyMoments(pub Arc<Moments>);
+
+impl From<Moments> for PyMoments {
+    fn from(moments: Moments) -> Self {
+        Self(Arc::new(moments))
+    }
+}
+
+#[pymethods]
+impl PyMoments {
+    #[getter]
+    fn n(&self) -> u64 {
+        self.0.n()
+    }
+
+    #[getter]
+    fn dropped(&self) -> u64 {
+        self.0.survey().dropped
+    }
+
+    #[getter]
+    fn complete(&self) -> u64 {
+        self.0.survey().complete
+    }
+
+    #[getter]
+    fn total_weight(&self) -> f64 {
+        self.0.total_weight()
+    }
+
+    #[getter]
+    fn is_precise(&self) -> bool {
+        self.0.precision() == Precision::Precise
+    }
+
+    #[getter]
+    fn levels_seen(&self) -> Vec<Vec<bool>> {
+        self.0.levels_seen().to_vec()
+    }
+
+    /// For each input: its least, greatest and mean value, and how many dropped rows lack it.
+    fn inputs(&self) -> Vec<(f64, f64, f64, u64)> {
+        let Survey { inputs, complete, .. } = self.0.survey();
+        inputs
+            .iter()
+            .map(|input| (input.min, input.max, input.sum.hi / *complete as f64, input.missing))
+            .collect()
+    }
+
+    fn mean_and_norm(&self, response: usize) -> PyResult<(f64, f64)> {
+        let exists = response < self.0.layout().design().responses.len();
+        exists
+            .then(|| self.0.mean_and_norm(response))
+            .ok_or_else(|| invalid("there is no such response"))
+    }
+
+    fn merged(&self, other: &Self) -> PyResult<Self> {
+        let mut sum = Moments::clone(&self.0);
+        sum.merge(Moments::clone(&other.0))?;
+        Ok(sum.into())
+    }
+
+    fn with_levels(&self, codes: Vec<Vec<Option<usize>>>, counts: Vec<usize>) -> PyResult<Self> {
+        Ok(self.0.with_levels(&codes, &counts)?.into())
+    }
+
+    fn solve(&self, py: Python) -> PyResult<PyFit> {
+        compute(py, self.0.layout.sums, || Fit::from_moments(self.0.clone())).map(PyFit)
+    }
+
+    /// Plain lists and numbers, from which the layout restores these moments.
+    fn state<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let MomentsState { precision, shifts, scales, magnitudes, sums, seen, weights, survey } =
+            self.0.state();
+        let state = PyDict::new(py);
+        state.set_item("precise", precision == Precision::Precise)?;
+        state.set_item("complete", survey.complete)?;
+        state.set_item("dropped", survey.dropped)?;
+        state.set_item("weights", (weights.zeros, weights.least, weights.sum_of_logs))?;
+        let input = |x: &InputSummary| (x.min, x.max, x.sum.hi, x.missing, x.rounding);
+        state.set_item("inputs", survey.inputs.iter().map(input).collect::<Vec<_>>())?;
+        state.set_item("seen", seen)?;
+        state.set_item("shifts", shifts)?;
+        state.set_item("scales", scales)?;
+        state.set_item("magnitudes", magnitudes)?;
+        state.set_item("sums_hi", sums.iter().map(|sum| sum.hi).collect::<Vec<_>>())?;
+        state.set_item("sums_lo", sums.iter().map(|sum| sum.lo).collect::<Vec<_>>())?;
+        Ok(state)
+    }
+}
+
+pub fn state_from_dict(state: &Bound<PyAny>) -> PyResult<MomentsState> {
+    let item = |key: &str| state.get_item(key);
+    // JSON turns tuples into lists.
+    let tuple = |list: Bound<'_, PyAny>| {
+        list.cast_into::<pyo3::types::PySequence>()?.to_tuple().map(Bound::unbind)
+    };
+    let py = state.py();
+    let input = |list: PyResult<_>| {
+        let (min, max, sum, missing, rounding): (_, _, f64, _, _) = tuple(list?)?.extract(py)?;
+        Ok(InputSummary { min, max, sum: sum.into(), missing, rounding })
+    };
+    let (hi, lo): (Vec<f64>, Vec<f64>) = (item("sums_hi")?.extract()?, item("sums_lo")?.extract()?);
+    if hi.len() != lo.len() {
+        return Err(invalid("the moments' two halves differ in length"));
+    }
+    let (zeros, least, sum_of_logs) = tuple(item("weights")?)?.extract(py)?;
+    Ok(MomentsState {
+        precision: if item("precise")?.extract()? { Precision::Precise } else { Precision::Fast },
+        shifts: item("shifts")?.extract()?,
+        scales: item("scales")?.extract()?,
+        magnitudes: item("magnitudes")?.extract()?,
+        sums: hi.into_iter().zip(lo).map(|(hi, lo)| Double { hi, lo }).collect(),
+        seen: item("seen")?.extract()?,
+        weights: Weights { zeros, least, sum_of_logs },
+        survey: Survey {
+            complete: item("complete")?.extract()?,
+            dropped: item("dropped")?.extract()?,
+            inputs: item("inputs")?.try_iter()?.map(input).collect::<PyResult<_>>()?,
+            checksum: 0,
+        },
+    })
+}

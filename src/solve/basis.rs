@@ -1,0 +1,190 @@
+//! A model's columns, written in terms of the moments' full columns.
+//!
+//! The solver works on *working* columns, which keep the moments' shift wherever an earlier
+//! column, the *anchor*, can absorb it. The intercept anchors `x`, and `g` anchors `g:x`.
+
+use std::ops::Range;
+
+use crate::design::{CodedColumn, Factor, Model, Part, Term};
+use crate::error::{Error, Result, require};
+use crate::moments::Moments;
+use crate::numeric::double::Double;
+
+/// The user's column, times `scale`, is this working column plus `lift` times its anchor.
+#[derive(Clone, Debug)]
+pub(crate) struct WorkingColumn {
+    entries: Range<usize>,
+    /// The value that it multiplies; zero for the intercept and for indicators.
+    pub value: usize,
+    pub anchor: Option<usize>,
+    pub lift: f64,
+    pub scale: f64,
+}
+
+/// The working columns of a model, and then that of its response.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Basis {
+    pub columns: Vec<WorkingColumn>,
+    /// The columns of each term.
+    pub terms: Vec<Range<usize>>,
+    /// Full columns and their multipliers.
+    entries: Vec<(usize, Double)>,
+}
+
+impl Basis {
+    pub fn new(moments: &Moments, model: &Model, response: usize) -> Result<Self> {
+        let layout = &*moments.layout;
+        require(response < layout.design.responses.len(), "there is no such response")?;
+        let mut basis = Self {
+            columns: Vec::with_capacity(layout.columns + 1),
+            terms: Vec::with_capacity(model.terms.len()),
+            entries: Vec::with_capacity(layout.columns + 1),
+        };
+        let intercept = model.intercept.then_some(0);
+        if model.intercept {
+            basis.push(moments, &[(0, 1.0)], (0, 0), None);
+        }
+        for (index, term) in model.terms.iter().enumerate() {
+            let first = basis.columns.len();
+            if let Some(group) = layout.group_of(term)? {
+                let margin: Term =
+                    term.iter().filter(|part| part.factor().is_some()).cloned().collect();
+                let anchors = model.terms[..index].iter().position(|earlier| *earlier == margin);
+                basis.push_crossed(
+                    moments,
+                    term,
+                    group,
+                    anchors.map(|term| basis.terms[term].start),
+                )?;
+            } else {
+                for product in 0..layout.design.term_width(term) {
+                    let value = layout.value_of(term, product)?;
+                    basis.push(moments, &[(0, 1.0)], (value, value), intercept);
+                }
+            }
+            basis.terms.push(first..basis.columns.len());
+        }
+        let value = layout.first_response() + response;
+        basis.push(moments, &[(0, 1.0)], (value, value), intercept);
+        Ok(basis)
+    }
+
+    /// The number of coefficients.
+    pub fn width(&self) -> usize {
+        self.columns.len() - 1
+    }
+
+    /// Adds a value times a combination of indicators. The value's own full column lies
+    /// `position` past each indicator's.
+    fn push(
+        &mut self,
+        moments: &Moments,
+        indicators: &[(usize, f64)],
+        (value, position): (usize, usize),
+        anchor: Option<usize>,
+    ) {
+        let (start, origin) = (self.entries.len(), moments.origins[value]);
+        let lift = origin.shift * origin.scale;
+        self.entries.extend(indicators.iter().map(|&(ones, x)| (ones + position, x.into())));
+        let anchor = anchor.filter(|_| lift != 0.0);
+        if anchor.is_none() && lift != 0.0 {
+            self.entries
+                .extend(indicators.iter().map(|&(ones, x)| (ones, Double::product(x, lift))));
+        }
+        let entries = start..self.entries.len();
+        self.columns.push(WorkingColumn { entries, value, anchor, lift, scale: origin.scale });
+    }
+
+    fn push_crossed(
+        &mut self,
+        moments: &Moments,
+        term: &Term,
+        group: usize,
+        first_anchor: Option<usize>,
+    ) -> Result<()> {
+        let (layout, design) = (&*moments.layout, &moments.layout.design);
+        let group = &layout.groups[group];
+        let coding = |part: &Part| {
+            let Some(factor) = part.factor() else { return Ok(Vec::new()) };
+            let Factor { levels, contrast, .. } = design.factors[factor];
+            match part {
+                _ if levels < 2 => Err(Error::OneLevel { factor }),
+                Part::Contrasts(_) => Ok(contrast.columns(levels)),
+                _ => Ok((0..levels).map(|level| vec![(level, 1.0)]).collect()),
+            }
+        };
+        let codings: Vec<Vec<CodedColumn>> = term.iter().map(coding).collect::<Result<_>>()?;
+        for column in 0..design.term_width(term) {
+            let mut indicators = vec![(group.first_column, 1.0)];
+            // The column's index splits into one among the products and one among the codings.
+            let (mut rest, mut product, mut coded) = (column, (0, 1), (0, 1));
+            for (part, coding) in term.iter().zip(&codings) {
+                let width = design.width_of(part);
+                let (index, step) = if part.factor().is_some() { &mut coded } else { &mut product };
+                (*index, *step) = (*index + *step * (rest % width), *step * width);
+                if let Some(factor) = part.factor() {
+                    let faster = group.factors.iter().take_while(|&&other| other < factor);
+                    let stride = group.values.len()
+                        * faster.map(|&f| design.factors[f].levels).product::<usize>();
+                    let cross = |&(at, x): &(usize, f64)| {
+                        coding[rest % width]
+                            .iter()
+                            .map(move |&(level, y)| (at + level * stride, x * y))
+                    };
+                    indicators = indicators.iter().flat_map(cross).collect();
+                }
+                rest /= width;
+            }
+            let value = layout.value_of(term, product.0)?;
+            let position = group.values.iter().position(|&known| known == value);
+            let position = position.ok_or(Error::Invalid("the moments lack a term's products"))?;
+            self.push(
+                moments,
+                &indicators,
+                (value, position),
+                first_anchor.map(|first| first + coded.0),
+            );
+        }
+        Ok(())
+    }
+
+    /// The full columns that make up a working column.
+    #[inline(always)]
+    pub fn entries(&self, column: usize) -> &[(usize, Double)] {
+        &self.entries[self.columns[column].entries.clone()]
+    }
+
+    /// The entries that hold the column's own value, without those that undo its shift.
+    pub fn shifted_entries(&self, column: usize) -> &[(usize, Double)] {
+        let (entries, WorkingColumn { anchor, lift, .. }) =
+            (self.entries(column), &self.columns[column]);
+        if anchor.is_none() && *lift != 0.0 { &entries[..entries.len() / 2] } else { entries }
+    }
+
+    /// A combination of working columns as one of `count` full columns.
+    #[inline(always)]
+    pub fn expand(&self, multipliers: &[Double], count: usize) -> Vec<Double> {
+        let mut full = vec![Double::ZERO; count];
+        for (column, &multiplier) in multipliers.iter().enumerate() {
+            for &(at, x) in self.entries(column) {
+                full[at] += multiplier * x;
+            }
+        }
+        full
+    }
+
+    /// A working column's cross-product with something, given those of the full columns.
+    #[inline(always)]
+    pub fn contract(&self, column: usize, full: &[Double]) -> Double {
+        match self.entries(column) {
+            &[(at, x)] if x == 1.0.into() => full[at],
+            entries => {
+                let mut sum = Double::ZERO;
+                for &(at, x) in entries {
+                    sum += x * full[at];
+                }
+                sum
+            }
+        }
+    }
+}

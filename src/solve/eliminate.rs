@@ -1,0 +1,94 @@
+//! Cholesky's elimination without roots, in the model's column order, with its inverse in place.
+//!
+//! Afterwards row `k` holds, left of the diagonal, the multipliers of the earlier columns that
+//! leave column `k` orthogonal to them; on it, the sum of squares that is left; and right of it,
+//! the cross-products of what is left with the later columns. The last row is the response's.
+
+use crate::error::Result;
+use crate::numeric::parallel;
+use crate::numeric::real::{Real, subtract_multiple};
+use crate::numeric::simd::vectorized;
+
+/// Columns eliminated together, before the later rows are updated by matrix products.
+const PANEL: usize = 32;
+/// Rows updated in one product.
+const STRIP: usize = 96;
+
+/// What to do with a column, once the earlier ones are out of it.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Verdict {
+    Keep,
+    Aliased,
+    /// This arithmetic cannot tell.
+    Unsure,
+}
+
+/// Eliminates all but the last column of a `size` by `size` matrix. `judge` sees each row up to
+/// its diagonal. Returns the inverse pivots, zero where aliased, or `None` if it was unsure.
+pub(super) fn eliminate<T: Real>(
+    matrix: &mut [T],
+    size: usize,
+    mut judge: impl FnMut(&[T]) -> Verdict,
+) -> Result<Option<Vec<T>>> {
+    let mut inverses = vec![T::default(); size];
+    for start in (0..size).step_by(PANEL) {
+        let end = size.min(start + PANEL);
+        let (panel, later) = matrix[start * size..].split_at_mut((end - start) * size);
+        for k in start..end.min(size - 1) {
+            let (row, below) = panel[(k - start) * size..].split_at_mut(size);
+            match judge(&row[..=k]) {
+                Verdict::Unsure => return Ok(None),
+                Verdict::Aliased => below.chunks_mut(size).for_each(|row| row[k] = T::default()),
+                Verdict::Keep => inverses[k] = eliminate_column(row, k, below),
+            }
+        }
+        if !later.is_empty() {
+            update_later_rows(panel, start, &inverses[start..end], later)?;
+        }
+    }
+    Ok(Some(inverses))
+}
+
+fn eliminate_column<T: Real>(row: &[T], k: usize, below: &mut [T]) -> T {
+    vectorized! {
+        let inverse = row[k].recip();
+        for (i, other) in (k + 1..).zip(below.chunks_mut(row.len())) {
+            let factor = row[i] * inverse;
+            subtract_multiple(&mut other[..k], factor, row);
+            other[k] = -factor;
+            subtract_multiple(&mut other[i..], factor, &row[i..]);
+        }
+        inverse
+    }
+}
+
+fn update_later_rows<T: Real>(
+    panel: &[T],
+    start: usize,
+    inverses: &[T],
+    later: &mut [T],
+) -> Result<()> {
+    let (size, end) = (panel.len() / inverses.len(), start + inverses.len());
+    // The same rows, with their multipliers completed by a one on the diagonal.
+    let mut rows = panel.to_vec();
+    for (k, row) in (start..).zip(rows.chunks_mut(size)) {
+        row[k] = 1.0.into();
+        row[k + 1..end].fill(T::default());
+    }
+    let cost = (later.len() * inverses.len()) as f64 * T::NANOSECONDS;
+    let strips = later.chunks_mut(STRIP * size).enumerate();
+    parallel::map(strips, cost, Vec::new, |factors, (strip, later)| {
+        let first = end + strip * STRIP;
+        factors.clear();
+        for (i, row) in (first..).zip(later.chunks_mut(size)) {
+            let pivots = rows.chunks(size).zip(inverses);
+            factors.extend(pivots.map(|(pivot_row, &inverse)| pivot_row[i] * inverse));
+            row[start..end].fill(T::default());
+        }
+        T::subtract_product(later, factors, &rows, size, 0..end);
+        // This also writes left of the diagonal, where every entry is set before it is read.
+        T::subtract_product(later, factors, &rows, size, first..size);
+        Ok(())
+    })?;
+    Ok(())
+}

@@ -1,0 +1,97 @@
+//! The cross-products of a model's working columns, and the sizes that errors scale with.
+
+use super::basis::Basis;
+use crate::design::Node;
+use crate::moments::{Moments, Precision};
+use crate::numeric::ROUNDOFF;
+use crate::numeric::double::Double;
+use crate::numeric::real::Real;
+use crate::numeric::simd::vectorized;
+
+/// The norms of one working column.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Norms {
+    /// As it stands. The errors of elimination scale with this.
+    pub working: f64,
+    /// About its mean.
+    pub centred: f64,
+    /// As it was summed, so the errors of the pass scale with this. Zero for indicators.
+    pub summed: f64,
+    /// As the user stored it, with no shift. Zero for indicators, which are exact.
+    pub stored: f64,
+    /// The relative rounding of the stored values.
+    pub rounding: f64,
+    /// Whether it is computed by the formula.
+    pub is_computed: bool,
+}
+
+/// The upper triangle, by rows, of a square matrix; and each column's norms.
+pub(crate) fn gram<T: Real>(moments: &Moments, basis: &Basis) -> (Vec<T>, Vec<Norms>) {
+    let size = basis.columns.len();
+    let mut matrix = vec![T::default(); size * size];
+    let mut norms = vec![Norms::default(); size];
+    let mut full = vec![Double::ZERO; moments.layout.columns];
+    vectorized! {
+        let per_weight = moments.product(0, 0).recip();
+        for (column, row) in matrix.chunks_mut(size).enumerate() {
+            full.fill(Double::ZERO);
+            match basis.entries(column) {
+                &[(at, x)] if x == 1.0.into() => moments.visit_row(at, |other, sum| full[other] = sum),
+                entries => for &(at, x) in entries {
+                    moments.visit_row(at, #[inline(always)] |other, sum| full[other] += x * sum);
+                },
+            }
+            for (other, entry) in row.iter_mut().enumerate().skip(column) {
+                *entry = T::rounded(basis.contract(other, &full));
+            }
+            let squares = basis.contract(column, &full);
+            norms[column].working = squares.hi.max(0.0).sqrt();
+            norms[column].centred = (squares - full[0] * per_weight * full[0]).hi.max(0.0).sqrt();
+        }
+    }
+    add_data_norms(moments, basis, &mut norms);
+    (matrix, norms)
+}
+
+fn add_data_norms(moments: &Moments, basis: &Basis, norms: &mut [Norms]) {
+    let layout = &*moments.layout;
+    let mut roundings = Vec::new();
+    if moments.survey.inputs.iter().any(|input| input.rounding > ROUNDOFF) {
+        roundings.resize(layout.nodes.len(), ROUNDOFF);
+        for (node, input) in layout.input_nodes().zip(&moments.survey.inputs) {
+            roundings[node] = input.rounding;
+        }
+    }
+    for (index, column) in basis.columns.iter().enumerate().filter(|(_, column)| column.value > 0) {
+        let node = layout.value_nodes[column.value - 1];
+        let lifted = column.anchor.map_or(0.0, |anchor| column.lift.abs() * norms[anchor].working);
+        let own = &mut norms[index];
+        own.stored = own.working.hypot(lifted);
+        own.rounding = roundings.get(node).copied().unwrap_or(ROUNDOFF);
+        own.is_computed = !matches!(layout.nodes[node], Node::Input);
+
+        let entries = basis.shifted_entries(index).iter();
+        let squares: f64 = entries.map(|&(at, x)| x.hi * x.hi * moments.squares(at)).sum();
+        let (as_summed, now) = (moments.magnitudes[column.value], moments.squares(column.value));
+        let inflated = if now > 0.0 { squares * (as_summed / now).max(1.0) } else { as_summed };
+        own.summed = inflated.max(0.0).sqrt();
+        if moments.precision == Precision::Fast && layout.nodes[node].is_arithmetic() {
+            // It was rounded before it was shifted: an error of the first order in its full size.
+            own.summed = (own.summed * own.summed.max(own.stored / 8.0)).sqrt();
+        }
+    }
+}
+
+/// The cross-products of every working column with a combination of them.
+pub(super) fn times(moments: &Moments, basis: &Basis, multipliers: &[Double]) -> Vec<Double> {
+    vectorized! {
+        let count = moments.layout.columns;
+        let mut products = vec![Double::ZERO; count];
+        for (at, x) in basis.expand(multipliers, count).into_iter().enumerate() {
+            if x.hi != 0.0 {
+                moments.visit_row(at, #[inline(always)] |other, sum| products[other] += x * sum);
+            }
+        }
+        (0..basis.columns.len()).map(|column| basis.contract(column, &products)).collect()
+    }
+}

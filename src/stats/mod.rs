@@ -1,0 +1,65 @@
+//! What the moments say beyond the coefficients: fit statistics, sums of squares and VIF.
+
+mod squares;
+mod vif;
+
+use std::f64::consts::TAU;
+
+pub use squares::TermSquares;
+
+use crate::fit::Fit;
+
+/// How well a model fits, as in R's `summary`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Statistics {
+    /// Rows with a positive weight.
+    pub n: u64,
+    /// Coefficients that are not aliased.
+    pub rank: usize,
+    /// `n - rank`.
+    pub df_resid: u64,
+    /// The residual standard error.
+    pub sigma: f64,
+    /// About the mean if there is an intercept, and about zero otherwise.
+    pub r2: f64,
+    /// R² adjusted for the degrees of freedom.
+    pub adj_r2: f64,
+    /// The test of every term; NaN if there is none, or no residual to test against.
+    pub f: f64,
+    /// The normal log-likelihood.
+    pub loglik: f64,
+    /// What the terms explain.
+    pub ss_model: f64,
+    /// What they leave; zero if that is only rounding.
+    pub ss_resid: f64,
+}
+
+impl Fit {
+    /// The residual standard error; NaN with no residual degrees of freedom.
+    pub fn sigma(&self) -> f64 {
+        (self.solution.rss / self.solution.df_resid as f64).sqrt() / self.response_scale()
+    }
+
+    /// The fit statistics.
+    pub fn statistics(&self) -> Statistics {
+        let (solution, scale) = (&self.solution, self.response_scale());
+        let intercept = usize::from(self.model().intercept);
+        let explained = solution.sequential[intercept..].iter().fold(0.0, |sum, x| sum + x);
+        let (rss, total) = (solution.rss, solution.rss + explained);
+        let (n, df_resid) = (self.moments.n() as f64, solution.df_resid as f64);
+        let df_model = solution.rank.saturating_sub(intercept) as f64;
+        let log_variance = (rss / n).ln() - 2.0 * scale.ln();
+        Statistics {
+            n: self.moments.n(),
+            rank: solution.rank,
+            df_resid: solution.df_resid,
+            sigma: self.sigma(),
+            r2: explained / total,
+            adj_r2: (explained - rss * df_model / df_resid) / total,
+            f: if rss > 0.0 { explained / df_model / (rss / df_resid) } else { f64::NAN },
+            loglik: (self.moments.weights.sum_of_logs - n * (TAU.ln() + 1.0 + log_variance)) / 2.0,
+            ss_model: explained / scale / scale,
+            ss_resid: rss / scale / scale,
+        }
+    }
+}

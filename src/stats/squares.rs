@@ -1,0 +1,47 @@
+//! The sums of squares of terms.
+
+use crate::design::Model;
+use crate::error::{Result, require};
+use crate::fit::Fit;
+
+/// What one term explains.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct TermSquares {
+    /// How many of its columns are not aliased.
+    pub df: usize,
+    /// Its sum of squares.
+    pub sum_sq: f64,
+}
+
+impl Fit {
+    /// What each term adds to the terms before it: the type I sums of squares.
+    pub fn sequential_squares(&self) -> Vec<TermSquares> {
+        let (solution, scale) = (&self.solution, self.response_scale());
+        let of_term = |columns: &std::ops::Range<usize>| TermSquares {
+            df: solution.pivots[columns.clone()].iter().filter(|&&pivot| pivot > 0.0).count(),
+            sum_sq: solution.sequential[columns.clone()].iter().sum::<f64>() / scale / scale,
+        };
+        solution.basis.terms.iter().map(of_term).collect()
+    }
+
+    /// What a term adds to all the others, but for those that are `left_out`.
+    pub fn extra_squares(&self, term: usize, left_out: &[usize]) -> Result<TermSquares> {
+        let solution = &self.solution;
+        require(term < solution.basis.terms.len(), "there is no such term")?;
+        let columns = &solution.basis.terms[term];
+        if columns.len() == 1 && left_out.is_empty() && solution.relations.is_empty() {
+            let j = columns.start;
+            let unit_se = solution.variances[j].sqrt() * solution.basis.columns[j].scale;
+            return Ok(TermSquares { df: 1, sum_sq: (solution.coefficients[j] / unit_se).powi(2) });
+        }
+        let squares = self.with_term_last(term, left_out)?.sequential_squares();
+        Ok(squares[squares.len() - 1])
+    }
+
+    pub(super) fn with_term_last(&self, term: usize, left_out: &[usize]) -> Result<Fit> {
+        let Model { intercept, terms } = self.model();
+        let others = (0..terms.len()).filter(|index| *index != term && !left_out.contains(index));
+        let terms = others.chain([term]).map(|index| terms[index].clone()).collect();
+        self.submodel(Model { intercept: *intercept, terms })
+    }
+}

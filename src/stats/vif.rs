@@ -1,0 +1,71 @@
+//! Variance inflation factors.
+
+use crate::design::Model;
+use crate::error::{Result, require};
+use crate::fit::Fit;
+use crate::numeric::double::Double;
+
+impl Fit {
+    /// Each term's variance inflation factor, generalised to several columns as by Fox and
+    /// Monette: its centred cross-products' determinant alone, over that given the other terms.
+    /// It is infinite for a term in an aliasing relation. The model must have an intercept.
+    pub fn vif(&self) -> Result<Vec<f64>> {
+        require(self.model().intercept, "variance inflation needs a model with an intercept")?;
+        let solution = &self.solution;
+        let mut is_entangled = vec![false; solution.basis.width()];
+        for relation in &solution.relations {
+            is_entangled[relation.column] = true;
+            relation.multiples.iter().for_each(|&(column, _)| is_entangled[column] = true);
+        }
+        let of_term = |(term, columns): (usize, &std::ops::Range<usize>)| {
+            if is_entangled[columns.clone()].contains(&true) {
+                return Ok(f64::INFINITY);
+            }
+            if columns.len() == 1 {
+                return Ok(self.spread_of(columns.start).1 * solution.variances[columns.start]);
+            }
+            let alone = Model { intercept: true, terms: vec![self.model().terms[term].clone()] };
+            let (alone, last) = (self.submodel(alone)?, self.with_term_last(term, &[])?);
+            let pivots =
+                alone.solution.pivots[1..].iter().rev().zip(last.solution.pivots.iter().rev());
+            Ok(pivots.map(|(alone, last)| alone / last).product())
+        };
+        solution.basis.terms.iter().enumerate().map(of_term).collect()
+    }
+
+    /// Each column's weighted mean, and the root of its weighted sum of squares about that.
+    pub fn column_spreads(&self) -> Vec<(f64, f64)> {
+        let basis = &self.solution.basis;
+        let in_user_units = |column: usize| {
+            let ((mean, squares), scale) = (self.spread_of(column), basis.columns[column].scale);
+            (mean / scale, squares.max(0.0).sqrt() / scale)
+        };
+        (0..basis.width()).map(in_user_units).collect()
+    }
+
+    /// The mean, and the sum of squares about it, of one of the user's columns times its scale.
+    fn spread_of(&self, column: usize) -> (f64, f64) {
+        let basis = &self.solution.basis;
+        let mut entries = basis.entries(column).to_vec();
+        let (lift, mut constant) = (Double::from(basis.columns[column].lift), Double::ZERO);
+        match basis.columns[column].anchor.map(|anchor| basis.entries(anchor)) {
+            // The intercept's share has no spread, and would only cancel.
+            Some([(0, _)]) => constant = lift,
+            Some(anchor) => entries.extend(anchor.iter().map(|&(at, x)| (at, x * lift))),
+            None => {}
+        }
+        let (mut squares, mut total) = (Double::ZERO, Double::ZERO);
+        for &(at, x) in &entries {
+            self.moments.visit_row(at, |other, sum| {
+                if other == 0 {
+                    total += x * sum;
+                }
+                for &(_, y) in entries.iter().filter(|&&(at, _)| at == other) {
+                    squares += x * y * sum;
+                }
+            });
+        }
+        let mean = total * self.moments.product(0, 0).recip();
+        ((mean + constant).hi, (squares - mean * total).hi)
+    }
+}
