@@ -4,6 +4,7 @@ import os
 import sys
 import warnings
 from collections.abc import Iterable
+from typing import Any
 
 
 class LinmodError(ValueError):
@@ -16,6 +17,15 @@ class FormulaError(LinmodError):
 
 class DataError(LinmodError):
     """Data that cannot be fitted or predicted as they are."""
+
+
+class CoreError(DataError):
+    """A refusal from the Rust core, which knows indices and no names."""
+
+    def __init__(self, message: str, kind: str = "", details: tuple[Any, ...] = ()) -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.details = details
 
 
 class LinmodWarning(UserWarning):
@@ -45,3 +55,11 @@ def listed(items: Iterable[object], most: int = 6) -> str:
     words = [str(item) for item in items]
     more = f" and {len(words) - most:,} more" if len(words) > most else ""
     return ", ".join(words[:most]) + more
+
+
+def choose(option: str, value: object, allowed: Iterable[object]) -> None:
+    """Refuse a value of an option that is not among those allowed."""
+    choices = list(allowed)
+    if not isinstance(value, str | int | None) or value not in choices:
+        offered = ", ".join(map(repr, choices))
+        raise LinmodError(f"{option} must be one of {offered}, not {value!r}.")

@@ -1,0 +1,165 @@
+"""Polynomials and splines: variables of several columns, computed block by block."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from linmod import _core
+from linmod.data import Floats
+from linmod.errors import warn
+from linmod.formula import Call, Expr
+
+from .compiler import Compiler
+from .functions import quantiles, spread
+from .program import Program
+from .sample import Sample
+from .variables import Numeric
+
+MAX_DEGREE = 50
+MAX_KNOTS = 500
+
+
+def several_columns(compiler: Compiler, call: Call, nodes: Sequence[int]) -> Numeric:
+    """A variable with these columns, numbered as R numbers them."""
+    columns = compiler.program.consecutive(nodes)
+    compiler.program.labels.update(dict.fromkeys(columns, call))
+    suffixes = [str(number + 1) for number in range(len(nodes))] if len(nodes) > 1 else [""]
+    return Numeric(str(call), columns[0], suffixes)
+
+
+def poly(compiler: Compiler, call: Call) -> Numeric:
+    given, program = compiler.bind(call, "x", "degree", "raw"), compiler.program
+    degree = (
+        compiler.whole(given["degree"], "The degree", 1, MAX_DEGREE) if "degree" in given else 1
+    )
+    x = compiler.number(given["x"])
+    if compiler.flag(given.get("raw"), False):
+        return several_columns(compiler, call, [program.power(x, k + 1) for k in range(degree)])
+
+    count, mean, norm = spread(compiler, given["x"])
+    unit = norm / math.sqrt(count) or 1.0
+    u = program.apply("/", program.apply("-", x, program.constant(mean)), program.constant(unit))
+
+    def learn_recurrence(sample: Sample) -> list[list[float]]:
+        scratch = program.copy()
+        fit = sample.regress(scratch, u, [scratch.power(u, k + 1) for k in range(degree)])
+        if fit.relations():
+            raise compiler.error(
+                call,
+                f"{given['x']} has too few distinct values for degree {degree}. "
+                f"The highest degree is {fit.relations()[0][0] - 1}.",
+            )
+        return _recurrence(fit)
+
+    centres, norms = compiler.learn(f"recurrence of {call}", learn_recurrence)
+    columns = [program.constant(0), program.constant(1 / math.sqrt(count))]
+    for centre, previous_norm, next_norm in zip(centres, [0.0, *norms], norms, strict=False):
+        raised = program.apply("*", program.apply("-", u, program.constant(centre)), columns[-1])
+        overlap = program.apply("*", program.constant(previous_norm), columns[-2])
+        columns.append(
+            program.apply("/", program.apply("-", raised, overlap), program.constant(next_norm))
+        )
+    return several_columns(compiler, call, columns[2:])
+
+
+def _recurrence(powers: _core.Fit) -> list[list[float]]:
+    """The three-term recurrence of the orthonormal polynomials, from their two top coefficients."""
+    root = powers.inverse_root()
+    leading = np.diag(root)
+    second = np.append(0.0, np.diag(root, -1)) / leading
+    return [(-np.diff(second)).tolist(), (leading[:-1] / leading[1:]).tolist()]
+
+
+def bs(compiler: Compiler, call: Call) -> Numeric:
+    given = compiler.bind(call, "x", "df", "knots", "degree", "intercept", "Boundary.knots")
+    degree = compiler.whole(given["degree"], "The degree", 1, 10) if "degree" in given else 3
+    first = 0 if compiler.flag(given.get("intercept"), False) else 1
+    knots = _knots(compiler, call, given, degree + 1 - first)
+    starts = np.unique(knots)[:-1]
+    table = _derivatives(knots, degree, starts)[:, :, first:]
+    return _piecewise(compiler, call, given["x"], starts[1:], starts, table)
+
+
+def ns(compiler: Compiler, call: Call) -> Numeric:
+    given = compiler.bind(call, "x", "df", "knots", "intercept", "Boundary.knots")
+    first = 0 if compiler.flag(given.get("intercept"), False) else 1
+    knots = _knots(compiler, call, given, 2 - first)
+    breaks = np.unique(knots)
+    origins = np.append(breaks[0], breaks)
+    table = _derivatives(knots, 3, origins)[:, :, first:]
+    # Keep the splines with no curvature at either end, and continue them as straight lines.
+    rotation = np.linalg.qr(table[[0, -1], 2].T, mode="complete").Q
+    table[[0, -1], 2:] = 0
+    return _piecewise(compiler, call, given["x"], breaks, origins, table @ rotation[:, 2:])
+
+
+def _knots(compiler: Compiler, call: Call, given: dict[str, Expr], least_df: int) -> list[float]:
+    """The boundary and inner knots in order. With no inner knot there are `least_df` columns."""
+    x, inner_count = given["x"], 0
+    if "df" in given and "knots" not in given:
+        inner_count = compiler.whole(given["df"], "df", 1, MAX_KNOTS) - least_df
+        if inner_count < 0:
+            warn(f"{call} has {least_df} columns, the fewest that it can have.")
+    shares = [(k + 1) / (inner_count + 1) for k in range(inner_count)]
+    if "Boundary.knots" in given:
+        ends = sorted(compiler.constants(given["Boundary.knots"]))
+        if len(ends) != 2:
+            raise compiler.error(given["Boundary.knots"], "Boundary.knots takes two numbers.")
+        inner = _quantiles_within(compiler, call, x, ends, shares) if shares else []
+    else:
+        *inner, low, high = quantiles(compiler, x, [*shares, 0.0, 1.0])
+        ends = [low, high]
+    if not -math.inf < ends[0] < ends[1] < math.inf:
+        raise compiler.error(call, f"A spline needs a range of values, but {x} is constant.")
+    if "knots" in given:
+        inner = sorted(compiler.constants(given["knots"]))
+        if len(inner) > MAX_KNOTS or not all(ends[0] < knot < ends[1] for knot in inner):
+            raise compiler.error(
+                given["knots"],
+                f"Give at most {MAX_KNOTS} knots, inside the range {ends[0]:g} to {ends[1]:g}.",
+            )
+    # As in R, a quantile that falls on an end moves an eighth of the way to the next knot.
+    others = [knot for knot in inner if knot not in ends]
+    nearest = dict(zip(ends, (others[0], others[-1]) if others else ends[::-1], strict=True))
+    inner = [knot + (nearest[knot] - knot) / 8 if knot in ends else knot for knot in inner]
+    return [ends[0], *inner, ends[1]]
+
+
+def _quantiles_within(
+    compiler: Compiler, call: Call, x: Expr, ends: list[float], shares: list[float]
+) -> list[float]:
+    node = compiler.number(x)
+
+    def ask(sample: Sample) -> list[float]:
+        scratch: Program = compiler.program.copy()
+        low, high = map(scratch.constant, ends)
+        inside = scratch.apply("&", scratch.apply("<=", low, node), scratch.apply("<=", node, high))
+        scratch.subset = (
+            inside if scratch.subset is None else scratch.apply("&", scratch.subset, inside)
+        )
+        return sample.quantiles(scratch, node, shares)
+
+    return compiler.learn(f"knots of {call}", ask)
+
+
+def _derivatives(knots: list[float], degree: int, points: Floats) -> Floats:
+    """Taylor coefficients of the B-splines, by point, power and spline."""
+    from scipy.interpolate import BSpline
+
+    padded = np.array([knots[0]] * degree + knots + [knots[-1]] * degree)
+    splines = BSpline(padded, np.eye(len(padded) - degree - 1), degree)
+    return np.stack([splines(points, k) / math.factorial(k) for k in range(degree + 1)], axis=1)
+
+
+def _piecewise(
+    compiler: Compiler, call: Call, x: Expr, breaks: Floats, origins: Floats, table: Floats
+) -> Numeric:
+    program, node = compiler.program, compiler.number(x)
+    piece = program.apply("interval", node, numbers=breaks.tolist())
+    columns = []
+    for spline in np.moveaxis(table, 2, 0):
+        rows = np.column_stack([origins, spline[:, ::-1]])
+        numbers = [rows.shape[1], *rows.ravel().tolist()]
+        columns.append(program.apply("piecewise", node, piece, numbers=numbers))
+    return several_columns(compiler, call, columns)

@@ -1,0 +1,102 @@
+"""From terms and a sample of data to a design."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial, reduce
+from typing import Any
+
+from linmod.errors import DataError, FormulaError, listed, suggest
+from linmod.formula import Call, Expr, Name, Terms
+
+from .bases import bs, ns, poly, several_columns
+from .compiler import Compiler
+from .design import Design, Recipe
+from .factors import FACTOR_FUNCTIONS, baseline_keys, build_factor, request_of
+from .functions import LIBRARY
+from .inputs import KIND_WORDS
+from .sample import Sample
+from .variables import Factor, Numeric, Variable
+
+_BASES = {"poly": poly, "bs": bs, "ns": ns}
+
+
+class _FormulaCompiler(Compiler):
+    library = LIBRARY
+    variable_functions = (*_BASES, *FACTOR_FUNCTIONS)
+
+    def variable(self, expr: Expr, baseline: Mapping[str, Any]) -> Variable:
+        if isinstance(expr, Name) and self.kind_of(expr) == "number":
+            return Numeric(str(expr), self.column(expr.name, "number"))
+        if isinstance(expr, Call):
+            if basis := _BASES.get(self.function_name(expr)):
+                return basis(self, expr)
+            if expr.function in self.functions:
+                return several_columns(self, expr, self.user_call(expr))
+        if request := request_of(self, expr):
+            return build_factor(self, expr, request, baseline)
+        return Numeric(str(expr), self.number(expr))
+
+    def response(self, expr: Expr) -> int:
+        kind = self.kind_of(expr)
+        if kind in ("text", "category"):
+            raise DataError(
+                f"The response {str(expr)!r} holds {KIND_WORDS[kind]}, but it must be numeric. "
+                f'Convert it to numbers, or model one level, as in I({expr} == "a").'
+            )
+        return self.number(expr)
+
+    def role(self, name: str | None, what: str, kinds: tuple[str, ...]) -> int | None:
+        if name is None:
+            return None
+        kind = self.kind_of(Name(name))
+        if kind is None:
+            hint = suggest(name, self.sample.names if self.sample else ())
+            raise DataError(f"The data have no column {name!r} for the {what}.{hint}")
+        if kind not in kinds:
+            raise DataError(f"The {what} must be {KIND_WORDS[kinds[0]]}, not {KIND_WORDS[kind]}.")
+        return self.column(name, kind)
+
+
+def build_design(
+    terms: Terms,
+    recipe: Recipe,
+    sample: Sample | None,
+    learnt: dict[str, Any] | None = None,
+    responses: Sequence[Expr] = (),
+) -> Design:
+    """Compile the terms. The sample is asked only for what `learnt` lacks, and that is added.
+
+    `responses` take the place of the formula's own.
+    """
+    if not responses and terms.response is None:
+        raise FormulaError(f"The formula needs a response before the ~, as in 'y {terms.formula}'.")
+    compiler = _FormulaCompiler(
+        terms.text, sample, {} if learnt is None else learnt, recipe.functions
+    )
+    program = compiler.program
+    program.subset = compiler.role(recipe.subset, "subset", ("logical",))
+    for expr in terms.removed:
+        if sample and isinstance(expr, Name) and expr.name not in sample.names:
+            raise compiler.unknown_column(expr)
+    variables = [compiler.variable(expr, recipe.baseline) for expr in terms.variables]
+    if recipe.baseline:
+        _check_baseline(terms, variables, recipe.baseline)
+    offset = None
+    if terms.offsets:
+        offset = reduce(partial(program.apply, "+"), map(compiler.number, terms.offsets))
+    nodes = [compiler.response(expr) for expr in responses or [terms.response] if expr]
+    weight = compiler.role(recipe.weights, "weights", ("number", "logical"))
+    return Design(terms, recipe, compiler.learnt, program, variables, nodes, offset, weight)
+
+
+def _check_baseline(terms: Terms, variables: list[Variable], baseline: Mapping[str, Any]) -> None:
+    pairs = zip(terms.variables, variables, strict=True)
+    known = [key for expr, v in pairs if isinstance(v, Factor) for key in baseline_keys(expr)]
+    for key in baseline:
+        if key not in known:
+            factors = (
+                f"Its factors are {listed(dict.fromkeys(known))}." if known else "It has none."
+            )
+            raise DataError(
+                f"baseline= names {key!r}, which is not a factor of the model."
+                f"{suggest(key, known)} {factors}"
+            )

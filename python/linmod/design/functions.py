@@ -1,0 +1,163 @@
+"""The functions that give one number for each row."""
+
+import math
+from collections.abc import Callable
+from functools import partial, reduce
+from typing import Any
+
+from linmod.formula import Call, Expr, Name
+
+from .compiler import Compiler
+from .sample import Sample
+
+_ELEMENTARY = [
+    "log2",
+    "log10",
+    "log1p",
+    "exp",
+    "expm1",
+    "sqrt",
+    "abs",
+    "sin",
+    "cos",
+    "tan",
+    "tanh",
+    "floor",
+    "ceiling",
+    "sign",
+]
+
+
+def _argument(compiler: Compiler, call: Call) -> int:
+    return compiler.number(compiler.bind(call, "x")["x"])
+
+
+def _elementary(name: str, compiler: Compiler, call: Call) -> int:
+    return compiler.program.apply(name, _argument(compiler, call))
+
+
+def _log(compiler: Compiler, call: Call) -> int:
+    given, apply = compiler.bind(call, "x", "base"), compiler.program.apply
+    node = apply("log", compiler.number(given["x"]))
+    return (
+        apply("/", node, apply("log", compiler.number(given["base"]))) if "base" in given else node
+    )
+
+
+def _round(compiler: Compiler, call: Call) -> int:
+    given, program = compiler.bind(call, "x", "digits"), compiler.program
+    digits = compiler.whole(given["digits"], "digits", -15, 15) if "digits" in given else 0
+    unit, (there, back) = program.constant(10 ** abs(digits)), "*/" if digits >= 0 else "/*"
+    scaled = program.apply(there, compiler.number(given["x"]), unit)
+    return program.apply(back, program.apply("round", scaled), unit)
+
+
+def _extreme(name: str, compiler: Compiler, call: Call) -> int:
+    if not call.args or call.keywords:
+        raise compiler.error(call, f"{call.function}() takes one or more values, with no names.")
+    return reduce(partial(compiler.program.apply, name), map(compiler.number, call.args))
+
+
+def _ifelse(compiler: Compiler, call: Call) -> int:
+    given = compiler.bind(call, "test", "yes", "no", required=3)
+    return compiler.program.apply(
+        "ifelse", *(compiler.number(given[k]) for k in ("test", "yes", "no"))
+    )
+
+
+def _is_missing(compiler: Compiler, call: Call) -> int:
+    x = compiler.bind(call, "x")["x"]
+    if isinstance(x, Name) and compiler.kind_of(x) in ("text", "category"):
+        return compiler.program.apply("is.na", compiler.match(x.name, frozenset()))
+    return compiler.program.apply("is.na", compiler.number(x))
+
+
+def _power(compiler: Compiler, call: Call) -> int:
+    given = compiler.bind(call, "x", "y", required=2)
+    return compiler.power(compiler.number(given["x"]), compiler.number(given["y"]))
+
+
+def _as_integer(compiler: Compiler, call: Call) -> int:
+    x, apply = _argument(compiler, call), compiler.program.apply
+    return apply("*", apply("sign", x), apply("floor", apply("abs", x)))
+
+
+def spread(compiler: Compiler, x: Expr) -> tuple[int, float, float]:
+    """The count, the mean and the norm about the mean of an expression, learnt once."""
+    node = compiler.number(x)
+
+    def ask(sample: Sample) -> list[Any]:
+        moments = sample.regress(compiler.program, node, ()).moments
+        return [moments.n, *moments.mean_and_norm(0)]
+
+    count, mean, norm = compiler.learn(f"spread of {x}", ask)
+    return count, mean, norm
+
+
+def _statistic(value: Callable[[int, float, float], float], compiler: Compiler, call: Call) -> int:
+    x = compiler.bind(call, "x", "na.rm")["x"]
+    return compiler.program.constant(value(*spread(compiler, x)))
+
+
+def _sd(count: int, mean: float, norm: float) -> float:
+    return norm / math.sqrt(count - 1) if count > 1 else math.nan
+
+
+def quantiles(compiler: Compiler, x: Expr, shares: list[float]) -> list[float]:
+    node = compiler.number(x)
+    key = f"quantiles {shares} of {x}"
+    return compiler.learn(key, lambda sample: sample.quantiles(compiler.program, node, shares))
+
+
+def _order_statistic(share: float, compiler: Compiler, call: Call) -> int:
+    if len(call.args) > 1:
+        raise compiler.error(call, f"For each row's own extreme, write p{call.function}().")
+    x = compiler.bind(call, "x", "na.rm")["x"]
+    return compiler.program.constant(quantiles(compiler, x, [share])[0])
+
+
+def _scale(compiler: Compiler, call: Call) -> int:
+    given, program = compiler.bind(call, "x", "center", "scale"), compiler.program
+    x = given["x"]
+
+    def option(name: str, learn: Callable[[], float], unchanged: float) -> float:
+        expr = given.get(name)
+        if expr is None or compiler.is_logical(expr) or str(expr) in ("T", "F"):
+            return learn() if compiler.flag(expr, True) else unchanged
+        return compiler.constant(expr)
+
+    def root_mean_square() -> float:
+        count, mean, norm = spread(compiler, x)
+        return _sd(count, mean, math.hypot(norm, math.sqrt(count) * (mean - centre)))
+
+    centre = option("center", lambda: spread(compiler, x)[1], 0.0)
+    unit = option("scale", root_mean_square, 1.0)
+    if not abs(unit) > 0:
+        raise compiler.error(call, f"{x} is constant, so it cannot be scaled.")
+    centred = program.apply("-", compiler.number(x), program.constant(centre))
+    return program.apply("/", centred, program.constant(unit))
+
+
+LIBRARY: dict[str, Callable[[Compiler, Call], int]] = {
+    **{name: partial(_elementary, name) for name in _ELEMENTARY},
+    "I": _argument,
+    "as.numeric": _argument,
+    "as.double": _argument,
+    "as.integer": _as_integer,
+    "as.Date": lambda compiler, call: compiler.date(compiler.bind(call, "x")["x"]),
+    "log": _log,
+    "round": _round,
+    "power": _power,
+    "square": lambda compiler, call: compiler.program.power(_argument(compiler, call), 2),
+    "pmin": partial(_extreme, "pmin"),
+    "pmax": partial(_extreme, "pmax"),
+    "ifelse": _ifelse,
+    "is.na": _is_missing,
+    "mean": partial(_statistic, lambda count, mean, norm: mean),
+    "sd": partial(_statistic, _sd),
+    "np.std": partial(_statistic, lambda count, mean, norm: norm / math.sqrt(count)),
+    "min": partial(_order_statistic, 0.0),
+    "median": partial(_order_statistic, 0.5),
+    "max": partial(_order_statistic, 1.0),
+    "scale": _scale,
+}

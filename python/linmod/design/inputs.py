@@ -1,0 +1,161 @@
+"""The ways in which a design reads a frame. They are the same for fitting and predicting."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from linmod.data import Column, Frame, Kind, Labels, Numbers, as_column
+from linmod.errors import DataError, listed, suggest
+
+from .program import Program
+
+KIND_WORDS = {
+    "number": "numbers",
+    "logical": "true or false values",
+    "date": "dates",
+    "duration": "durations",
+    "text": "text",
+    "category": "categories",
+}
+
+
+class NumberInput(NamedTuple):
+    """A column of numbers, truth values or times."""
+
+    label: str
+    kind: Kind
+
+    def read(self, program: Program, frame: Frame) -> Any:
+        column = frame.column(self.label)
+        if column.kind == self.kind and isinstance(column, Numbers):
+            return column.source
+        if isinstance(column, Labels):
+            if not column.values:
+                return column.recoded([])
+            example = f", such as {column.values[0]!r}"
+        else:
+            values, example = column.floats(), ""
+            present = values[~np.isnan(values)]
+            is_truth = self.kind == "logical" and np.isin(present, (0, 1)).all()
+            if not present.size or (
+                {column.kind, self.kind} == {"logical", "number"}
+                and (is_truth or self.kind == "number")
+            ):
+                return values
+        raise DataError(
+            f"{self.label!r} holds {KIND_WORDS[column.kind]}{example}, but the model needs "
+            f"{KIND_WORDS[self.kind]} there. Convert the column."
+        )
+
+
+class Origin(NamedTuple):
+    """Where a factor's labels come from: a column by its name, or else a node."""
+
+    label: str
+    node: int | None = None
+    # For a node, the name of each of its values 0, 1, ..., if those are not the labels.
+    names: tuple[str, ...] = ()
+
+    def labels(self, program: Program, frame: Frame) -> Labels:
+        if self.node is None:
+            return frame.column(self.label).labels()
+        key = f"(labels of {self.label}: {[program.nodes[i] for i in sorted(program.upstream([self.node]))]})"
+        if key not in frame.columns:
+            values = program.values(self.node, frame)
+            labels = Numbers(values, len(values)).labels()
+            if self.names:
+                labels = Labels(labels.codes, [self.names[int(v)] for v in labels.values])
+            frame.columns[key] = labels
+        return frame.columns[key].labels()
+
+
+class LevelInput:
+    """A factor's codes. Labels are matched by name, and those not among `levels` are missing."""
+
+    def __init__(self, origin: Origin, levels: Sequence[str]) -> None:
+        self.origin = origin
+        self.label = origin.label
+        self.codes = {level: code for code, level in enumerate(levels)}
+
+    def read(self, program: Program, frame: Frame) -> Any:
+        labels, codes = self.origin.labels(program, frame), self.codes
+        return labels.recoded([codes.get(name, np.nan) for name in labels.names])
+
+    def refuse_unseen(self, program: Program, frame: Frame) -> None:
+        labels = self.origin.labels(program, frame)
+        if all(name in self.codes for name in labels.names):
+            return
+        in_rows = labels.levels(np.ones(len(labels), dtype=bool))
+        if unseen := [name for name in in_rows if name not in self.codes]:
+            raise DataError(
+                f"{self.label!r} has a level that the fit never saw: {listed(map(repr, unseen))}."
+                f"{suggest(unseen[0], self.codes)} The fitted levels are "
+                f'{listed(map(repr, self.codes))}. Pass unseen="nan" to get NaN for such rows.'
+            )
+
+
+class MatchInput(NamedTuple):
+    """Whether a column's label is among some names."""
+
+    label: str
+    names: frozenset[str]
+
+    def read(self, program: Program, frame: Frame) -> Any:
+        labels = frame.column(self.label).labels()
+        return labels.recoded([name in self.names for name in labels.names])
+
+
+class CallInput(NamedTuple):
+    """One column of the result of a user's function."""
+
+    label: str
+    function: Callable[..., Any]
+    # By position (None) or keyword: ("node", index), ("column", name) or ("value", constant).
+    arguments: tuple[tuple[str | None, str, Any], ...]
+    position: int = 0
+
+    def results(self, program: Program, frame: Frame) -> list[Column]:
+        """Calls the function, once for each frame."""
+        key = f"(result of {self.label} by {id(self.function)})"
+        if f"{key}[0]" not in frame.columns:
+            for position, column in enumerate(self._call(program, frame)):
+                frame.columns[f"{key}[{position}]"] = column
+        count = sum(name.startswith(key) for name in frame.columns)
+        return [frame.columns[f"{key}[{position}]"] for position in range(count)]
+
+    def _call(self, program: Program, frame: Frame) -> list[Column]:
+        values, absent = [], np.zeros(frame.count_rows(), dtype=bool)
+        for _, kind, argument in self.arguments:
+            if kind == "node":
+                argument = program.values(argument, frame)
+                absent |= np.isnan(argument)
+            elif kind == "column":
+                labels = frame.column(argument).labels()
+                argument = np.array([*labels.values, None], dtype=object)[labels.code_array()]
+                absent |= labels.code_array() < 0
+            values.append(argument)
+        keys = [key for key, _, _ in self.arguments]
+        positional = [value for key, value in zip(keys, values, strict=True) if key is None]
+        named = {key: value for key, value in zip(keys, values, strict=True) if key is not None}
+        with np.errstate(all="ignore"):
+            result = self.function(*positional, **named)
+        parts = list(np.asarray(result).T) if np.ndim(result) == 2 else [result]
+        columns = [as_column(part, self.label) for part in parts]
+        if not columns or any(len(column) != len(absent) for column in columns):
+            raise DataError(f"{self.label} must give a value for each of the {len(absent):,} rows.")
+        for index, column in enumerate(columns):
+            if isinstance(column, Numbers):
+                # The core drops a NaN input unseen, so one made from present values is marked.
+                made = np.isnan(column.floats()) & ~absent
+                columns[index] = Numbers(
+                    np.where(made, np.inf, column.floats()), len(made), column.kind
+                )
+        return columns
+
+    def read(self, program: Program, frame: Frame) -> Any:
+        results = self.results(program, frame)
+        column = results[self.position] if self.position < len(results) else None
+        if not isinstance(column, Numbers):
+            raise DataError(f"{self.label} must give numbers, in the same columns every time.")
+        return column.source

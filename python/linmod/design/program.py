@@ -1,0 +1,140 @@
+"""The arithmetic that the core evaluates block by block, and the inputs that feed it."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, Protocol, TypeAlias
+
+from linmod import _core
+from linmod.data import Floats, Frame
+from linmod.errors import CoreError, DataError
+
+Node: TypeAlias = tuple[str, tuple[int, ...], tuple[float, ...]] | None
+
+
+class Input(Protocol):
+    """A way to get one column for the core from any frame. It holds no rows."""
+
+    @property
+    def label(self) -> str: ...
+
+    def read(self, program: "Program", frame: Frame) -> Any: ...
+
+
+class Program:
+    """Nodes in order of evaluation. `None` reads the next input."""
+
+    def __init__(self) -> None:
+        self.nodes: list[Node] = []
+        self.inputs: dict[int, Input] = {}  # by node
+        self.labels: dict[int, object] = {}  # what the user wrote for a computed node
+        self.subset: int | None = None
+        self._known: dict[object, int] = {}
+
+    def copy(self) -> "Program":
+        """A copy to add scratch nodes to."""
+        other = Program()
+        other.nodes, other.inputs = self.nodes.copy(), self.inputs.copy()
+        other.labels, other._known = self.labels.copy(), self._known.copy()
+        other.subset = self.subset
+        return other
+
+    def read(self, source: Input, key: object = None) -> int:
+        """The node of an input. Inputs with the same `key` are read once."""
+        node = self._known.get(key)
+        if node is None:
+            node = len(self.nodes)
+            self.nodes.append(None)
+            self.inputs[node] = source
+            if key is not None:
+                self._known[key] = node
+        return node
+
+    def apply(self, function: str, *operands: int, numbers: Iterable[float] = ()) -> int:
+        """The node of a function of earlier nodes."""
+        step = (function, operands, tuple(numbers))
+        node = self._known.setdefault(step, len(self.nodes))
+        if node == len(self.nodes):
+            self.nodes.append(step)
+        return node
+
+    def constant(self, value: float) -> int:
+        return self.apply("constant", numbers=(float(value),))
+
+    def power(self, base: int, exponent: int) -> int:
+        """A positive whole power by repeated squaring, which the precise pass carries exactly."""
+        if exponent == 1:
+            return base
+        if exponent % 2:
+            return self.apply("*", self.power(base, exponent - 1), base)
+        half = self.power(base, exponent // 2)
+        return self.apply("*", half, half)
+
+    def consecutive(self, nodes: Sequence[int]) -> range:
+        """Nodes with the same values that follow one another, as a variable's columns must."""
+        if list(nodes) == list(range(nodes[0], nodes[0] + len(nodes))):
+            return range(nodes[0], nodes[0] + len(nodes))
+        one = self.constant(1)
+        self.nodes.extend(("*", (node, one), ()) for node in nodes)
+        return range(len(self.nodes) - len(nodes), len(self.nodes))
+
+    def upstream(self, roots: Iterable[int | None]) -> set[int]:
+        """The nodes that some nodes are computed from, themselves included."""
+        found = {root for root in roots if root is not None}
+        waiting = list(found)
+        while waiting:
+            step = self.nodes[waiting.pop()]
+            fresh = set(step[1]) - found if step else set()
+            found |= fresh
+            waiting.extend(fresh)
+        return found
+
+    def columns(self, frame: Frame, needed: set[int] | None = None) -> list[Any]:
+        """The core's inputs from a frame, with None for those that are not needed."""
+        return [
+            source.read(self, frame) if needed is None or node in needed else None
+            for node, source in self.inputs.items()
+        ]
+
+    def values(self, node: int, frame: Frame) -> Floats:
+        """A node's value in every row of a frame, NaN where it is missing."""
+        inputs = self.columns(frame, self.upstream([node]))
+        values: Floats = _core.evaluate(self.nodes, node, inputs, frame.count_rows())[0]
+        return values
+
+    def checked_values(self, node: int, frame: Frame) -> Floats:
+        """The same, refusing values that are infinite, or NaN although their inputs are present."""
+        try:
+            layout = _core.Layout(self.nodes, [], True, [], [node], (None, None, None))
+            layout.moments(self.columns(frame, self.upstream([node])), False)
+        except CoreError as error:
+            raise self.explain(error, frame) from None
+        return self.values(node, frame)
+
+    def at(self, node: int, inputs: Sequence[Any] | None = None) -> float:
+        """A node's value, given one value of each input that it needs."""
+        inputs = [None] * len(self.inputs) if inputs is None else inputs
+        return float(_core.evaluate(self.nodes, node, inputs, 1)[0, 0])
+
+    def label(self, node: int) -> str:
+        return (
+            self.inputs[node].label if node in self.inputs else str(self.labels.get(node, "A term"))
+        )
+
+    def explain(self, error: CoreError, frame: Frame) -> DataError:
+        """The core's complaint about a row, in the user's own names."""
+        if error.kind == "not_finite":
+            node, row, value = error.details
+            return self.not_finite(node, frame.describe_row(row), value)
+        if error.kind == "negative_weight":
+            row, value = error.details
+            return DataError(
+                f"The weights must not be negative, but {frame.describe_row(row)} has {value:g}."
+            )
+        return DataError(f"{str(error)[:1].upper()}{str(error)[1:]}.")
+
+    def not_finite(self, node: int, row: str, value: float) -> DataError:
+        what = "not a number" if value != value else f"infinite ({value})"
+        if node in self.inputs:
+            way_out = "Correct the value, or make it missing to drop the row."
+        else:
+            way_out = "Change the transform, or leave such rows out with subset=."
+        return DataError(f"{self.label(node)} is {what} at {row}. {way_out}")

@@ -1,0 +1,105 @@
+"""What a design may ask of the data while it is being built."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from linmod import _core
+from linmod.data import Frame, Kind
+from linmod.errors import CoreError, DataError
+
+from .inputs import CallInput, Origin
+from .program import Program
+from .text import check_text
+
+# With more declared levels than this, the unused ones are found before any sums are laid out.
+MANY_LEVELS = 64
+
+
+class Sample(Protocol):
+    """The rows that transforms learn from: those in the subset, complete or not."""
+
+    @property
+    def names(self) -> Sequence[str]: ...
+
+    def kind(self, name: str) -> Kind | None:
+        """What a column holds, or None if there is no such column."""
+
+    def levels(self, program: Program, origin: Origin, is_asked_for: bool) -> list[str]:
+        """A factor's levels in order. Text that was not asked for as a factor is checked."""
+
+    def width(self, program: Program, call: CallInput) -> int:
+        """How many columns a user's function gives."""
+
+    def regress(self, program: Program, response: int, predictors: Sequence[int]) -> _core.Fit:
+        """An unweighted fit of one node on an intercept and others."""
+
+    def quantiles(self, program: Program, node: int, shares: Sequence[float]) -> list[float]:
+        """A node's quantiles, by R's default rule."""
+
+
+def regression_layout(program: Program, response: int, predictors: Sequence[int]) -> _core.Layout:
+    terms = [[("numeric", node, 1)] for node in predictors]
+    return _core.Layout(program.nodes, [], True, terms, [response], (None, None, program.subset))
+
+
+def nothing_to_learn(program: Program, node: int) -> DataError:
+    return DataError(f"{program.label(node)} is missing in every row, so it cannot be transformed.")
+
+
+class FrameSample:
+    """A frame in memory."""
+
+    def __init__(self, frame: Frame) -> None:
+        self.frame = frame
+        self.names = frame.names
+
+    def kind(self, name: str) -> Kind | None:
+        return self.frame.column(name).kind if name in self.frame else None
+
+    def _in_subset(self, program: Program) -> NDArray[np.bool_] | None:
+        return None if program.subset is None else program.values(program.subset, self.frame) == 1
+
+    def levels(self, program: Program, origin: Origin, is_asked_for: bool) -> list[str]:
+        labels = origin.labels(program, self.frame)
+        if labels.kind == "text" and not is_asked_for:
+            check_text(origin.label, labels)
+        keep = None
+        if len(labels.values) > MANY_LEVELS:
+            keep = self._in_subset(program)
+            if keep is None and labels.kind == "category":
+                keep = np.ones(len(labels), dtype=bool)
+        return labels.levels(keep)
+
+    def width(self, program: Program, call: CallInput) -> int:
+        return len(call.results(program, self.frame))
+
+    def regress(self, program: Program, response: int, predictors: Sequence[int]) -> _core.Fit:
+        inputs = program.columns(
+            self.frame, program.upstream([response, *predictors, program.subset])
+        )
+        try:
+            return regression_layout(program, response, predictors).moments(inputs, True).solve()
+        except CoreError as error:
+            if error.kind == "no_rows":
+                raise nothing_to_learn(program, response) from None
+            raise program.explain(error, self.frame) from None
+
+    def quantiles(self, program: Program, node: int, shares: Sequence[float]) -> list[float]:
+        self.regress(program, node, ())  # refuses infinite values, and no values
+        values, keep = program.values(node, self.frame), self._in_subset(program)
+        present: Any = ~np.isnan(values) if keep is None else ~np.isnan(values) & keep
+        values = values if present.all() else values[present]
+        if set(shares) <= {0, 1}:
+            return [float(values.max() if share else values.min()) for share in shares]
+        values.sort()  # NumPy's vectorised sort is faster than its selection of several ranks
+        return [interpolate(values, share) for share in shares]
+
+
+def interpolate(ordered: Any, share: float) -> float:
+    """A quantile of sorted values, by R's default rule."""
+    rank = (len(ordered) - 1) * share
+    low, high = float(ordered[int(rank)]), float(ordered[min(int(rank) + 1, len(ordered) - 1)])
+    return low if low == high else low + (rank - int(rank)) * (high - low)

@@ -1,0 +1,80 @@
+"""Text that is probably not the factor that it would become."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+
+from linmod.data import Labels
+from linmod.errors import DataError, listed, warn
+from linmod.formula import quote_name
+
+# A number as people type it: a sign or a bound, a currency, separators, an exponent, a percent.
+_NUMBER = r"[<>~(]?\s*[-+−]?\s*[$€£¥₩₹]?\s*[-+−]?[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?\s*[%$€£¥₩₹)-]?"
+_WITH_UNIT = r"[-+−]?\d+[.,]\d+\s*[^\W\d]{1,4}"
+_MISSING_MARKS = {"", "?", "-", "--", ".", "..", "na", "n/a", "n.a.", "#n/a", "nan", "null", "none"}
+# Whole numbers are codes if there are at most this many.
+FEW_CODES = 20
+# Text is an id if it has at least this many values, and nearly one for each row.
+MANY_ROWS = 20
+# Enough distinct values to judge a column by.
+_ENOUGH = 1000
+
+
+def check_text(name: str, labels: Labels, rows: int | None = None) -> None:
+    """Refuse text that looks like a measurement or an id."""
+    as_factor = f"write factor({quote_name(name)})"
+    if examples := _measurements(labels.values[:_ENOUGH], len(labels)):
+        raise DataError(
+            f"{name!r} is text, but it looks like numbers: {listed(map(repr, examples), 5)}. "
+            f"Convert it to numbers, or {as_factor} if each value really is a category."
+        )
+    distinct = len(labels.values)
+    if distinct >= MANY_ROWS:
+        rows = int((labels.code_array() >= 0).sum()) if rows is None else rows
+        if distinct >= 0.9 * rows:
+            raise DataError(
+                f"{name!r} has {distinct:,} different values in {rows:,} rows, so it looks like "
+                f"an id. Leave it out of the formula, or {as_factor} to give each a coefficient."
+            )
+
+
+def _measurements(values: Sequence[str], rows: int) -> list[str]:
+    """Values that show the column to be a measurement, those that kept it text first."""
+    if not re.search(r"\d", "".join(values)):
+        return []
+    is_number = re.compile(f"{_NUMBER}|{_WITH_UNIT}").fullmatch
+    numbers = [value for value in values if is_number(value.strip())]
+    others = [value for value in values if not is_number(value.strip())]
+    marks = [value for value in others if value.strip().casefold() in _MISSING_MARKS]
+    if len(numbers) < 2 or len(numbers) < 2 * (len(others) - len(marks)):
+        return []
+    decorated = [value for value in numbers if not re.fullmatch(r"[<>]?-?\d+", value.strip())]
+    are_padded_codes = not decorated and any(re.match(r"0\d", value) for value in numbers)
+    are_many = len(numbers) > FEW_CODES or len(numbers) >= max(6, 0.75 * rows)
+    if decorated or (not are_padded_codes and (are_many or (marks and len(numbers) > 3))):
+        return list(dict.fromkeys([*others[:2], *decorated[:5], *numbers[:5]]))[:5]
+    return []
+
+
+def warn_of_twins(name: str, levels: Sequence[str]) -> None:
+    """Warn of levels that differ only by case, spaces or Unicode form."""
+    alike: dict[str, list[str]] = {}
+    for level in levels:
+        plain = level if level.isascii() else _visible(unicodedata.normalize("NFKC", level))
+        alike.setdefault("".join(plain.casefold().split()), []).append(level)
+    if len(alike) < len(levels):
+        groups = [group for group in alike.values() if len(group) > 1]
+        shown = listed(" and ".join(map(_spelt_out(group), group)) for group in groups)
+        warn(
+            f"{name} has levels that differ only by case, spaces or Unicode form: {shown}. "
+            "They are kept apart. Clean the column if they mean the same."
+        )
+
+
+def _visible(text: str) -> str:
+    return "".join(char for char in text if unicodedata.category(char) != "Cf")
+
+
+def _spelt_out(group: Sequence[str]) -> Callable[[str], str]:
+    """`ascii` where the levels would print alike, and `repr` otherwise."""
+    return ascii if len({unicodedata.normalize("NFC", x) for x in group}) < len(group) else repr

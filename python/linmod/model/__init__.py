@@ -1,0 +1,1 @@
+"""The fit, and one module for each analysis of it."""

@@ -1,0 +1,111 @@
+"""Fits on a matrix and a vector, as a formula with one term for each column."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from linmod import _core
+from linmod.data import Frame, MappingFrame, MatrixFrame, as_frame, library_of
+from linmod.design import Design, FrameSample, Recipe, build_design
+from linmod.errors import DataError
+from linmod.formula import Name, Terms
+
+from .record import Rows
+
+# In a design's learnt state: new rows may come as a matrix, with the columns in order.
+POSITIONAL = "positional"
+
+
+def as_matrix(values: Any, name: str = "X") -> Any:
+    """A two-dimensional array. A vector is one column."""
+    if hasattr(values, "tocsr"):
+        raise DataError(f'{name} is sparse. Pass solver="gradient", or call .toarray() on it.')
+    try:
+        matrix = values if np.ma.isMaskedArray(values) else np.asarray(values)
+    except ValueError:
+        raise DataError(f"The rows of {name} differ in length.") from None
+    if matrix.ndim not in (1, 2):
+        raise DataError(f"{name} must have rows and columns, but its shape is {matrix.shape}.")
+    if matrix.dtype.kind in "US":
+        raise DataError(f"{name} holds text. Convert it to numbers, or use lm() with a formula.")
+    return matrix[:, None] if matrix.ndim == 1 else matrix
+
+
+def is_named(values: Any) -> bool:
+    return isinstance(values, Mapping) or (
+        bool(library_of(values)) and not hasattr(values, "dtype")
+    )
+
+
+def terms_and_frame(
+    x: Any, y: Any, names: Sequence[str] | None, intercept: bool
+) -> tuple[Terms, Frame]:
+    given = as_frame(x) if is_named(x) else None
+    matrix = None if given is not None else as_matrix(x)
+    own = given.names if given is not None else [f"x{j + 1}" for j in range(np.shape(matrix)[1])]
+    if len(own) + intercept > _core.MAX_COEFFICIENTS:
+        raise DataError(
+            f"X has {len(own):,} columns, and the direct solver stops at "
+            f'{_core.MAX_COEFFICIENTS:,} coefficients. Pass solver="gradient".'
+        )
+    chosen = own if names is None else [names] if isinstance(names, str) else list(map(str, names))
+    if len(chosen) != len(own):
+        raise DataError(f"X has {len(own):,} columns, but there are {len(chosen):,} names.")
+    if len(set(chosen)) < len(chosen):
+        repeated = next(name for name in chosen if chosen.count(name) > 1)
+        raise DataError(f"Several columns of X are named {repeated!r}. Rename them.")
+    if y is None or isinstance(y, str):
+        raise DataError(f"y must have a value for each row of X, not be {y!r}.")
+    response = label if isinstance(label := getattr(y, "name", None), str) and label else "y"
+    while response in chosen:
+        response += "_"
+
+    frame: Frame
+    if given is None:
+        y = MappingFrame({"X": x}).aligned(y, "y")
+        frame = MatrixFrame(matrix, chosen, {response: y})
+    else:
+        frame = RenamedFrame(given, chosen)
+        frame.columns[response] = given.vector(y, "y")
+    variables = tuple(map(Name, chosen))
+    terms = tuple((index,) for index in range(len(chosen)))
+    return Terms("", Name(response), variables, terms, bool(intercept)), frame
+
+
+class RenamedFrame(Frame):
+    def __init__(self, frame: Frame, names: list[str]) -> None:
+        super().__init__(None, names, frame.count_rows())
+        self._frame = frame
+
+    def _convert(self, name: str, position: int) -> Any:
+        return self._frame.column(self._frame.names[position])
+
+    @property
+    def index(self) -> Any:
+        return self._frame.index
+
+
+def describe(x: Any, y: Any, intercept: bool) -> tuple[Design, Rows]:
+    """The design and rows of a fit that the core has made straight from the arrays."""
+    terms, frame = terms_and_frame(x, y, None, intercept)
+    design = build_design(terms, Recipe(), FrameSample(frame), {POSITIONAL: True})
+    return design, Rows(frame, design.program.columns(frame))
+
+
+def new_frame(design: Design, new: Any) -> Frame:
+    """New rows as a frame: by name, or by position for a fit on arrays."""
+    if (
+        type(new) is dict
+        or POSITIONAL not in design.learnt
+        or isinstance(new, Frame)
+        or is_named(new)
+    ):
+        return as_frame(new)
+    names = [variable.name for variable in design.terms.variables if isinstance(variable, Name)]
+    matrix = as_matrix(new)
+    if np.ndim(new) == 1 and len(names) > 1:
+        matrix = matrix.T  # one row
+    if matrix.shape[1] != len(names):
+        raise DataError(f"The fit has {len(names)} columns, but the new X has {matrix.shape[1]}.")
+    return MatrixFrame(matrix, names, {})

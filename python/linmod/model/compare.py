@@ -1,0 +1,169 @@
+"""Several fits at once: nested F tests, and a table to choose by."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from linmod.errors import DataError, LinmodError, warn
+from linmod.report.side_by_side import side_by_side
+from linmod.report.table import Table
+
+from .auxiliary import regress_on_columns
+from .influence import loo_rmse
+from .notes import covariance_note
+from .record import Record, ratio
+from .tables import tidy
+from .tails import f_tail
+
+
+def _require_fits(fits: Sequence[Any], function: str) -> None:
+    if not fits or not all(isinstance(fit, Record) for fit in fits):
+        raise LinmodError(
+            f"{function}() takes fits, each as an argument: {function}(first, second)."
+        )
+
+
+def nested_tests(fits: Sequence[Record]) -> Table:
+    _require_fits(fits, "anova")
+    fits = sorted(fits, key=lambda fit: fit.rank)
+    for small, large in pairwise(fits):
+        _require_nested(small, large)
+    largest = fits[-1]
+    rss = np.array([fit.ss_resid for fit in fits])
+    df_resid = np.array([fit.df_resid for fit in fits])
+    df, gained = -np.diff(df_resid, prepend=np.nan), np.maximum(-np.diff(rss, prepend=np.nan), 0)
+    columns: dict[str, Any] = {"df_resid": df_resid, "rss": rss, "df": df + 0.0, "sum_sq": gained}
+    if all(fit._covariance is None for fit in fits):
+        columns["f"] = ratio(ratio(gained, df), ratio(rss[-1], df_resid[-1]))
+    else:
+        columns["f"] = np.array(
+            [math.nan, *(_wald(small, large, largest) for small, large in pairwise(fits))]
+        )
+    columns["p"] = f_tail(columns["f"], df, largest._df_tests)
+    labels = _distinct([fit.formula for fit in fits])
+    return Table(
+        columns, labels, title="Nested F tests", notes=covariance_note(largest), index_name="model"
+    )
+
+
+def _distinct(labels: list[str]) -> list[str]:
+    is_unique = len(set(labels)) == len(labels)
+    return labels if is_unique else [f"{i + 1}: {label}" for i, label in enumerate(labels)]
+
+
+def _wald(small: Record, large: Record, largest: Record) -> float:
+    names = [fit._covariance and fit._covariance.name for fit in (small, large, largest)]
+    if names[1] is None or names[1] != names[2] or names[0] not in (None, names[1]):
+        raise LinmodError("The fits have different covariances. Give all the same with_vcov().")
+
+    def columns(fit: Record) -> list[frozenset[str]]:
+        return [frozenset(name.split(":")) for name in fit.names]
+
+    kept = set(columns(small))
+    if not kept <= set(columns(large)) or large._aliased.any():
+        raise LinmodError(
+            "Under a robust covariance, the smaller fit must only leave out coefficients of the "
+            "larger, which must have none aliased. Use test() on the larger fit."
+        )
+    return large._wald_of([j for j, name in enumerate(columns(large)) if name not in kept])[1]
+
+
+def row_mismatch(first: Record, second: Record) -> str:
+    """How two fits differ in their rows, as far as their moments show."""
+    if first.n != second.n:
+        return f"use different rows ({first.n:,} and {second.n:,}), perhaps through missing values"
+    one, other = first._core.moments, second._core.moments
+    if not math.isclose(one.total_weight, other.total_weight, rel_tol=1e-9):
+        return "have different weights"
+    (mean, norm), (other_mean, other_norm) = one.mean_and_norm(0), other.mean_and_norm(0)
+    slack = 1e-9 * (norm / math.sqrt(one.total_weight)) + 1e-15 * abs(mean)
+    is_same = abs(mean - other_mean) <= slack and math.isclose(norm, other_norm, rel_tol=1e-9)
+    if not is_same and first._design.terms.offsets == second._design.terms.offsets:
+        return "have different responses or rows"
+    return ""
+
+
+def _require_nested(small: Record, large: Record) -> None:
+    both = f"The fits {small.formula!r} and {large.formula!r}"
+    mismatch = row_mismatch(small, large)
+    if not mismatch and _is_submodel(small, large):
+        return
+    if not mismatch:
+        mismatch = _mismatch_in_rows(small, large)
+    if mismatch == "are not nested":
+        raise LinmodError(f"{both} are not nested, so there is no F test. Use compare().")
+    if mismatch:
+        raise DataError(f"{both} {mismatch}. Fit both to the same response on the same rows.")
+
+
+def _is_submodel(small: Record, large: Record) -> bool:
+    """Whether the large fit's moments give the small fit, which settles it without the rows."""
+    wide, narrow = large._design.terms, small._design.terms
+    positions = {
+        frozenset(wide.variables[i] for i in term): at for at, term in enumerate(wide.terms)
+    }
+    wanted = [frozenset(narrow.variables[i] for i in term) for term in narrow.terms]
+    is_within = all(term in positions for term in wanted) and narrow.intercept <= wide.intercept
+    if not is_within or narrow.offsets != wide.offsets:
+        return False
+    terms = replace(wide.select([positions[term] for term in wanted]), intercept=narrow.intercept)
+    _, rank, _, sigma, *_ = large._core.submodel(
+        terms.intercept, large._design.parts_of(terms)
+    ).statistics()
+    return rank == small.rank and math.isclose(sigma, small.sigma, rel_tol=1e-10)
+
+
+def _mismatch_in_rows(small: Record, large: Record) -> str:
+    purpose = "Checking that these fits are nested"
+    (fitted, residual, weight), (wide_fitted, wide_residual, wide_weight) = (
+        fit._per_row(purpose, "fitted", "residual", "weight") for fit in (small, large)
+    )
+    used, wide_used = weight > 0, wide_weight > 0
+    y, wide_y = (fitted + residual)[used], (wide_fitted + wide_residual)[wide_used]
+    slack = 1e-9 * y.std() + 1e-14 * np.abs(y).max()
+    if not (
+        np.abs(y - wide_y).max() <= slack
+        and np.allclose(weight[used], wide_weight[wide_used], 1e-12, 0)
+    ):
+        return "have different responses or rows"
+    # The larger model holds the smaller if it holds an arbitrary one of its fitted vectors.
+    arbitrary = np.random.default_rng(0).uniform(1, 2, (1, len(small._aliased)))
+    probe = small._core.whitened(small._need_rows("").inputs, "fitted", arbitrary)[0][used]
+    if small._design.terms.offsets != large._design.terms.offsets:
+        gap = fitted[used] - wide_fitted[wide_used]
+        probe = probe + gap / (np.linalg.norm(gap * np.sqrt(weight[used])) or 1.0)
+    response = np.full(len(wide_used), np.nan)
+    response[wide_used] = probe
+    left = regress_on_columns(large, response, is_weighted=True).statistics()[-1]
+    return "" if left < 1e-12 else "are not nested"
+
+
+def compare(fits: Sequence[Record], names: Sequence[str] | None, coefficients: bool) -> Table:
+    _require_fits(fits, "compare")
+    if names is not None and len(set(names)) != len(fits):
+        raise LinmodError(f"names= needs {len(fits)} different names, one for each fit.")
+    notes = []
+    if mismatch := next(filter(None, (row_mismatch(fits[0], fit) for fit in fits[1:])), ""):
+        notes.append(f"The fits {mismatch}, so their fit statistics cannot be compared.")
+        if not coefficients:
+            warn(notes[0])
+    if coefficients:
+        labels = list(names or (f"({i + 1})" for i in range(len(fits))))
+        pairs = list(zip(labels, fits, strict=True))
+        statistics = {
+            key: [getattr(fit, key) for fit in fits] for key in ("n", "r2", "adj_r2", "aic", "bic")
+        }
+        notes += [f"{label}: {note}" for label, fit in pairs for note in covariance_note(fit)]
+        return side_by_side({label: tidy(fit, 0.95) for label, fit in pairs}, statistics, notes)
+    columns = {
+        key: [getattr(fit, key) for fit in fits] for key in ("n", "rank", "adj_r2", "aic", "bic")
+    }
+    columns["loo_rmse"] = [math.nan if fit._rows is None else loo_rmse(fit) for fit in fits]
+    if any(fit._rows is None for fit in fits):
+        notes.append("loo_rmse needs the fitted rows, and is NaN for a fit that has none.")
+    labels = list(names or _distinct([fit.formula for fit in fits]))
+    return Table(columns, labels, notes=notes, index_name="model")

@@ -1,0 +1,65 @@
+"""Correlations, from the same pass as a fit."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from linmod import _core
+from linmod.data import Numbers, as_frame
+from linmod.design import Recipe
+from linmod.errors import DataError, listed
+from linmod.formula import Name, Terms
+from linmod.report.table import Table
+
+from .fitting import no_rows, run_on_frame
+from .notes import missing_counts
+from .record import ratio
+
+
+def cor(data: Any, columns: Sequence[str] | None = None) -> Table:
+    """Pearson's correlations of the numeric columns, over the rows that are complete in all.
+
+    Args:
+        data: Any frame that `lm` takes.
+        columns: The columns to use. By default, every one that holds numbers.
+    """
+    frame = as_frame(data)
+    asked = frame.names if columns is None else list(dict.fromkeys(columns))
+    names = [name for name in asked if isinstance(frame.column(name), Numbers)]
+    others = [name for name in asked if name not in names]
+    if not names or (others and columns is not None):
+        raise DataError(
+            f"Correlations need numeric columns, not {listed(map(repr, others)) or 'none'}."
+        )
+    # Truth values count as numbers here, not as factors.
+    kinds = {name: frame.column(name).kind.replace("logical", "number") for name in names}
+    *predictors, last = map(Name, names)
+    terms = Terms("", last, tuple(predictors), tuple((i,) for i in range(len(predictors))), True)
+
+    def sum_rows(layout: _core.Layout, inputs: list[Any]) -> _core.Moments:
+        return layout.moments(inputs, False)
+
+    moments, design, _ = run_on_frame(sum_rows, terms, Recipe(), frame, {"kinds": kinds})
+    if not moments.n:
+        raise no_rows(design, moments)
+    # The fast pass leaves its sums centred, so the products with the ones are only rounding.
+    products = np.zeros((len(names) + 1,) * 2)
+    products[np.tril_indices(len(products))] = moments.state()["sums_hi"]
+    totals, products = products[1:, 0], products[1:, 1:] + np.tril(products[1:, 1:], -1).T
+    products -= np.outer(totals, totals) / moments.n
+    spreads = np.sqrt(np.diag(products).clip(0))
+    matrix = ratio(products, np.outer(spreads, spreads)).clip(-1, 1)
+    np.fill_diagonal(matrix, ratio(spreads, spreads))
+    notes = [f"Left out as not numeric: {listed(others)}."] if others else []
+    if moments.dropped:
+        notes.append(
+            f"{moments.dropped:,} incomplete rows dropped ({missing_counts(design, moments)})."
+        )
+    return Table(
+        dict(zip(names, matrix, strict=True)),
+        names,
+        title="Correlations",
+        notes=notes,
+        index_name="column",
+    )

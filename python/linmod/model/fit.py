@@ -1,0 +1,255 @@
+"""`Fit`: the record, with a method for each analysis."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Literal, Self, overload
+
+from linmod.data import Floats
+from linmod.report.summary import Summary
+from linmod.report.table import Table
+
+from . import anova, checks, hypotheses, influence, means, notes, predict, robust, selection, tables
+from .record import Record
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+
+class Fit(Record):
+    """A fitted linear model, as `lm` and `ols` return it. It never changes."""
+
+    def __repr__(self) -> str:
+        return f"Linear regression: {self.formula}\n\n{self.coef}"
+
+    @property
+    def notes(self) -> list[str]:
+        """The remarks that the summary prints: baselines, dropped rows, aliasing and the like."""
+        return notes.notes(self)
+
+    @property
+    def steps(self) -> Table | None:
+        """The moves by which `step` or `drop_collinear` reached this fit."""
+        steps: Table | None = self._steps
+        return steps
+
+    def summary(self) -> Summary:
+        """The coefficients with their tests, the fit statistics and the notes, laid out as in R."""
+        return tables.summary(self)
+
+    def equation(self, digits: int = 5) -> str:
+        """The fitted equation, to so many significant digits."""
+        return notes.equation(self, digits)
+
+    def tidy(self, level: float = 0.95) -> Table:
+        """A row for each coefficient: `estimate se t p lower upper`."""
+        return tables.tidy(self, level)
+
+    def glance(self) -> Table:
+        """One row of fit statistics."""
+        return tables.glance(self)
+
+    def confint(self, level: float = 0.95) -> Table:
+        """The coefficients' confidence limits, `lower` and `upper`."""
+        return tables.confint(self, level)
+
+    def dummy_coef(self) -> Table:
+        """The `estimate` for every level of every factor, baselines included."""
+        return tables.dummy_coef(self)
+
+    def standardized(self, level: float = 0.95) -> Table:
+        """As `tidy`, had the response and each column been scaled to a standard deviation of 1."""
+        return tables.standardized(self, level)
+
+    def anova(self, type: int | str = 1) -> Table:
+        """The analysis of variance: `df sum_sq mean_sq f p` for each term.
+
+        Args:
+            type: 1 tests each term after the earlier ones, 2 after all that do not contain it,
+                and 3 after all, with sum-to-zero hypotheses. `"overall"` tests all at once.
+                Under a robust covariance, 2 and 3 are Wald tests and have no sums of squares.
+        """
+        return anova.anova(self, type)
+
+    def vif(self) -> Table:
+        """Each term's variance inflation factor, as though the model had an intercept.
+
+        For a term of several columns `vif` is the generalised one. `adjusted` is
+        `vif ** (1 / (2 * df))`, the factor by which standard errors grow.
+        """
+        return tables.vif(self)
+
+    @overload
+    def predict(
+        self, new: Any = None, interval: None = None, *, unseen: Literal["error", "nan"] = "error"
+    ) -> Floats: ...
+
+    @overload
+    def predict(
+        self,
+        new: Any = None,
+        interval: Literal["confidence", "prediction"] = ...,
+        level: float = 0.95,
+        weights: Any = None,
+        *,
+        unseen: Literal["error", "nan"] = "error",
+    ) -> Table: ...
+
+    def predict(
+        self,
+        new: Any = None,
+        interval: str | None = None,
+        level: float = 0.95,
+        weights: Any = None,
+        *,
+        unseen: str = "error",
+    ) -> Any:
+        """Predictions for new rows; NaN where a row is incomplete or cannot be estimated.
+
+        Args:
+            new: A frame or mapping, matched by name, or a matrix for a fit by `ols`. By default,
+                the fitted rows.
+            interval: With `"confidence"` or `"prediction"`, the result is a table of
+                `fit se lower upper extrapolated`, where `se` is that of the mean.
+            level: The intervals' coverage.
+            weights: The new rows' inverse variances, for a weighted fit's prediction intervals.
+            unseen: `"nan"` gives NaN, not an error, for a level that the fit never saw.
+        """
+        return predict.predict(self, new, interval, level, weights, unseen)
+
+    def score(self, new: Any, y: Any = None) -> Table:
+        """`mse`, `rmse`, `mae` and `r2` on new rows, whose response is in `new` or else `y`."""
+        return predict.score(self, new, y)
+
+    def influence(self) -> Table:
+        """`leverage std_resid student_resid cooks_d dffits` for each input row."""
+        return influence.influence(self)
+
+    def dfbetas(self) -> Table:
+        """For each input row, how far it moves each coefficient, in standard errors."""
+        return influence.dfbetas(self)
+
+    def augment(self, data: Any = None) -> Any:
+        """The fitted frame, of its own kind, with `fitted`, `residuals` and the influence added."""
+        return influence.augment(self, data)
+
+    def with_vcov(
+        self, kind: str | None = None, *, lags: int | None = None, cluster: Any = None
+    ) -> Self:
+        """The same fit, with every test and interval under another covariance.
+
+        Args:
+            kind: `"HC0"` to `"HC3"`, `"HAC"` for Newey-West, or `"classical"`.
+            lags: For `"HAC"`. By default `4 * (n / 100) ** (2 / 9)`, rounded down.
+            cluster: A column's name, or a label for each input row. Tests then have one degree
+                of freedom fewer than there are clusters.
+        """
+        return self._with(_covariance=robust.covariance(self, kind, lags, cluster))
+
+    def test(self, hypothesis: Any, values: Any = None, *, level: float = 0.95) -> Table:
+        """The F test of linear hypotheses, all at once. A single one also gets its estimate.
+
+        Args:
+            hypothesis: Equations in the coefficients' names, such as `"x = z"` or
+                `["x + 2 * z = 1", "w"]`; a term's label; or a matrix with a row for each.
+            values: The right-hand sides that go with a matrix. By default, zeros.
+            level: The coverage of a single estimate's limits.
+        """
+        return hypotheses.test(self, hypothesis, values, level)
+
+    def means(self, factors: str | Sequence[str], level: float = 0.95) -> means.Means:
+        """The adjusted mean of each level of one or more factors. `.pairs()` compares them."""
+        return means.means(self, factors, level)
+
+    def check(self) -> Table:
+        """Checks linearity, equal variance, normality, independence, collinearity and influence.
+
+        Each row has a `statistic`, its `p`, the `size` of the departure, a `verdict` in words and
+        a `next_step`.
+        """
+        return checks.check(self)
+
+    def update(self, formula: str = ". ~ .", data: Any = None) -> Self:
+        """A refit with the same options. In `formula`, a dot stands for what was there."""
+        return selection.update(self, formula, data)
+
+    def drop1(self) -> Table:
+        """The cost of dropping each term that no interaction needs: `df sum_sq rss aic f p`."""
+        return selection.drop1(self)
+
+    def step(self, scope: Any = None, *, direction: str = "both", criterion: str = "aic") -> Self:
+        """Stepwise selection, on the same rows. The result's `steps` shows the moves.
+
+        Args:
+            scope: The largest model, such as `"~ . + z"`, or a pair `(smallest, largest)`. By
+                default, this model's own terms.
+            direction: `"both"`, `"backward"` or `"forward"`. With nothing to add, a forward
+                search starts from the smallest model.
+            criterion: `"aic"` or `"bic"`.
+        """
+        return selection.step(self, scope, direction, criterion)
+
+    def drop_collinear(self, threshold: float = 10) -> Self:
+        """Drops the term with the largest VIF until none is over the threshold.
+
+        The result's `steps` and `notes` give what that costs in leave-one-out error.
+        """
+        return selection.drop_collinear(self, threshold)
+
+    def plot(
+        self, which: str | None = None, *, ax: "Axes | None" = None, labels: int = 3
+    ) -> "Figure":
+        """Diagnostic plots of the residuals. Like every plot, it needs the extra `plot`.
+
+        Args:
+            which: One panel, `"residuals"`, `"qq"`, `"scale"` or `"leverage"`. By default, all.
+            ax: Where to draw a single panel.
+            labels: How many of the most extreme rows to label.
+        """
+        from linmod import plots
+
+        return plots.diagnostics(self, which, ax, labels)
+
+    def plot_fit(
+        self,
+        x: str | None = None,
+        *,
+        by: str | None = None,
+        level: float = 0.95,
+        ax: "Axes | None" = None,
+    ) -> "Figure":
+        """The points and the fitted line against one column, with confidence and prediction bands.
+
+        Args:
+            x: The column. It may be left out if the model has only one.
+            by: The factor that gets a line for each level. By default, the model's own.
+            level: The bands' coverage.
+            ax: Where to draw.
+        """
+        from linmod import plots
+
+        return plots.fitted_line(self, x, by, level, ax)
+
+    def plot_partial(self, term: str, *, ax: "Axes | None" = None) -> "Figure":
+        """The added-variable plot of a term: it and the response, each less the other terms."""
+        from linmod import plots
+
+        return plots.added_variable(self, term, ax)
+
+    def plot_coef(
+        self, *, level: float = 0.95, intercept: bool = False, ax: "Axes | None" = None
+    ) -> "Figure":
+        """The coefficients with their confidence intervals."""
+        from linmod import plots
+
+        return plots.coefficients(self, level, intercept, ax)
+
+    def to_json(self) -> str:
+        """The model with no rows, as text that `linmod.from_json` loads."""
+        from . import saved
+
+        return saved.to_json(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from . import saved
+
+        return saved.reduce(self)

@@ -1,0 +1,146 @@
+"""From a formula and a frame in memory to a solved model."""
+
+from collections.abc import Callable, Mapping, Sequence
+from itertools import compress
+from typing import Any, TypeVar
+
+from linmod import _core
+from linmod.data import SUBSET, WEIGHTS, Frame
+from linmod.design import Design, FrameSample, Recipe, build_design
+from linmod.design.text import warn_of_twins
+from linmod.errors import CoreError, DataError, LinmodError, choose, listed, warn
+from linmod.formula import Expr, Terms, parse_formula
+
+from .notes import missing_counts, troubles
+from .record import Record, Rows
+
+F = TypeVar("F", bound=Record)
+T = TypeVar("T")
+
+_PLAIN = Recipe()
+
+
+def expand(formula: str, names: Sequence[str]) -> Terms:
+    """The terms of a formula, with its dot standing for these columns."""
+    if not isinstance(formula, str):
+        raise LinmodError(
+            f'The formula comes first, as text such as "y ~ x", not {type(formula).__name__}.'
+        )
+    terms = parse_formula(formula).expand(names)
+    for message in terms.warnings:
+        warn(message)
+    return terms
+
+
+def make_recipe(
+    frame: Frame | None, weights: Any, subset: Any, baseline: Any = None, functions: Any = None
+) -> Recipe:
+    """The options of a fit. Weights and a subset that are vectors join the frame."""
+    if weights is None and subset is None and baseline is None and functions is None:
+        return _PLAIN
+    for option, value in (("baseline", baseline), ("functions", functions)):
+        if not isinstance(value, Mapping | None):
+            raise LinmodError(f"{option} must be a mapping by name, not {type(value).__name__}.")
+    if uncallable := [name for name, f in (functions or {}).items() if not callable(f)]:
+        raise LinmodError(
+            f"functions= holds {listed(map(repr, uncallable))}, which cannot be called."
+        )
+
+    def column(values: Any, name: str) -> str | None:
+        if values is None or isinstance(values, str):
+            return values
+        if frame is None:
+            raise DataError(f"With data that come in batches, {name[1:-1]}= must name a column.")
+        frame.columns[name] = frame.vector(values, f"{name[1:-1]}=")
+        return name
+
+    names = column(weights, WEIGHTS), column(subset, SUBSET)
+    return Recipe(*names, dict(baseline or {}), dict(functions or {}))
+
+
+def fit_frame(
+    cls: type[F],
+    terms: Terms,
+    recipe: Recipe,
+    frame: Frame,
+    missing: str = "drop",
+    learnt: dict[str, Any] | None = None,
+) -> F:
+    core, design, inputs = run_on_frame(_core.Layout.fit, terms, recipe, frame, learnt)
+    return finish(cls._of(core, design, Rows(frame, inputs, missing)), missing)
+
+
+def run_on_frame(
+    run: Callable[[_core.Layout, list[Any]], T],
+    terms: Terms,
+    recipe: Recipe,
+    frame: Frame,
+    learnt: dict[str, Any] | None = None,
+    responses: Sequence[Expr] = (),
+) -> tuple[T, Design, list[Any]]:
+    """Builds the design and runs a pass, again if some levels are in no complete row."""
+    design = build_design(terms, recipe, FrameSample(frame), learnt, responses)
+    inputs = design.program.columns(frame)
+    try:
+        return run(design.layout(), inputs), design, inputs
+    except CoreError as error:
+        if error.kind == "no_rows":
+            raise no_rows(design, design.layout().moments(inputs, False)) from None
+        if error.kind != "unused_levels":
+            raise explain(error, design, frame) from None
+        learnt = design.learnt_with_levels(
+            [
+                list(compress(f.levels, seen))
+                for f, seen in zip(design.factors, error.details[0], strict=True)
+            ]
+        )
+    return run_on_frame(run, terms, recipe, frame, learnt, responses)
+
+
+def finish(fit: F, missing: str) -> F:
+    """Refuses or warns of what the user should not overlook."""
+    if missing != "drop":
+        choose("missing", missing, ("drop", "raise"))
+        if dropped := fit._core.moments.dropped:
+            counts = missing_counts(fit._design, fit._core.moments)
+            raise DataError(
+                f"{dropped:,} {'row has' if dropped == 1 else 'rows have'} missing values ({counts}). "
+                'Fill them in, or pass missing="drop".'
+            )
+    for factor in fit._design.factors:
+        warn_of_twins(factor.label, factor.levels)
+    if not fit._core.is_ordinary:
+        for message in troubles(fit):
+            warn(message)
+    return fit
+
+
+def no_rows(design: Design, moments: _core.Moments) -> DataError:
+    if moments.complete:
+        return DataError("Every complete row has a weight of zero, so there is nothing to fit.")
+    if moments.dropped:
+        return DataError(
+            f"There are no complete rows: all {moments.dropped:,} have missing values "
+            f"({missing_counts(design, moments)}). Leave such a column out, or fill it in."
+        )
+    return DataError(f"The {'subset has' if design.recipe.subset else 'data have'} no rows to fit.")
+
+
+def explain(error: CoreError, design: Design, frame: Frame) -> DataError:
+    """A refusal of the core, in the user's own names."""
+    if error.kind == "one_level":
+        factor = design.factors[error.details[0]]
+        return DataError(
+            f"{factor.label} has only one level, {factor.levels[0]!r}, in the rows that are used. "
+            "A factor needs two, so leave it out of the formula."
+        )
+    if error.kind == "too_large":
+        widths = zip(map(len, design.spans), design.terms.labels, strict=True)
+        width, label = max(widths, key=lambda pair: pair[0])
+        way_out = (
+            f"Its widest term, {label}, has {width:,} columns; merge levels or drop the term."
+            if width > 1
+            else 'For so many columns, use linmod.ols(X, y, solver="gradient").'
+        )
+        return DataError(f"{str(error).capitalize()}, which is the limit. {way_out}")
+    return design.program.explain(error, frame)

@@ -1,0 +1,86 @@
+"""Tail areas and quantiles. SciPy is imported on first use, since it is slow to load."""
+
+import math
+from functools import lru_cache
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from linmod.errors import LinmodError
+
+
+def t_tails(t: Any, df: Any) -> Any:
+    """The two-sided p-value."""
+    from scipy.special import stdtr
+
+    return 2 * stdtr(df, -np.abs(t))
+
+
+def f_tail(f: Any, df: Any, df_resid: Any) -> Any:
+    from scipy.special import fdtrc
+
+    return fdtrc(df, df_resid, f)
+
+
+def chi_squared_tail(statistic: float, df: float) -> float:
+    from scipy.special import chdtrc
+
+    return float(chdtrc(df, statistic))
+
+
+def check_level(level: float) -> None:
+    if not (isinstance(level, Real) and 0 < level < 1):
+        raise LinmodError(f"level must be between 0 and 1, as in 0.95, not {level!r}.")
+
+
+def t_multiplier(level: float, df: Any) -> Any:
+    """How many standard errors an interval reaches to either side."""
+    from scipy.special import stdtrit
+
+    check_level(level)
+    return -stdtrit(df, (1 - level) / 2)
+
+
+@lru_cache(maxsize=8)
+def _log_range_tail(groups: int) -> Any:
+    """The log of P(the range of `groups` standard normals exceeds w), as a function of w."""
+    from scipy.interpolate import CubicSpline
+    from scipy.special import log_ndtr, logsumexp
+
+    w, step = np.linspace(0, 60, 2401)[1:, None], 0.1
+    z = w / 2 + np.arange(-10, 10, step)  # the largest of them
+    below, others = log_ndtr(z), groups - 1
+    share = np.exp(log_ndtr(z - w) - below).clip(1e-320, 1 - 1e-16)
+    some_far_below = np.log(-np.expm1(others * np.log1p(-share)))
+    terms = logsumexp(others * below - z * z / 2 + some_far_below, axis=1)
+    logs = terms + math.log(groups * step / math.sqrt(2 * math.pi))
+    return CubicSpline(np.append(0, w), np.append(0, logs))
+
+
+def tukey_tail(q: Any, groups: int, df: float) -> Any:
+    """The upper tail of the studentised range.
+
+    SciPy's takes tens of milliseconds a value and has no digits below 1e-11, while a factor of
+    50 levels has 1,225 pairs. This integrates over the log of the estimated scale, around its peak.
+    """
+    from scipy.special import logsumexp
+
+    q = np.asarray(q, dtype=float)[..., None]
+    width = 10 / math.sqrt(2 * df)
+    grid = np.linspace(-max(width, 36 / df), width + min(2, 30 / df), 300)
+
+    def log_density(log_scale: Any) -> Any:
+        return df * (log_scale - np.expm1(2 * log_scale) / 2)
+
+    log_scale = grid - np.log1p(q * q / (2 * df)) / 2
+    tail = _log_range_tail(groups)(np.minimum(q * np.exp(log_scale), 60))
+    total = logsumexp(log_density(log_scale) + tail, axis=-1) - logsumexp(log_density(grid))
+    return np.minimum(np.exp(total), 1)
+
+
+def tukey_multiplier(level: float, groups: int, df: float) -> float:
+    from scipy.optimize import brentq
+
+    check_level(level)
+    return float(brentq(lambda q: tukey_tail(q, groups, df) - (1 - level), 0, 1e9, xtol=1e-12))
