@@ -1,0 +1,100 @@
+"""The JSON around a saved model: strict, versioned, and sealed with a checksum."""
+
+import hashlib
+import json
+import math
+from collections.abc import Callable
+from typing import Any
+
+from linmod import _core
+from linmod.errors import LinmodError
+
+FORMAT = "linmod"
+VERSION = 1
+
+# JSON has no such numbers, and a bare "NaN" could be the name of a level.
+_MARK = "$float"
+_NOT_FINITE = ("NaN", "Infinity", "-Infinity")
+
+
+def seal(model: dict[str, Any]) -> str:
+    """The text of a model, which is given as plain lists, dictionaries, text and numbers."""
+    document = {
+        "format": FORMAT,
+        "version": VERSION,
+        "written_by": f"linmod {_core.VERSION}",
+        "checksum": _checksum(model),
+        "model": _with_numbers(_strict, model),
+    }
+    return json.dumps(document, allow_nan=False, separators=(",", ":"))
+
+
+def unseal(text: str | bytes) -> dict[str, Any]:
+    """The model in some text, if it is whole and of a version that is known."""
+    if not isinstance(text, str | bytes | bytearray):
+        raise LinmodError(
+            f"from_json() takes the text from to_json(), not {type(text).__name__}. "
+            "For a file, pass its contents."
+        )
+    try:
+        text = text.removeprefix("\ufeff") if isinstance(text, str) else text
+        document = json.loads(text, object_hook=_unmarked, parse_constant=_refuse)
+    except (ValueError, RecursionError) as error:
+        raise LinmodError(
+            f"This is not valid JSON ({error}), so the saved model is damaged or cut short. "
+            "Pass the whole text from to_json(); for a file, its contents and not its name."
+        ) from None
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise LinmodError("This JSON is not a linmod model. Pass the text from to_json().")
+    version, model = document.get("version"), document.get("model")
+    if type(version) is int and version > VERSION:
+        raise LinmodError(
+            f"The model was saved in format version {version}, which is newer than version "
+            f"{VERSION}, the last that linmod {_core.VERSION} reads. Upgrade linmod."
+        )
+    if type(version) is not int or version < 1:
+        raise damaged("it has no valid format version")
+    if not isinstance(model, dict) or not _matches(model, document.get("checksum")):
+        raise damaged("its contents do not match their checksum")
+    return model
+
+
+def damaged(cause: str) -> LinmodError:
+    return LinmodError(
+        f"The saved model is damaged or inconsistent: {cause}. "
+        "Use an unchanged copy, or fit and save it again."
+    )
+
+
+def _checksum(model: dict[str, Any]) -> str:
+    """It survives what JSON tools do: new spacing, another order of keys, and 1 for 1.0."""
+    plain = _with_numbers(lambda number: number + 0.0, model)
+    canonical = json.dumps(plain, sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(canonical.encode()).hexdigest()
+
+
+def _matches(model: dict[str, Any], checksum: object) -> bool:
+    try:
+        return checksum == _checksum(model)
+    except (OverflowError, RecursionError):
+        return False
+
+
+def _with_numbers(convert: Callable[[float], Any], value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_numbers(convert, item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [convert(x) if type(x) is float else _with_numbers(convert, x) for x in value]
+    return value if value is None or isinstance(value, str | bool) else convert(value)
+
+
+def _strict(number: float) -> Any:
+    return number if math.isfinite(number) else {_MARK: json.dumps(number)}
+
+
+def _unmarked(item: dict[str, Any]) -> Any:
+    return float(item[_MARK]) if item.get(_MARK) in _NOT_FINITE else item
+
+
+def _refuse(constant: str) -> None:
+    raise ValueError(f"it has a bare {constant}")
