@@ -1,0 +1,60 @@
+site_name: linmod
+site_description: Linear regression with R's formulas and summaries, and a Rust core
+use_directory_urls: false # so that site/index.html can be read with no server
+
+theme:
+  name: material
+  font: false
+  features: [content.code.copy, navigation.footer, navigation.sections]
+
+nav:
+  - Overview: index.md
+  - Start:
+      - install.md
+      - tutorial.md
+      - Coming from elsewhere: coming-from.md
+  - Guides:
+      - formulas.md
+      - inference.md
+      - plots.md
+      - many-fits.md
+      - large-data.md
+      - saved-models.md
+      - drop-ins.md
+      - statsmodels.md
+  - Look up:
+      - accuracy.md
+      - performance.md
+      - limits.md
+      - reference.md
+  - Inside:
+      - rust.md
+      - architecture.md
+
+validation:
+  omitted_files: warn
+  unrecognized_links: warn
+  anchors: warn
+
+markdown_extensions:
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc: { permalink: true }
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [python]
+          options:
+            docstring_section_style: list
+            filters: ["!^_"]
+            heading_level: 3
+            inherited_members: true
+            members_order: source
+            separate_signature: true
+            show_bases: false
+            show_overloads: false
+            show_root_heading: true
+            show_source: false
