@@ -1,0 +1,139 @@
+"""A tall least-squares problem, reduced by the core's pass to matrices of p by p."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from . import _core
+from .data import Floats
+from .errors import DataError
+
+# The moments have room for every pair of responses, so many responses go in batches.
+_RESPONSES_PER_PASS = 128
+# Up to this condition number, the inverse root gives even the largest singular value in full.
+_WELL_CONDITIONED = 16
+
+
+def is_worth_a_pass(rows: int, columns: int, responses: int) -> bool:
+    """Whether the core beats an SVD. It factors the small matrix anew for each response."""
+    is_tall = 0 < columns < min(rows, _core.MAX_COEFFICIENTS)
+    return is_tall and responses > 0 and (responses - 1) * columns <= rows
+
+
+def fit_columns(x: Any, y: Any, intercept: bool, weights: Any = None) -> _core.Fit:
+    """The core's fit of a vector on the columns of a matrix."""
+    if weights is None:
+        return _core.fit_arrays(x, y, intercept)
+    return _layout(x.shape[1], 1, intercept, True).fit([x, y, weights])
+
+
+def _layout(columns: int, responses: int, intercept: bool, is_weighted: bool) -> _core.Layout:
+    end = columns + responses
+    terms = [[("numeric", column, 1)] for column in range(columns)]
+    roles = (None, end if is_weighted else None, None)
+    return _core.Layout(
+        [None] * (end + is_weighted), [], intercept, terms, range(columns, end), roles
+    )
+
+
+class Reduced:
+    """The fit of each column of `y` on `x`. With an intercept, X below is the centred `x`.
+
+    Raises `DataError` for values that are not finite.
+    """
+
+    def __init__(self, x: Any, y: Any, intercept: bool, weights: Any = None) -> None:
+        self.intercept, self.width = int(intercept), x.shape[1]
+        self.first = fit_columns(x, y[:, 0], intercept, weights)
+        statistics = self.first.statistics()
+        coefficients, squares = [self.first.coefficients()], [statistics[9]]
+        is_complete = not self.first.moments.dropped
+        for start in range(1, y.shape[1], _RESPONSES_PER_PASS):
+            batch = y[:, start : start + _RESPONSES_PER_PASS]
+            layout = _layout(self.width, batch.shape[1], intercept, weights is not None)
+            fits = layout.fit_each([x, batch] if weights is None else [x, batch, weights])
+            coefficients.extend(fits["coef"].reshape(batch.shape[1], -1))
+            squares.extend(fits["statistics"][:, 9])
+            is_complete &= fits["statistics"][0, 0] == statistics[0]
+        if not is_complete:
+            raise DataError("The data hold NaN.")
+        self.rank = statistics[1] - self.intercept
+        self.coefficients: Floats = np.array(coefficients).T  # NaN where aliased
+        self.ss_resid: Floats = np.array(squares)
+
+    @cached_property
+    def kept(self) -> Any:
+        """A mask of the columns that are not aliased."""
+        return ~np.isnan(self.coefficients[self.intercept :, 0])
+
+    @cached_property
+    def relations(self) -> Floats:
+        """C, with X = X[:, kept] C."""
+        multiples = np.eye(self.width + self.intercept)
+        for column, earlier in self.first.relations():
+            for other, multiple in earlier:
+                multiples[other, column] = multiple
+        result: Floats = multiples[self.intercept :, self.intercept :][self.kept]
+        return result
+
+    def _inverse_root(self) -> Floats:
+        """K, with (X'X)⁻¹ = K'K for the kept columns."""
+        root = self.first.inverse_root()[self.intercept :, self.intercept :]
+        return root if self.rank == self.width else root[np.ix_(self.kept, self.kept)]
+
+    def root(self) -> Floats:
+        """R, with X'X = R'R. Less a constant, coefficients b cost ‖R (b - best)‖²."""
+        # An upper triangle needs no pivoting, so the columns' units do not matter to its inverse.
+        root: Floats = np.linalg.inv(self._inverse_root().T)
+        return root if self.rank == self.width else root @ self.relations
+
+    @cached_property
+    def _sums(self) -> tuple[Floats, Floats, Floats]:
+        """The columns' means and scales, and their scaled cross-products about the means."""
+        state, size = self.first.moments.state(), self.width + 1
+        sums = np.zeros((size, size))
+        sums[np.tri(size, dtype=bool)] = state["sums_hi"][: size * (size + 1) // 2]
+        sums += np.tril(sums, -1).T
+        shifts, scales = np.array(state["shifts"][1:size]), np.array(state["scales"][1:size])
+        offsets = sums[0, 1:] / sums[0, 0]
+        return shifts + offsets / scales, scales, sums[1:, 1:] - np.outer(offsets, sums[0, 1:])
+
+    @property
+    def means(self) -> Floats:
+        """The weighted mean of each column."""
+        return self._sums[0]
+
+    def singular_values(self) -> Floats:
+        """Those of X, largest first, with a zero for each aliased column.
+
+        Rounding K spoils the large ones and rounding X'X the small ones, so each comes from the
+        matrix that gives it the smaller error.
+        """
+        values = np.zeros(self.width)
+        if not self.rank:
+            return values
+        inverse = self._inverse_root()
+        if self.rank < self.width:
+            inverse = inverse @ np.linalg.qr(self.relations.T)[0][self.kept]
+        with np.errstate(all="ignore"):
+            small = 1 / np.linalg.svd(inverse, compute_uv=False)[::-1]
+            if small[0] / small[-1] > _WELL_CONDITIONED:
+                root, condition = self._root_of_sums()
+                large = np.linalg.svd(root, compute_uv=False)[: self.rank]
+                spread = large[0] / large
+                relative_error = np.minimum(spread**2, np.maximum(condition, spread))
+                small = np.sort(np.where(small / small[-1] < relative_error, small, large))[::-1]
+        values[: self.rank] = small
+        return values
+
+    def _root_of_sums(self) -> tuple[Floats, float]:
+        """A root of the rounded X'X, and the condition number of the correlations behind it."""
+        means, scales, products = self._sums
+        spreads = np.sqrt(np.maximum(products.diagonal(), np.finfo(float).tiny))
+        variances, directions = np.linalg.eigh(products / spreads / spreads[:, None])
+        variances = np.maximum(variances, 0)
+        root = np.sqrt(variances)[:, None] * directions.T * (spreads / scales)
+        if not self.intercept:
+            root = np.vstack([np.sqrt(self.first.moments.total_weight) * means, root])
+        return root, variances[-1] / variances[-self.rank]

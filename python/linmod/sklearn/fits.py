@@ -1,0 +1,101 @@
+"""The `Fit` of each target of an estimator, made only if it is asked for."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from linmod import _core
+from linmod.data import Floats
+from linmod.design import FrameSample, build_design
+from linmod.errors import LinmodError
+from linmod.gradient.fit import UnavailableError
+from linmod.model.arrays import POSITIONAL, terms_and_frame
+from linmod.model.fit import Fit
+from linmod.model.fitting import make_recipe
+from linmod.model.record import Rows
+from linmod.reduced import fit_columns
+
+from .solvers import Options, Solution
+
+# A pickle stays small and quick: past these, it has the coefficients and no fits.
+_MOST_PICKLED_TARGETS = 100
+_MOST_PICKLED_MOMENTS = 1_000_000
+
+_CONSTRAINED = (
+    "The slopes were kept from being negative, and columns held at zero are left out. "
+    "Errors and tests take no account of that choice."
+)
+
+
+class KnownFits:
+    """Fits that are made already, or the reason why there are none."""
+
+    def __init__(self, fits: Sequence[Any] = (), reason: str = "") -> None:
+        self._fits, self._reason = list(fits), reason
+
+    def get(self) -> list[Any]:
+        if self._reason:
+            raise UnavailableError(
+                f"This estimator has no fit_, because {self._reason}. Use linmod.ols(X, y)."
+            )
+        return self._fits
+
+
+class LazyFits:
+    """It borrows the rows, as a `Fit` does, and leaves them out of its pickle."""
+
+    def __init__(
+        self,
+        rows: tuple[Any, Any, Floats | None],
+        names: Sequence[str] | None,
+        options: Options,
+        solution: Solution,
+    ) -> None:
+        self._x, self._y, self._weights = rows
+        self._names, self._intercept = names, options.intercept
+        self._free = solution.slopes > 0 if options.positive else None
+        self._first = solution.first if self._y.shape[1] == 1 else None
+        self._fingerprint = self._take_fingerprint()
+        self._known: KnownFits | None = None
+
+    def _take_fingerprint(self) -> bytes:
+        """What shows a change in the rows, if they will have to be read again."""
+        if self._first is not None:
+            return b""
+        mix = np.arange(1.0, len(self._x) + 1)
+        parts = [self._x, self._y] + ([] if self._weights is None else [self._weights])
+        return b"".join(np.einsum("i,i...", mix, part).tobytes() for part in parts)
+
+    def _settle(self) -> KnownFits:
+        if self._known is None and self._take_fingerprint() != self._fingerprint:
+            return KnownFits(reason="its data have changed since it was fitted")
+        if self._known is None:
+            try:
+                self._known = KnownFits([self._fit(target) for target in range(self._y.shape[1])])
+            except LinmodError as error:
+                self._known = KnownFits(reason=f"its data make no model ({error})")
+        return self._known
+
+    def get(self) -> list[Any]:
+        return self._settle().get()
+
+    def _fit(self, target: int) -> Fit:
+        x, y = self._x, self._y[:, target]
+        names = self._names or [f"x{column + 1}" for column in range(x.shape[1])]
+        if self._free is not None:
+            free = np.flatnonzero(self._free[:, target])
+            x, names = x[:, free], [names[column] for column in free]
+        terms, frame = terms_and_frame(x, y, names, self._intercept)
+        recipe = make_recipe(frame, self._weights, None)
+        design = build_design(terms, recipe, FrameSample(frame), {POSITIONAL: True})
+        core: _core.Fit = self._first or fit_columns(x, y, self._intercept, self._weights)
+        fit = Fit._of(core, design, Rows(frame, design.program.columns(frame)))
+        return fit if self._free is None else fit._with(_remarks=(_CONSTRAINED,))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        width, targets = self._x.shape[1], self._y.shape[1]
+        if targets > _MOST_PICKLED_TARGETS or targets * width**2 > _MOST_PICKLED_MOMENTS:
+            return KnownFits, ((), "so many fits, or such wide ones, are not pickled")
+        known = self._settle()
+        return KnownFits, (known._fits, known._reason)
