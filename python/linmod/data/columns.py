@@ -23,7 +23,7 @@ def level_name(value: object) -> str:
     if isinstance(value, bool | np.bool_):
         return "TRUE" if value else "FALSE"
     if isinstance(value, int | float | np.integer | np.floating):
-        is_long_integer = 1e15 <= abs(value) < 2**64 and value == int(value)
+        is_long_integer = 1e15 <= abs(float(value)) <= 2**64 and value == int(value)
         return str(int(value)) if is_long_integer else format_number(float(value))
     return str(value).removesuffix(" 00:00:00")
 

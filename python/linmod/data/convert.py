@@ -2,6 +2,7 @@
 
 import sys
 from datetime import UTC, date, datetime, time, timedelta
+from importlib import import_module
 from numbers import Complex, Number, Real
 from typing import Any
 
@@ -31,7 +32,7 @@ def as_column(values: Any, name: str) -> Column:
     if isinstance(values, float | int):
         return from_numpy(np.array([values]), name)
     library = "" if isinstance(values, list) else library_of(values)
-    if library == "pandas" and hasattr(values, "dtype"):
+    if library == "pandas" and hasattr(type(values), "dtype"):
         return from_pandas(getattr(values, "array", values), name)
     if library == "polars" and hasattr(values, "dtype"):
         return from_polars(values, name)
@@ -112,7 +113,10 @@ def _from_objects(array: Any, name: str) -> Column:
     if odd:
         raise _not_a_vector(name, f"values of type {listed(sorted(c.__name__ for c in odd))}")
     present = np.array([type(x) not in blank_types and x == x for x in array], dtype=bool)
-    column = _from_present_objects(array[present])
+    try:
+        column = _from_present_objects(array[present])
+    except OverflowError:
+        raise DataError(f"{name!r} holds a value too large for floating point.") from None
     if isinstance(column, Labels):
         codes = np.full(len(array), -1, np.int32)
         codes[present] = column.codes
@@ -211,6 +215,8 @@ def from_arrow(array: Any, name: str) -> Column:
     types, dtype = pyarrow.types, array.type
     if not isinstance(array, pyarrow.ChunkedArray):
         array = pyarrow.chunked_array([array])
+    if types.is_run_end_encoded(dtype):
+        return from_arrow(import_module("pyarrow.compute").run_end_decode(array), name)
     if types.is_dictionary(dtype):
         chunks = array.unify_dictionaries().chunks
         codes = pyarrow.chunked_array([chunk.indices for chunk in chunks], dtype.index_type)

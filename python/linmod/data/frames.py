@@ -19,6 +19,11 @@ WEIGHTS = "(weights)"
 SUBSET = "(subset)"
 
 
+def has_index(values: Any) -> bool:
+    """Whether something is a pandas Series or frame."""
+    return hasattr(values, "iloc")
+
+
 class Frame:
     """Named columns of one length."""
 
@@ -64,7 +69,7 @@ class Frame:
         if length != self.length:
             if self.length is not None:
                 raise DataError(
-                    f"{name!r} has length {length:,}, but the other columns have {self.length:,} rows."
+                    f"{name!r} has length {length:,}, but other columns have {self.length:,} rows."
                 )
             self.length = length
         self.columns[name] = column
@@ -83,8 +88,8 @@ class Frame:
 
     def aligned(self, values: Any, name: str) -> Any:
         """A pandas Series in the order of the frame's index; anything else as it is."""
-        index = None if library_of(values) != "pandas" else self.index
-        if index is None or not hasattr(values, "reindex") or values.index.equals(index):
+        index = self.index if has_index(values) else None
+        if index is None or values.index.equals(index):
             return values
         if values.index.is_unique and index.isin(values.index).all():
             return values.reindex(index)
@@ -139,9 +144,15 @@ class _TakenFrame(Frame):
 class MatrixFrame(Frame):
     """The columns of a two-dimensional array, then other named vectors."""
 
-    def __init__(self, matrix: Any, names: Sequence[str], others: Mapping[str, Any]) -> None:
+    def __init__(
+        self, matrix: Any, names: Sequence[str], others: Mapping[str, Any], index: Any = None
+    ) -> None:
         super().__init__(None, [*names, *others], len(matrix))
-        self._matrix, self._others = matrix, others
+        self._matrix, self._others, self._index = matrix, others, index
+
+    @property
+    def index(self) -> Any:
+        return self._index
 
     def _convert(self, name: str, position: int) -> Column:
         values = self._others[name] if name in self._others else self._matrix[:, position]
@@ -158,13 +169,13 @@ class MappingFrame(Frame):
 
     def _convert(self, name: str, position: int) -> Column:
         values = self._values[position]
-        if hasattr(values, "reindex"):
+        if has_index(values):
             values = self.aligned(values, repr(name))
         return as_column(values, name)
 
     @property
     def index(self) -> Any:
-        return next((values.index for values in self._values if hasattr(values, "reindex")), None)
+        return next((values.index for values in self._values if has_index(values)), None)
 
     def with_columns(self, columns: Mapping[str, Any]) -> Any:
         return {**self.data, **columns}
@@ -231,12 +242,12 @@ def as_frame(data: Any) -> Frame:
 
 def frame_in_memory(data: Any) -> Frame | None:
     """The same, or None for data that come in batches."""
-    if type(data) not in _ADAPTERS and _is_in_batches(data):
-        return None
-    return as_frame(data)
+    return None if is_in_batches(data) else as_frame(data)
 
 
-def _is_in_batches(data: Any) -> bool:
+def is_in_batches(data: Any) -> bool:
+    if type(data) in _ADAPTERS:
+        return False
     if isinstance(data, Frame | Mapping | np.ndarray | str | bytes) or hasattr(type(data), "dtype"):
         return False
     # Lazy frames, Dask frames, DuckDB relations, and Arrow's readers and datasets.

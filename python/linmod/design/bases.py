@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial, reduce
 
 import numpy as np
 
 from linmod import _core
 from linmod.data import Floats
 from linmod.errors import warn
-from linmod.formula import Call, Expr
+from linmod.formula import Call, Expr, Number
 
 from .compiler import Compiler
 from .functions import quantiles, spread
@@ -20,24 +22,50 @@ MAX_DEGREE = 50
 MAX_KNOTS = 500
 
 
-def several_columns(compiler: Compiler, call: Call, nodes: Sequence[int]) -> Numeric:
-    """A variable with these columns, numbered as R numbers them."""
+def several_columns(
+    compiler: Compiler, call: Call, nodes: Sequence[int], suffixes: Sequence[str] = ()
+) -> Numeric:
+    """A variable with these columns, by default numbered as R numbers them."""
     columns = compiler.program.consecutive(nodes)
     compiler.program.labels.update(dict.fromkeys(columns, call))
-    suffixes = [str(number + 1) for number in range(len(nodes))] if len(nodes) > 1 else [""]
-    return Numeric(str(call), columns[0], suffixes)
+    numbers = [str(number + 1) for number in range(len(nodes))] if len(nodes) > 1 else [""]
+    return Numeric(str(call), columns[0], suffixes or numbers)
 
 
 def poly(compiler: Compiler, call: Call) -> Numeric:
-    given, program = compiler.bind(call, "x", "degree", "raw"), compiler.program
-    degree = (
-        compiler.whole(given["degree"], "The degree", 1, MAX_DEGREE) if "degree" in given else 1
+    """A polynomial in one variable or several: every product up to a total degree."""
+    # After the first, an argument with no name is the degree if it is constant.
+    others = [x for x in call.args[1:] if not compiler.is_constant(compiler.number(x))]
+    single = replace(call, args=tuple(x for x in call.args if x not in others), places=())
+    given, program = (
+        compiler.bind(single if others else call, "x", "degree", "raw"),
+        compiler.program,
     )
-    x = compiler.number(given["x"])
+    degree = compiler.whole(given.get("degree", Number(1)), "The degree", 1, MAX_DEGREE)
+    variables = [given["x"], *others]
+    if math.comb(degree + len(variables), degree) > _core.MAX_COEFFICIENTS:
+        raise compiler.error(call, f"This has over {_core.MAX_COEFFICIENTS:,} coefficients.")
     if compiler.flag(given.get("raw"), False):
-        return several_columns(compiler, call, [program.power(x, k + 1) for k in range(degree)])
+        nodes = map(compiler.number, variables)
+        powers = [[program.power(x, k + 1) for k in range(degree)] for x in nodes]
+    else:
+        powers = [_orthonormal(compiler, call, x, degree) for x in variables]
 
-    count, mean, norm = spread(compiler, given["x"])
+    chosen: list[tuple[int, ...]] = [()]
+    for _ in variables:
+        chosen = [(*ks, k) for k in range(degree + 1) for ks in chosen if sum(ks) + k <= degree]
+    multiply = partial(program.apply, "*")
+    columns = {
+        ".".join(map(str, ks)): reduce(multiply, [powers[j][k - 1] for j, k in enumerate(ks) if k])
+        for ks in chosen[1:]
+    }
+    suffixes = list(columns) if len(columns) > 1 else ()
+    return several_columns(compiler, call, list(columns.values()), suffixes)
+
+
+def _orthonormal(compiler: Compiler, call: Call, variable: Expr, degree: int) -> list[int]:
+    program, x = compiler.program, compiler.number(variable)
+    count, mean, norm = spread(compiler, variable)
     unit = norm / math.sqrt(count) or 1.0
     u = program.apply("/", program.apply("-", x, program.constant(mean)), program.constant(unit))
 
@@ -47,12 +75,14 @@ def poly(compiler: Compiler, call: Call) -> Numeric:
         if fit.relations():
             raise compiler.error(
                 call,
-                f"{given['x']} has too few distinct values for degree {degree}. "
+                f"{variable} has too few distinct values for degree {degree}. "
                 f"The highest degree is {fit.relations()[0][0] - 1}.",
             )
         return _recurrence(fit)
 
-    centres, norms = compiler.learn(f"recurrence of {call}", learn_recurrence)
+    centres, norms = compiler.learn(
+        f"recurrence of {variable} to degree {degree}", learn_recurrence
+    )
     columns = [program.constant(0), program.constant(1 / math.sqrt(count))]
     for centre, previous_norm, next_norm in zip(centres, [0.0, *norms], norms, strict=False):
         raised = program.apply("*", program.apply("-", u, program.constant(centre)), columns[-1])
@@ -60,7 +90,7 @@ def poly(compiler: Compiler, call: Call) -> Numeric:
         columns.append(
             program.apply("/", program.apply("-", raised, overlap), program.constant(next_norm))
         )
-    return several_columns(compiler, call, columns[2:])
+    return columns[2:]
 
 
 def _recurrence(powers: _core.Fit) -> list[list[float]]:

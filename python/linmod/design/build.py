@@ -9,9 +9,10 @@ from linmod.formula import Call, Expr, Name, Terms
 
 from .bases import bs, ns, poly, several_columns
 from .compiler import Compiler
+from .cut import interval_number
 from .design import Design, Recipe
 from .factors import FACTOR_FUNCTIONS, baseline_keys, build_factor, request_of
-from .functions import LIBRARY
+from .functions import LIBRARY, VECTORS
 from .inputs import KIND_WORDS
 from .sample import Sample
 from .variables import Factor, Numeric, Variable
@@ -20,19 +21,20 @@ _BASES = {"poly": poly, "bs": bs, "ns": ns}
 
 
 class _FormulaCompiler(Compiler):
-    library = LIBRARY
+    library = LIBRARY | {"cut": interval_number}
+    vectors = VECTORS
     variable_functions = (*_BASES, *FACTOR_FUNCTIONS)
 
     def variable(self, expr: Expr, baseline: Mapping[str, Any]) -> Variable:
         if isinstance(expr, Name) and self.kind_of(expr) == "number":
             return Numeric(str(expr), self.column(expr.name, "number"))
+        if request := request_of(self, expr):
+            return build_factor(self, expr, request, baseline)
         if isinstance(expr, Call):
             if basis := _BASES.get(self.function_name(expr)):
                 return basis(self, expr)
             if expr.function in self.functions:
                 return several_columns(self, expr, self.user_call(expr))
-        if request := request_of(self, expr):
-            return build_factor(self, expr, request, baseline)
         return Numeric(str(expr), self.number(expr))
 
     def response(self, expr: Expr) -> int:
@@ -44,9 +46,7 @@ class _FormulaCompiler(Compiler):
             )
         return self.number(expr)
 
-    def role(self, name: str | None, what: str, kinds: tuple[str, ...]) -> int | None:
-        if name is None:
-            return None
+    def role(self, name: str, what: str, kinds: tuple[str, ...]) -> int:
         kind = self.kind_of(Name(name))
         if kind is None:
             hint = suggest(name, self.sample.names if self.sample else ())
@@ -67,24 +67,27 @@ def build_design(
 
     `responses` take the place of the formula's own.
     """
-    if not responses and terms.response is None:
+    responses = responses or ([] if terms.response is None else [terms.response])
+    if not responses:
         raise FormulaError(f"The formula needs a response before the ~, as in 'y {terms.formula}'.")
     compiler = _FormulaCompiler(
         terms.text, sample, {} if learnt is None else learnt, recipe.functions
     )
     program = compiler.program
-    program.subset = compiler.role(recipe.subset, "subset", ("logical",))
+    if recipe.subset is not None:
+        program.subset = compiler.role(recipe.subset, "subset", ("logical",))
     for expr in terms.removed:
         if sample and isinstance(expr, Name) and expr.name not in sample.names:
             raise compiler.unknown_column(expr)
     variables = [compiler.variable(expr, recipe.baseline) for expr in terms.variables]
     if recipe.baseline:
         _check_baseline(terms, variables, recipe.baseline)
-    offset = None
+    offset = weight = None
     if terms.offsets:
         offset = reduce(partial(program.apply, "+"), map(compiler.number, terms.offsets))
-    nodes = [compiler.response(expr) for expr in responses or [terms.response] if expr]
-    weight = compiler.role(recipe.weights, "weights", ("number", "logical"))
+    nodes = [compiler.response(expr) for expr in responses]
+    if recipe.weights is not None:
+        weight = compiler.role(recipe.weights, "weights", ("number", "logical"))
     return Design(terms, recipe, compiler.learnt, program, variables, nodes, offset, weight)
 
 

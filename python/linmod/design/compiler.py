@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from itertools import chain
 from typing import Any, TypeVar
 
 import numpy as np
@@ -33,6 +34,12 @@ _NUMPY_SPELLINGS = {
 }
 # Whole powers up to this are products, which the precise pass carries exactly.
 _LARGEST_EXACT_POWER = 64
+# Each level of nesting takes several of the 1,000 calls that Python allows.
+_LEVELS_AT_ONCE = 25
+
+
+class _TooDeep(Exception):
+    """Asks for an inner expression to be compiled first."""
 
 
 class Compiler:
@@ -44,6 +51,8 @@ class Compiler:
 
     # Functions that give one number for each row, by name. `functions.py` fills this in.
     library: Mapping[str, Callable[["Compiler", Call], int]] = {}
+    # Functions that give a vector of constants, for knots, breaks and levels.
+    vectors: Mapping[str, Callable[["Compiler", Call], list[float]]] = {}
     # Functions that must be a whole variable of the formula.
     variable_functions: tuple[str, ...] = ()
 
@@ -60,6 +69,8 @@ class Compiler:
         self.kinds: dict[str, Kind] = learnt.setdefault("kinds", {})
         self.functions = functions
         self.program = Program()
+        self._compiled: dict[Expr, int] = {}
+        self._depth = 0
 
     def error(self, expr: Expr, message: str) -> FormulaError:
         return error_at(self.text, expr.span, message)
@@ -138,22 +149,36 @@ class Compiler:
 
     def number(self, expr: Expr) -> int:
         """The node of an expression with one number in each row. Truth is 1 or 0."""
-        program = self.program
         if isinstance(expr, Name):
             return self._name(expr)
         if isinstance(expr, Number | Logical):
-            return program.constant(expr.value)
+            return self.program.constant(expr.value)
+        while expr not in self._compiled:
+            if self._depth == _LEVELS_AT_ONCE:
+                raise _TooDeep(expr)
+            self._depth += 1
+            try:
+                self._compiled[expr] = self._compound(expr)
+                break
+            except _TooDeep as request:
+                if self._depth > 1:
+                    raise
+                inner = request.args[0]
+            finally:
+                self._depth -= 1
+            self.number(inner)
+        return self._compiled[expr]
+
+    def _compound(self, expr: Expr) -> int:
+        program = self.program
         if isinstance(expr, Group):
             return self.number(expr.inner)
         if isinstance(expr, Unary):
             node = self.number(expr.operand)
-            if expr.op != "+":
-                is_not = expr.op == "!"
-                node = (
-                    program.apply("!", node)
-                    if is_not
-                    else program.apply("-", program.constant(0), node)
-                )
+            if expr.op == "!":
+                node = program.apply("!", node)
+            elif expr.op == "-":
+                node = program.apply("-", program.constant(0), node)
         elif isinstance(expr, Binary):
             node = self._binary(expr)
         elif isinstance(expr, Call):
@@ -210,7 +235,7 @@ class Compiler:
 
     def power(self, base: int, exponent: int) -> int:
         program = self.program
-        value = program.at(exponent) if self._is_constant(exponent) else math.nan
+        value = program.at(exponent) if self.is_constant(exponent) else math.nan
         if not (1 <= abs(value) <= _LARGEST_EXACT_POWER and value.is_integer()):
             return program.apply("^", base, exponent)
         node = program.power(base, int(abs(value)))
@@ -244,6 +269,8 @@ class Compiler:
                 return nodes[0]
         elif name in self.library:
             return self.library[name](self, call)
+        elif name == "c" or name in self.vectors:
+            raise self.error(call, f"{call.function}() can only give knots, breaks or levels.")
         elif name not in self.variable_functions:
             known = [*self.library, *self.variable_functions, *self.functions]
             raise self.error(
@@ -255,6 +282,12 @@ class Compiler:
 
     def user_call(self, call: Call) -> list[int]:
         """A node for each column that a user's function gives."""
+        first, width = self.user_input(call)
+        columns = range(width or 1)
+        return [self.program.read(first._replace(position=i), (call, i)) for i in columns]
+
+    def user_input(self, call: Call) -> tuple[CallInput, int]:
+        """A call of a user's function, and how many columns it gives: 0 for labels or truth."""
         arguments = []
         for key, expr in [*((None, arg) for arg in call.args), *call.keywords]:
             if isinstance(expr, Name) and self.kind_of(expr) in ("text", "category"):
@@ -263,7 +296,7 @@ class Compiler:
                 argument = ("value", expr.value)
             elif self.function_name(expr) == "c":
                 argument = ("value", self.literals(expr))
-            elif self._is_constant(node := self.number(expr)):
+            elif self.is_constant(node := self.number(expr)):
                 value = self.program.at(node)
                 argument = ("value", int(value) if value.is_integer() else value)
             else:
@@ -271,9 +304,9 @@ class Compiler:
             arguments.append((key, *argument))
         first = CallInput(str(call), self.functions[call.function], tuple(arguments))
         width = self.learn(f"width of {call}", lambda sample: sample.width(self.program, first))
-        return [self.program.read(first._replace(position=i), (call, i)) for i in range(width)]
+        return first, width
 
-    def _is_constant(self, node: int) -> bool:
+    def is_constant(self, node: int) -> bool:
         return self.program.upstream([node]).isdisjoint(self.program.inputs)
 
     def constant(self, expr: Expr) -> float:
@@ -281,7 +314,7 @@ class Compiler:
         if isinstance(expr, Number | Logical):
             return float(expr.value)
         node = self.number(expr)
-        if not self._is_constant(node):
+        if not self.is_constant(node):
             raise self.error(expr, "A constant is needed here, not a column.")
         return self.program.at(node)
 
@@ -299,11 +332,13 @@ class Compiler:
         return expr.value if isinstance(expr, Text | Logical) else self.constant(expr)
 
     def literals(self, expr: Expr) -> list[Any]:
-        """The items of `c(...)`, of `a:b`, or of a single value."""
+        """The items of `c(...)`, of `a:b`, of another vector, or of a single value."""
+        if isinstance(expr, Call) and (vector := self.vectors.get(self.function_name(expr))):
+            return vector(self, expr)
         if isinstance(expr, Group):
             return self.literals(expr.inner)
         if self.function_name(expr) == "c":
-            return [value for item in expr.children() for value in self.literals(item)]
+            return list(chain.from_iterable(map(self.literals, expr.children())))
         if isinstance(expr, Binary) and expr.op == ":":
             first, last = (
                 self.whole(end, "An end of a range", -10_000, 10_000) for end in expr.children()

@@ -1,31 +1,20 @@
-"""The functions that give one number for each row."""
+"""The functions that give one number for each row, and those that give vectors of constants."""
 
 import math
 from collections.abc import Callable
 from functools import partial, reduce
 from typing import Any
 
+import numpy as np
+
 from linmod.formula import Call, Expr, Name
 
 from .compiler import Compiler
 from .sample import Sample
 
-_ELEMENTARY = [
-    "log2",
-    "log10",
-    "log1p",
-    "exp",
-    "expm1",
-    "sqrt",
-    "abs",
-    "sin",
-    "cos",
-    "tan",
-    "tanh",
-    "floor",
-    "ceiling",
-    "sign",
-]
+_ELEMENTARY = ("log2", "log10", "log1p", "exp", "expm1", "sqrt", "sin", "cos", "tan", "tanh")
+_ELEMENTARY_EXACT = ("abs", "floor", "ceiling", "sign")
+_LONGEST_SEQUENCE = 10_000
 
 
 def _argument(compiler: Compiler, call: Call) -> int:
@@ -116,6 +105,37 @@ def _order_statistic(share: float, compiler: Compiler, call: Call) -> int:
     return compiler.program.constant(quantiles(compiler, x, [share])[0])
 
 
+def _quantile(compiler: Compiler, call: Call) -> list[float]:
+    given = compiler.bind(call, "x", "probs", "na.rm")
+    shares = compiler.constants(given["probs"]) if "probs" in given else [0, 0.25, 0.5, 0.75, 1]
+    if not all(0 <= share <= 1 for share in shares):
+        raise compiler.error(given["probs"], "Probabilities must be from 0 to 1.")
+    return quantiles(compiler, given["x"], shares)
+
+
+def _one_quantile(compiler: Compiler, call: Call) -> int:
+    values = _quantile(compiler, call)
+    if len(values) != 1:
+        raise compiler.error(call, "Give one probability here, as in quantile(x, 0.9).")
+    return compiler.program.constant(values[0])
+
+
+def _seq(compiler: Compiler, call: Call) -> list[float]:
+    given = compiler.bind(call, "from", "to", "by", "length.out", required=2)
+    first, last = compiler.constant(given["from"]), compiler.constant(given["to"])
+    if "length.out" in given:
+        if "by" in given:
+            raise compiler.error(call, "Give seq() either by or length.out.")
+        count = compiler.whole(given["length.out"], "length.out", 1, _LONGEST_SEQUENCE)
+        return list(map(float, np.linspace(first, last, count)))
+    step = compiler.constant(given["by"]) if "by" in given else math.copysign(1, last - first)
+    steps = (last - first) / step + 1e-10 if step else math.nan
+    if not 0 <= steps < _LONGEST_SEQUENCE:
+        raise compiler.error(call, f"A sequence must have 1 to {_LONGEST_SEQUENCE:,} values.")
+    within = min if step > 0 else max  # rounding must not carry the last value past the end
+    return [within(first + k * step, last) for k in range(int(steps) + 1)]
+
+
 def _scale(compiler: Compiler, call: Call) -> int:
     given, program = compiler.bind(call, "x", "center", "scale"), compiler.program
     x = given["x"]
@@ -139,7 +159,7 @@ def _scale(compiler: Compiler, call: Call) -> int:
 
 
 LIBRARY: dict[str, Callable[[Compiler, Call], int]] = {
-    **{name: partial(_elementary, name) for name in _ELEMENTARY},
+    **{name: partial(_elementary, name) for name in _ELEMENTARY + _ELEMENTARY_EXACT},
     "I": _argument,
     "as.numeric": _argument,
     "as.double": _argument,
@@ -159,5 +179,7 @@ LIBRARY: dict[str, Callable[[Compiler, Call], int]] = {
     "min": partial(_order_statistic, 0.0),
     "median": partial(_order_statistic, 0.5),
     "max": partial(_order_statistic, 1.0),
+    "quantile": _one_quantile,
     "scale": _scale,
 }
+VECTORS = {"quantile": _quantile, "seq": _seq}

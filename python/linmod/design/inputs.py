@@ -35,13 +35,12 @@ class NumberInput(NamedTuple):
                 return column.recoded([])
             example = f", such as {column.values[0]!r}"
         else:
+            if (column.kind, self.kind) == ("logical", "number"):
+                return column.source
             values, example = column.floats(), ""
             present = values[~np.isnan(values)]
-            is_truth = self.kind == "logical" and np.isin(present, (0, 1)).all()
-            if not present.size or (
-                {column.kind, self.kind} == {"logical", "number"}
-                and (is_truth or self.kind == "number")
-            ):
+            may_be_truth = (column.kind, self.kind) == ("number", "logical")
+            if not present.size or (may_be_truth and np.isin(present, (0, 1)).all()):
                 return values
         raise DataError(
             f"{self.label!r} holds {KIND_WORDS[column.kind]}{example}, but the model needs "
@@ -50,17 +49,32 @@ class NumberInput(NamedTuple):
 
 
 class Origin(NamedTuple):
-    """Where a factor's labels come from: a column by its name, or else a node."""
+    """Where a factor's labels come from: a node, a user's function, or else a column."""
 
     label: str
     node: int | None = None
     # For a node, the name of each of its values 0, 1, ..., if those are not the labels.
     names: tuple[str, ...] = ()
+    call: "CallInput | None" = None
+    # Each level's own name and the one that the formula gives it, if it gives any.
+    renamed: tuple[tuple[str, str], ...] = ()
 
     def labels(self, program: Program, frame: Frame) -> Labels:
+        labels = self._own_labels(program, frame)
+        if not self.renamed:
+            return labels
+        given = dict(self.renamed)
+        names = [given.get(name, f"{name} (unlabelled)") for name in labels.names]
+        return Labels(labels.codes, names, "category")
+
+    def _own_labels(self, program: Program, frame: Frame) -> Labels:
+        if self.call is not None:
+            return self.call.results(program, frame)[0].labels()
         if self.node is None:
             return frame.column(self.label).labels()
-        key = f"(labels of {self.label}: {[program.nodes[i] for i in sorted(program.upstream([self.node]))]})"
+        # The steps are in the key since the same text can have learnt other constants.
+        steps = [program.nodes[node] for node in sorted(program.upstream([self.node]))]
+        key = f"(labels of {self.label}: {steps})"
         if key not in frame.columns:
             values = program.values(self.node, frame)
             labels = Numbers(values, len(values)).labels()
@@ -148,9 +162,8 @@ class CallInput(NamedTuple):
             if isinstance(column, Numbers):
                 # The core drops a NaN input unseen, so one made from present values is marked.
                 made = np.isnan(column.floats()) & ~absent
-                columns[index] = Numbers(
-                    np.where(made, np.inf, column.floats()), len(made), column.kind
-                )
+                if made.any():
+                    columns[index] = Numbers(np.where(made, np.inf, column.floats()), len(made))
         return columns
 
     def read(self, program: Program, frame: Frame) -> Any:

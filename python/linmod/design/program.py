@@ -133,7 +133,10 @@ class Program:
 
     def not_finite(self, node: int, row: str, value: float) -> DataError:
         what = "not a number" if value != value else f"infinite ({value})"
-        if node in self.inputs:
+        source = self.inputs.get(node)
+        if hasattr(source, "function"):  # the NaNs that a user's function makes arrive as infinity
+            what, source = "not finite", None
+        if source is not None:
             way_out = "Correct the value, or make it missing to drop the row."
         else:
             way_out = "Change the transform, or leave such rows out with subset=."

@@ -31,7 +31,7 @@ class Sample(Protocol):
         """A factor's levels in order. Text that was not asked for as a factor is checked."""
 
     def width(self, program: Program, call: CallInput) -> int:
-        """How many columns a user's function gives."""
+        """How many columns a user's function gives: 0 for labels or truth values."""
 
     def regress(self, program: Program, response: int, predictors: Sequence[int]) -> _core.Fit:
         """An unweighted fit of one node on an intercept and others."""
@@ -64,6 +64,8 @@ class FrameSample:
 
     def levels(self, program: Program, origin: Origin, is_asked_for: bool) -> list[str]:
         labels = origin.labels(program, self.frame)
+        if origin.node is not None and (labels.code_array() < 0).any():
+            self.regress(program, origin.node, ())  # refuses a NaN that the formula made
         if labels.kind == "text" and not is_asked_for:
             check_text(origin.label, labels)
         keep = None
@@ -74,7 +76,9 @@ class FrameSample:
         return labels.levels(keep)
 
     def width(self, program: Program, call: CallInput) -> int:
-        return len(call.results(program, self.frame))
+        columns = call.results(program, self.frame)
+        is_factor = len(columns) == 1 and columns[0].kind in ("text", "category", "logical")
+        return 0 if is_factor else len(columns)
 
     def regress(self, program: Program, response: int, predictors: Sequence[int]) -> _core.Fit:
         inputs = program.columns(

@@ -12,23 +12,32 @@ from linmod.formula import quote_name
 _NUMBER = r"[<>~(]?\s*[-+−]?\s*[$€£¥₩₹]?\s*[-+−]?[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?\s*[%$€£¥₩₹)-]?"
 _WITH_UNIT = r"[-+−]?\d+[.,]\d+\s*[^\W\d]{1,4}"
 _MISSING_MARKS = {"", "?", "-", "--", ".", "..", "na", "n/a", "n.a.", "#n/a", "nan", "null", "none"}
-# Whole numbers are codes if there are at most this many.
+_DATE = r"\d{4}([-/.])\d\d?\1\d\d?([ T][\d:.+Z-]+)?|\d\d?([-/.])\d\d?\3(\d\d){1,2}( [\d:]+)?"
+# Marks that are seldom a category's own name, unlike "none" or "-".
+_PLAINLY_MISSING = {"", "?", "na", "n/a", "#n/a", "nan", "null"}
+# Whole numbers and dates are codes if there are at most this many.
 FEW_CODES = 20
 # Text is an id if it has at least this many values, and nearly one for each row.
 MANY_ROWS = 20
 # Enough distinct values to judge a column by.
 _ENOUGH = 1000
+_has_digit = re.compile(r"\d").search
 
 
 def check_text(name: str, labels: Labels, rows: int | None = None) -> None:
     """Refuse text that looks like a measurement or an id."""
     as_factor = f"write factor({quote_name(name)})"
-    if examples := _measurements(labels.values[:_ENOUGH], len(labels)):
+    distinct = len(labels.values)
+    if _are_many(distinct, len(labels)) and _are_dates(labels.values[:_ENOUGH]):
+        raise DataError(
+            f"{name!r} is text, but it looks like dates, such as {labels.values[0]!r}. "
+            f"Convert it to dates for a trend, or {as_factor} to give each a coefficient."
+        )
+    if examples := _measurements(labels.values, len(labels)):
         raise DataError(
             f"{name!r} is text, but it looks like numbers: {listed(map(repr, examples), 5)}. "
             f"Convert it to numbers, or {as_factor} if each value really is a category."
         )
-    distinct = len(labels.values)
     if distinct >= MANY_ROWS:
         rows = int((labels.code_array() >= 0).sum()) if rows is None else rows
         if distinct >= 0.9 * rows:
@@ -38,9 +47,21 @@ def check_text(name: str, labels: Labels, rows: int | None = None) -> None:
             )
 
 
+def _are_many(distinct: int, rows: int) -> bool:
+    return distinct > FEW_CODES or distinct >= max(6, 0.75 * rows)
+
+
+def _are_dates(values: Sequence[str]) -> bool:
+    return sum(bool(re.fullmatch(_DATE, value.strip())) for value in values) > 0.75 * len(values)
+
+
 def _measurements(values: Sequence[str], rows: int) -> list[str]:
     """Values that show the column to be a measurement, those that kept it text first."""
-    if not re.search(r"\d", "".join(values)):
+    if len(values) > _ENOUGH:
+        # A mark for a missing value is short, and may first come in any row.
+        marks = [x for x in values[_ENOUGH:] if len(x) < 5 and x.casefold() in _MISSING_MARKS]
+        values = [*values[:_ENOUGH], *marks]
+    if not _has_digit("".join(values)):
         return []
     is_number = re.compile(f"{_NUMBER}|{_WITH_UNIT}").fullmatch
     numbers = [value for value in values if is_number(value.strip())]
@@ -50,10 +71,15 @@ def _measurements(values: Sequence[str], rows: int) -> list[str]:
         return []
     decorated = [value for value in numbers if not re.fullmatch(r"[<>]?-?\d+", value.strip())]
     are_padded_codes = not decorated and any(re.match(r"0\d", value) for value in numbers)
-    are_many = len(numbers) > FEW_CODES or len(numbers) >= max(6, 0.75 * rows)
+    are_many = _are_many(len(numbers), rows)
     if decorated or (not are_padded_codes and (are_many or (marks and len(numbers) > 3))):
         return list(dict.fromkeys([*others[:2], *decorated[:5], *numbers[:5]]))[:5]
     return []
+
+
+def missing_marks(levels: Sequence[str]) -> list[str]:
+    """The levels that probably stand for a missing value."""
+    return [level for level in levels if level.strip().casefold() in _PLAINLY_MISSING]
 
 
 def warn_of_twins(name: str, levels: Sequence[str]) -> None:

@@ -25,13 +25,17 @@ class Factor(NamedTuple):
     levels: Sequence[str]
     contrast: tuple[str, int] = ("treatment", 0)  # its name, and the baseline's index
     is_logical: bool = False  # both levels stay even if one is in no row, as in R
+    is_numbered: bool = False  # R names the columns by position if the base was given so
 
     @property
     def suffixes(self) -> Sequence[str]:
         """What R appends to the label to name each contrast."""
         kind, base = self.contrast
         if kind == "treatment":
-            return [*self.levels[:base], *self.levels[base + 1 :]]
+            names = self.levels
+            if self.is_numbered:
+                names = [str(position + 1) for position in range(len(names))]
+            return [*names[:base], *names[base + 1 :]]
         degrees = range(1, len(self.levels))
         if kind == "poly":
             return [{1: ".L", 2: ".Q", 3: ".C"}.get(degree, f"^{degree}") for degree in degrees]

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from linmod import _core
-from linmod.data import Frame, MappingFrame, MatrixFrame, as_frame, library_of
+from linmod.data import Frame, MatrixFrame, Numbers, as_frame, library_of
+from linmod.data.frames import has_index
 from linmod.design import Design, FrameSample, Recipe, build_design
 from linmod.errors import DataError
 from linmod.formula import Name, Terms
@@ -32,18 +33,23 @@ def as_matrix(values: Any, name: str = "X") -> Any:
     return matrix[:, None] if matrix.ndim == 1 else matrix
 
 
+def is_series(values: Any) -> bool:
+    is_vector = hasattr(type(values), "dtype") or hasattr(type(values), "type")
+    return is_vector and bool(library_of(values))
+
+
 def is_named(values: Any) -> bool:
-    return isinstance(values, Mapping) or (
-        bool(library_of(values)) and not hasattr(values, "dtype")
-    )
+    return isinstance(values, Mapping) or (bool(library_of(values)) and not is_series(values))
 
 
 def terms_and_frame(
     x: Any, y: Any, names: Sequence[str] | None, intercept: bool
 ) -> tuple[Terms, Frame]:
+    if is_series(x):  # as an array it would lose its index, its nulls and its categories
+        x = {"x1": x}
     given = as_frame(x) if is_named(x) else None
-    matrix = None if given is not None else as_matrix(x)
-    own = given.names if given is not None else [f"x{j + 1}" for j in range(np.shape(matrix)[1])]
+    matrix: Any = None if given is not None else as_matrix(x)
+    own = given.names if given is not None else [f"x{j + 1}" for j in range(matrix.shape[1])]
     if len(own) + intercept > _core.MAX_COEFFICIENTS:
         raise DataError(
             f"X has {len(own):,} columns, and the direct solver stops at "
@@ -62,28 +68,31 @@ def terms_and_frame(
         response += "_"
 
     frame: Frame
+    index = y.index if has_index(y) else None
     if given is None:
-        y = MappingFrame({"X": x}).aligned(y, "y")
-        frame = MatrixFrame(matrix, chosen, {response: y})
+        frame = MatrixFrame(matrix, chosen, {response: y}, index)
     else:
-        frame = RenamedFrame(given, chosen)
-        frame.columns[response] = given.vector(y, "y")
+        frame = RenamedFrame(given, chosen, index if given.index is None else given.index)
+        frame.columns[response] = frame.vector(y, "y")
     variables = tuple(map(Name, chosen))
     terms = tuple((index,) for index in range(len(chosen)))
     return Terms("", Name(response), variables, terms, bool(intercept)), frame
 
 
 class RenamedFrame(Frame):
-    def __init__(self, frame: Frame, names: list[str]) -> None:
+    def __init__(self, frame: Frame, names: list[str], index: Any) -> None:
         super().__init__(None, names, frame.count_rows())
-        self._frame = frame
+        self._frame, self._index = frame, index
 
     def _convert(self, name: str, position: int) -> Any:
-        return self._frame.column(self._frame.names[position])
+        column = self._frame.column(self._frame.names[position])
+        if isinstance(column, Numbers) and column.kind == "logical":
+            return Numbers(column.source, len(column))  # one column, under its own name
+        return column
 
     @property
     def index(self) -> Any:
-        return self._frame.index
+        return self._index
 
 
 def describe(x: Any, y: Any, intercept: bool) -> tuple[Design, Rows]:

@@ -103,9 +103,9 @@ def finish(fit: F, missing: str) -> F:
         choose("missing", missing, ("drop", "raise"))
         if dropped := fit._core.moments.dropped:
             counts = missing_counts(fit._design, fit._core.moments)
+            rows = "1 row has" if dropped == 1 else f"{dropped:,} rows have"
             raise DataError(
-                f"{dropped:,} {'row has' if dropped == 1 else 'rows have'} missing values ({counts}). "
-                'Fill them in, or pass missing="drop".'
+                f'{rows} missing values ({counts}). Fill them in, or pass missing="drop".'
             )
     for factor in fit._design.factors:
         warn_of_twins(factor.label, factor.levels)
@@ -135,8 +135,8 @@ def explain(error: CoreError, design: Design, frame: Frame) -> DataError:
             "A factor needs two, so leave it out of the formula."
         )
     if error.kind == "too_large":
-        widths = zip(map(len, design.spans), design.terms.labels, strict=True)
-        width, label = max(widths, key=lambda pair: pair[0])
+        widths = [span.stop - span.start for span in design.spans]  # len() can overflow
+        width, label = max(zip(widths, design.terms.labels, strict=True))
         way_out = (
             f"Its widest term, {label}, has {width:,} columns; merge levels or drop the term."
             if width > 1

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from linmod import _core
 from linmod.design import Design
+from linmod.design.text import missing_marks
 from linmod.errors import listed
 
 from .record import Record
@@ -49,15 +50,16 @@ def troubles(fit: Record) -> list[str]:
     if relations := fit._core.relations():
         found.append(_aliasing(fit, relations))
     if fit.sigma == 0:
-        is_constant = math.isnan(fit.r2)
+        cause = "This is a perfect fit:"
+        if math.isnan(fit.r2):
+            cause = "The response is constant, so R² is undefined and"
         found.append(
-            f"{'The response is constant, so R² is undefined and' if is_constant else 'This is a perfect fit:'} "
-            "the residuals are zero to within rounding, and there is nothing to test against."
+            f"{cause} the residuals are zero to within rounding, and there is nothing to test."
         )
     if fit.digits < _core.PROMISED_DIGITS:
         found.append(
             f"Only about {math.floor(fit.digits)} digits of the results are certain: the columns "
-            "are nearly collinear or the fit is nearly perfect. Centre the variables, or use poly()."
+            "are nearly collinear or the fit is nearly perfect. Centre them, or use poly()."
         )
     return found
 
@@ -98,6 +100,10 @@ def notes(fit: Record) -> list[str]:
     if dropped := moments.dropped:
         counts = missing_counts(design, moments)
         found.append(f"{dropped:,} row{'s' * (dropped > 1)} dropped for missing values ({counts}).")
+    for factor in design.factors:
+        if marks := missing_marks(factor.levels):
+            shown = listed(map(repr, marks))
+            found.append(f"{factor.label} counts {shown} as a level, not as missing.")
     if zeros := moments.complete - moments.n:
         found.append(f"{zeros:,} row{'s' * (zeros > 1)} of zero weight not counted.")
     used = {source.label for source in design.program.inputs.values() if hasattr(source, "kind")}
