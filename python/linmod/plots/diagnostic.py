@@ -1,0 +1,152 @@
+"""The four plots of residuals that R draws for a linear model."""
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from linmod.data import Floats, Frame
+from linmod.errors import LinmodError, choose
+from linmod.model.record import Record
+
+from .canvas import GREY, GUIDE, VERMILION, figure_of, panel, panels
+from .points import MOST_POINTS, Indices, largest, name_rows, scatter
+from .smooth import lowess
+from .text import caption, label_axes
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_STANDARDISED = "Standardised residual"
+_COOK_CONTOURS = (0.5, 1.0)
+
+
+class _Cases(NamedTuple):
+    """The rows that a panel shows."""
+
+    fit: Record
+    frame: Frame
+    rows: Indices
+    fitted: Floats
+    residuals: Floats  # times the root of the weight
+    standardised: Floats
+    leverage: Floats
+    cooks: Floats
+    extreme: Indices  # the positions, among these rows, of those to label
+
+
+def diagnostics(fit: Record, which: str | None, ax: Any, labels: int) -> "Figure":
+    choose("which", which, (None, *_PANELS))
+    if which is None and ax is not None:
+        raise LinmodError('ax= holds one panel, so name it, as in plot("qq", ax=ax).')
+    frame = fit._need_rows("plot()").frame
+    weight, *values = fit._per_row(
+        "plot()", "weight", "fitted", "residual", "std_resid", "leverage", "cooks_d"
+    )
+    values[1] = values[1] * np.sqrt(weight)
+
+    def cases_for(name: str) -> _Cases:
+        is_raw = name == "residuals"
+        rows = np.flatnonzero((weight > 0) & (is_raw | np.isfinite(values[2])))
+        own = values if len(rows) == len(weight) else [column[rows] for column in values]
+        fitted, residuals, standardised, leverage, cooks = own
+        sizes = cooks if name == "leverage" else np.abs(residuals if is_raw else standardised)
+        extreme = largest(sizes, labels)
+        return _Cases(fit, frame, rows, fitted, residuals, standardised, leverage, cooks, extreme)
+
+    chosen = {name: cases_for(name) for name in ([which] if which else _PANELS)}
+    axes = [panel(ax, (5.0, 4.0))] if which else panels(2, 2, (8.4, 6.8)).ravel()
+    for own, (name, cases) in zip(axes, chosen.items(), strict=True):
+        title, draw = _PANELS[name]
+        own.set_title(title, loc="left", fontsize="medium", fontweight="bold")
+        if not len(cases.rows):
+            own.set(xticks=[], yticks=[])
+            message = "The fit is exact, so its residuals\ncannot be standardised."
+            own.text(0.5, 0.5, message, ha="center", va="center", transform=own.transAxes)
+            continue
+        notes = draw(own, cases)
+        if lost := fit.n - len(cases.rows):
+            notes.append(f"Not shown: {lost:,} row{'s' * (lost > 1)} of leverage 1.")
+        caption(own, notes)
+    return figure_of(axes[0])
+
+
+def _cloud(ax: Any, cases: _Cases, x: Floats, y: Floats) -> list[str]:
+    """Points, their smoother and the names of the extreme rows."""
+    notes = scatter(ax, x, y)
+    ax.plot(*lowess(x, y), color=VERMILION, linewidth=1.5, scaley=False)
+    name_rows(ax, cases.frame, cases.rows[cases.extreme], x[cases.extreme], y[cases.extreme])
+    return notes
+
+
+def _residuals(ax: Any, cases: _Cases) -> list[str]:
+    is_weighted = cases.fit._design.weight is not None
+    label_axes(ax, "Fitted value", "Weighted residual" if is_weighted else "Residual")
+    notes = _cloud(ax, cases, cases.fitted, cases.residuals)
+    ax.axhline(0, **GUIDE)
+    return notes
+
+
+def _normal_quantiles(ax: Any, cases: _Cases) -> list[str]:
+    from scipy.special import ndtr, ndtri
+
+    ordered, n = np.sort(cases.standardised), len(cases.rows)
+    shift = 3 / 8 if n <= 10 else 1 / 2  # as in R's ppoints
+
+    def expected(ranks: Any) -> Any:
+        return ndtri((ranks + 1 - shift) / (n + 1 - 2 * shift))
+
+    ranks: Indices = np.arange(n)
+    if n > MOST_POINTS:
+        # Both tails whole, and between them ranks that are evenly spread along the axis.
+        middle = ndtr(np.linspace(expected(0), expected(n - 1), 2_000)) * (n - 1)
+        ranks = np.unique(np.concatenate([ranks[:500], middle.astype(np.intp), ranks[-500:]]))
+    scatter(ax, expected(ranks), ordered[ranks])
+    (low, high), quartile = np.quantile(ordered, [0.25, 0.75]), ndtri(0.75)
+    ends = expected(np.array([0, n - 1]))
+    ax.plot(ends, (low + high) / 2 + ends * (high - low) / (2 * quartile), color=VERMILION)
+    label_axes(ax, "Normal quantile", _STANDARDISED)
+    extreme = cases.standardised[cases.extreme]
+    places = expected(np.searchsorted(ordered, extreme))
+    name_rows(ax, cases.frame, cases.rows[cases.extreme], places, extreme)
+    return [f"Thinned from {n:,} rows, with both tails whole."] if len(ranks) < n else []
+
+
+def _scale_location(ax: Any, cases: _Cases) -> list[str]:
+    label_axes(ax, "Fitted value", "√|Standardised residual|")
+    ax.update_datalim([(cases.fitted[0], 0)])
+    notes = _cloud(ax, cases, cases.fitted, np.sqrt(np.abs(cases.standardised)))
+    ax.set_ylim(bottom=0)
+    return notes
+
+
+def _leverage(ax: Any, cases: _Cases) -> list[str]:
+    label_axes(ax, "Leverage", _STANDARDISED)
+    ax.update_datalim([(0, 0)])
+    # In a balanced design the leverages differ only by rounding, which is not worth smoothing.
+    notes = _cloud(ax, cases, cases.leverage.astype(np.float32).astype(float), cases.standardised)
+    ax.axhline(0, **GUIDE)
+    ax.locator_params(axis="x", nbins=6)
+    right, (bottom, top) = ax.get_xlim()[1] or 1.0, ax.get_ylim()
+    ax.set(xlim=(0, right), ylim=(bottom, top))
+
+    leverage = np.linspace(0, min(right, 1), 200)[1:]
+    is_in_view = False
+    for distance in _COOK_CONTOURS:
+        reach = np.sqrt(distance * cases.fit.rank * (1 - leverage) / leverage)
+        for contour in (reach, -reach):
+            ax.plot(leverage, contour, color=GREY, linewidth=0.8, linestyle="--")
+            if (seen := np.flatnonzero((bottom < contour) & (contour < top))).size:
+                is_in_view, at = True, seen[len(seen) // 2]
+                place = (leverage[at], contour[at])
+                ax.annotate(f"{distance:g}", place, color=GREY, fontsize=7.5, in_layout=False)
+    if is_in_view:
+        return [*notes, "Dashes mark Cook's distances of 0.5 and 1."]
+    return [*notes, "Every Cook's distance is under 0.5."]
+
+
+_PANELS = {
+    "residuals": ("Residuals against fitted", _residuals),
+    "qq": ("Normal Q-Q", _normal_quantiles),
+    "scale": ("Scale-location", _scale_location),
+    "leverage": ("Residuals against leverage", _leverage),
+}

@@ -1,0 +1,137 @@
+"""The scatter-plot matrix."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from linmod.data import Floats, Frame, Numbers, as_frame
+from linmod.errors import DataError, listed
+from linmod.model.correlation import cor
+
+from .canvas import colours, figure_of, on_axis, panels, pyplot, show_dates
+from .groups import Groups, groups_of
+from .points import MARKERS, binned, scatter
+from .text import legend, literal, shortened
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_MOST_COLUMNS = 12
+_MOST_LEVELS = 16
+
+
+def pairs(data: Any, columns: Sequence[str] | None = None, *, by: str | None = None) -> "Figure":
+    """Each numeric column against each other, with histograms and correlations.
+
+    A panel uses the rows that have both of its columns. This needs the extra `plot`.
+
+    Args:
+        data: Any frame that `lm` takes.
+        columns: The columns to show. By default, every one that holds numbers.
+        by: A column whose levels colour the points.
+    """
+    line = pyplot().Line2D
+    frame = as_frame(data)
+    numbers = _numeric_columns(frame, columns, by)
+    names, size = list(numbers), len(numbers)
+    values = [on_axis(column.floats(), column) for column in numbers.values()]
+    for name, own in zip(names, values, strict=True):
+        if (infinite := np.flatnonzero(np.isinf(own))).size:
+            row = frame.describe_row(int(infinite[0]))
+            raise DataError(f"{name!r} is infinite at {row}. Correct it, or make it missing.")
+    groups = _groups(frame, by)
+    present = [~np.isnan(own) for own in values]
+
+    side = min(1.0 + 1.6 * size, 13)
+    axes = panels(size, size, (side + (by is not None), side))
+    notes: list[str] = []
+    for row, column in np.ndindex(size, size):
+        ax, both = axes[row, column], present[row] & present[column]
+        if row < column:
+            _correlation(ax, frame, [names[row], names[column]], both)
+            continue
+        kept: Any = slice(None) if both.all() else both
+        x, y, codes = values[column][kept], values[row][kept], groups.codes[kept]
+        if row == column:
+            _histogram(ax, x, codes, len(groups.levels))
+        else:
+            notes = scatter(ax, x, y, codes=codes, count=len(groups.levels), area=11, cells=50)
+            ax.sharex(axes[column, column])
+            if column:
+                ax.sharey(axes[row, 0])
+        ax.locator_params(nbins=4)
+        ax.tick_params(labelsize="small", labelbottom=row == size - 1, labelleft=not column)
+    for index, name in enumerate(names):
+        for axis in (axes[-1, index].xaxis, axes[index, 0].yaxis)[: 2 if index else 1]:
+            axis.set_label_text(shortened(name), **literal(name))
+            if numbers[name].kind == "date":
+                show_dates(axis, 4)
+
+    figure = figure_of(axes[0, 0])
+    figure.align_labels()
+    if by is not None:
+        palette = colours(len(groups.levels))
+        handles = [
+            line([], [], color=colour, marker=MARKERS[code % len(MARKERS)], linestyle="")
+            for code, colour in enumerate(palette)
+        ]
+        legend(figure, handles, groups.levels, by, loc="outside right upper")
+    if notes:
+        figure.supxlabel(notes[0], fontsize=7.5, alpha=0.75)
+    return figure
+
+
+def _numeric_columns(
+    frame: Frame, columns: Sequence[str] | None, by: str | None
+) -> dict[str, Numbers]:
+    asked = [name for name in frame.names if name != by] if columns is None else columns
+    found = {name: frame.column(name) for name in ([asked] if isinstance(asked, str) else asked)}
+    numbers = {name: column for name, column in found.items() if isinstance(column, Numbers)}
+    if columns is not None and (others := [name for name in found if name not in numbers]):
+        raise DataError(
+            f"pairs() plots numbers, not {listed(map(repr, others))}. Pass a factor as by=."
+        )
+    if not 2 <= len(numbers) <= _MOST_COLUMNS:
+        raise DataError(
+            f"pairs() takes from 2 to {_MOST_COLUMNS} numeric columns, not {len(numbers):,}. "
+            "Choose them with columns=."
+        )
+    if not frame.count_rows():
+        raise DataError("The data have no rows to plot.")
+    return numbers
+
+
+def _groups(frame: Frame, by: str | None) -> Groups:
+    if by is None:
+        return Groups("", [""], np.zeros(frame.count_rows(), dtype=np.intp), [])
+    if not isinstance(by, str):
+        raise DataError(f"by must be a column's name, not {type(by).__name__}.")
+    groups = groups_of(frame, by, np.arange(frame.count_rows()))
+    if len(groups.levels) > _MOST_LEVELS:
+        raise DataError(
+            f"by={by!r} has {len(groups.levels):,} levels, and colours can tell only "
+            f"{_MOST_LEVELS} apart. Merge some, or leave by= out."
+        )
+    return groups
+
+
+def _histogram(ax: Any, x: Floats, codes: Any, count: int) -> None:
+    ax.set_yticks([])
+    ax.spines["left"].set_visible(False)
+    if not len(x):
+        return
+    index, edges = binned(x, int(np.clip(np.sqrt(len(x)) * 1.5, 5, 40)))
+    bins = len(edges) - 1
+    counts = np.bincount(codes * bins + index, minlength=count * bins).reshape(count, bins)
+    for own, colour in zip(counts, colours(count), strict=True):
+        steps = ax.stairs(own, edges, fill=True, color=colour, alpha=0.55, linewidth=0)
+        steps.sticky_edges.x.clear()
+
+
+def _correlation(ax: Any, frame: Frame, names: list[str], both: Any) -> None:
+    ax.set_axis_off()
+    r = cor(frame, names)[0, 1] if both.any() else np.nan
+    text = "r = " + ("NaN" if np.isnan(r) else f"{r:z.2f}".replace("-", "−"))
+    size = 9 + 5 * np.nan_to_num(abs(r))
+    ax.text(0.5, 0.5, text, ha="center", va="center", fontsize=size, transform=ax.transAxes)

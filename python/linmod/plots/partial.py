@@ -1,0 +1,85 @@
+"""The added-variable plot: what a term explains once the others have had their say."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from linmod.data import Floats
+from linmod.errors import LinmodError, listed, suggest
+from linmod.model.covariance import norms
+from linmod.model.notes import covariance_note
+from linmod.model.record import Record
+
+from .canvas import GUIDE, VERMILION, figure_of, panel
+from .points import largest, name_rows, scatter
+from .text import caption, label_axes, name_of
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def added_variable(fit: Record, term: str, ax: Any) -> "Figure":
+    frame = fit._need_rows("plot_partial()").frame
+    label, span = _find(fit, term)
+    columns = [column for column in span if not fit._aliased[column]]
+    if not columns:
+        raise LinmodError(
+            f"{label} is aliased: the other terms leave nothing of it to plot. "
+            "The summary gives the relation."
+        )
+    weight, residuals = fit._per_row("plot_partial()", "weight", "residual")
+    rows = np.flatnonzero(weight > 0)
+    if len(columns) == 1:
+        label, slope = fit._design.names[columns[0]], fit.coef.values[columns[0]]
+        amounts = np.ones(1)
+        notes = [f"Slope {slope:.4g}, standard error {fit.se.values[columns[0]]:.3g}."]
+        notes += covariance_note(fit)
+    else:
+        label, slope, amounts = f"Effect of {label}", 1.0, fit.coef.values[columns]
+        notes = [
+            f"The {len(columns):,} columns are combined by their coefficients: the slope is 1."
+        ]
+    x = _left_by_others(fit, columns, amounts)[rows]
+    y = slope * x + residuals[rows]
+
+    ax = panel(ax, (5.0, 4.0))
+    notes += scatter(ax, x, y, weights=weight[rows])
+    ax.axhline(0, **GUIDE)
+    ax.axvline(0, **GUIDE)
+    ends = np.array([x.min(), x.max()])
+    ax.plot(ends, slope * ends, color=VERMILION, linewidth=1.5)
+    label_axes(ax, f"{label} | others", f"{name_of(fit._design.terms.response)} | others")
+    # The rows that lie furthest from the line, and those that pull hardest on it.
+    root = np.sqrt(weight[rows])
+    extreme = np.union1d(largest(root * np.abs(residuals[rows]), 2), largest(root * np.abs(x), 2))
+    name_rows(ax, frame, rows[extreme], x[extreme], y[extreme])
+    caption(ax, notes)
+    return figure_of(ax)
+
+
+def _find(fit: Record, term: str) -> tuple[str, range]:
+    """The label and the columns of a term, or of one coefficient."""
+    design = fit._design
+    spans = {name: range(column, column + 1) for column, name in enumerate(design.names)}
+    spans |= zip(design.terms.labels, design.spans, strict=True)
+    bare = {label.replace(" ", "").replace("`", ""): label for label in spans}
+    label = term if str(term) in spans else bare.get(str(term).replace(" ", "").replace("`", ""))
+    if label is None:
+        raise LinmodError(
+            f"{term!r} is not a term or a coefficient of the model.{suggest(term, spans)} "
+            f"Its terms are: {listed(design.terms.labels) or 'none'}."
+        )
+    return label, spans[label]
+
+
+def _left_by_others(fit: Record, columns: list[int], amounts: Floats) -> Floats:
+    """The residuals of a combination of some columns on all the others, with no second fit.
+
+    With (X'WX)⁻¹ = K'K and C those columns of K, they are X K' C (C'C)⁻¹ `amounts`.
+    """
+    root = fit._inverse_root[:, columns]
+    lengths = norms(root)
+    basis, triangle = np.linalg.qr(root / lengths)
+    direction = basis @ np.linalg.solve(triangle.T, amounts / lengths)
+    left: Floats = fit._core.whitened(fit._need_rows("").inputs, "fitted", direction[None])[0]
+    return left

@@ -1,0 +1,136 @@
+"""Clouds of points, of any size, and the names of their extreme rows."""
+
+from numbers import Integral
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from linmod.data import Floats, Frame
+from linmod.errors import LinmodError
+
+from .canvas import colours
+from .text import literal, shortened
+
+Indices: TypeAlias = NDArray[np.integer[Any]]
+
+MOST_POINTS = 10_000
+# A cell with no more rows than this shows them as points.
+_SPARSE = 2
+MARKERS = "os^Dv<>P"
+
+
+def scatter(
+    ax: Any,
+    x: Floats,
+    y: Floats,
+    *,
+    codes: Indices | None = None,
+    count: int = 1,
+    weights: Floats | None = None,
+    area: float = 18,
+    cells: int = 100,
+) -> list[str]:
+    """Draws points, coloured by `codes` out of `count`, and returns what a caption should say.
+
+    Past `MOST_POINTS`, the cells of a grid are shaded by their counts, and only the rows that
+    stand nearly alone or at an extreme are drawn as points.
+    """
+    if not len(x):
+        return []
+    codes = np.zeros(len(x), dtype=np.intp) if codes is None else codes
+    palette, notes = colours(count), []
+    opacity = float(np.interp(np.log10(len(x)), [2, 4], [0.7, 0.25]))
+    areas = np.broadcast_to(area * np.interp(np.log10(len(x)), [2, 4], [1, 0.3]), len(x))
+    if len(x) > MOST_POINTS:
+        notes.append(f"Shading shows the density of {len(x):,} rows.")
+        kept = _shade(ax, x, y, codes, palette, cells)
+        x, y, codes, areas, opacity = x[kept], y[kept], codes[kept], areas[kept], 0.4
+    elif weights is not None and weights.min() < weights.max():
+        notes.append("Larger points have more weight.")
+        areas = areas * np.clip(weights / weights.mean(), 0.15, 8)
+
+    # Shapes tell the levels apart in black and white too.
+    for first, marker in enumerate(MARKERS[:count]):
+        own = codes % len(MARKERS) == first
+        ax.scatter(
+            x[own],
+            y[own],
+            s=areas[own] if weights is not None else areas[0],
+            color=palette[codes[own]] if count > len(MARKERS) else palette[first],
+            marker=marker,
+            alpha=opacity,
+            linewidths=0,
+            rasterized=len(x) > 2_000,  # keeps a PDF small
+        )
+    return notes
+
+
+def binned(values: Floats, cells: int) -> tuple[Indices, Floats]:
+    """Each value's cell, and the cells' edges."""
+    low, high = values.min(), values.max()
+    if low == high:
+        low, high = low - (abs(low) or 1) / 2, high + (abs(high) or 1) / 2
+    index = ((values - low) * (cells / (high - low))).astype(np.intp)
+    return np.minimum(index, cells - 1, out=index), np.linspace(low, high, cells + 1)
+
+
+def _shade(ax: Any, x: Floats, y: Floats, codes: Indices, palette: Floats, cells: int) -> Indices:
+    """Shades the crowded cells in the mean colour of their rows. Returns the rows left to draw."""
+    (across, x_edges), (up, y_edges) = binned(x, cells), binned(y, cells)
+    cell = up * cells + across
+    counts = np.bincount(cell, minlength=cells**2)
+    image = np.zeros((cells**2, 4))
+    image[:, :3] = palette[0]
+    if len(palette) > 1:
+        for channel, amounts in enumerate(palette.T):
+            image[:, channel] = np.bincount(cell, amounts[codes], cells**2) / counts.clip(1)
+    image[:, 3] = np.where(counts > _SPARSE, 0.25 + 0.6 * np.sqrt(counts / counts.max()), 0)
+    mesh = ax.pcolormesh(
+        x_edges, y_edges, image.clip(0, 1).reshape(cells, cells, 4), rasterized=True, zorder=0.9
+    )
+    mesh.sticky_edges.x.clear()
+    mesh.sticky_edges.y.clear()
+    extremes = [x.argmin(), x.argmax(), y.argmin(), y.argmax()]
+    return np.union1d(np.flatnonzero((counts <= _SPARSE)[cell]), extremes)
+
+
+def largest(sizes: Floats, count: int) -> Indices:
+    """The positions of the `count` largest sizes, largest first."""
+    if not isinstance(count, Integral) or count < 0:
+        raise LinmodError(f"labels must be a whole number, 0 or more, not {count!r}.")
+    top = np.arange(len(sizes)) if count >= len(sizes) else np.argpartition(-sizes, count)[:count]
+    return top[np.argsort(-sizes[top], kind="stable")]
+
+
+def name_rows(ax: Any, frame: Frame, rows: Indices, x: Floats, y: Floats) -> None:
+    """Writes each row's index label, or else its position, beside its point."""
+    (left, right), (bottom, top) = ax.get_xlim(), ax.get_ylim()
+    points_per_pixel = 72 / ax.figure.dpi
+    width, height = ax.bbox.size * points_per_pixel
+    line, letter = 9, 5  # a label's size, in points
+    taken: list[tuple[float, float, float]] = []
+    for row, at in zip(rows, zip(x, y, strict=True), strict=True):
+        name = str(row if frame.index is None else frame.index[row : row + 1].tolist()[0])
+        name = shortened(name.removesuffix(" 00:00:00"))
+        across = (at[0] - left) / (right - left) * width
+        up = (at[1] - bottom) / (top - bottom) * height
+        # A label points to the middle, and moves that way until it is clear of the earlier ones.
+        side, step = (1 if across < width / 2 else -1), (line if up < height / 2 else -line)
+        reach = letter * len(name) / 2
+        middle, lift = across + side * (4 + reach), 0
+        while any(abs(middle - a) < reach + r and abs(up + lift - u) < line for a, u, r in taken):
+            lift += step
+        taken.append((middle, up + lift, reach))
+        ax.annotate(
+            name,
+            at,
+            (4 * side, lift),
+            textcoords="offset points",
+            ha="left" if side > 0 else "right",
+            va="center",
+            fontsize=7.5,
+            in_layout=False,
+            arrowprops={"arrowstyle": "-", "linewidth": 0.4, "shrinkA": 0} if lift else None,
+            **literal(name),
+        )

@@ -1,0 +1,129 @@
+"""Users' words on a plot: never read as mathematics, and set in a font that has them."""
+
+import math
+import textwrap
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import Any
+
+from linmod.errors import warn
+from linmod.formula import Name
+
+# Tried first, since they sit well beside matplotlib's own sans serif.
+_PREFERRED = ("Noto Sans", "NanumGothic", "Malgun Gothic", "Apple SD Gothic", "Nanum")
+_LONGEST_LABEL = 48
+
+
+def name_of(expr: object) -> str:
+    """An expression as written, but a plain column without its back quotes."""
+    return expr.name if isinstance(expr, Name) else str(expr)
+
+
+def shortened(label: str) -> str:
+    """A label with its middle cut out, if it would squeeze the plot."""
+    half = _LONGEST_LABEL // 2
+    return label if len(label) <= _LONGEST_LABEL else f"{label[: half - 1]}…{label[-half:]}"
+
+
+def literal(*texts: str) -> dict[str, Any]:
+    """The properties under which matplotlib draws these texts just as they are."""
+    from matplotlib import font_manager, rcParams
+
+    families = list(rcParams["font.family"])
+    if letters := {c for text in texts for c in text if not c.isascii() and c.isprintable()}:
+        own = font_manager.findfont(font_manager.FontProperties())
+        families += _fallbacks(_lacking(own, frozenset(letters)))
+    return {"parse_math": False, "usetex": False, "fontfamily": families}
+
+
+def _lacking(path: str, letters: frozenset[str]) -> frozenset[str]:
+    from matplotlib.font_manager import get_font
+
+    try:
+        font = get_font(path)
+    except (OSError, RuntimeError):  # removed or unreadable since it was listed
+        return letters
+    return frozenset(letter for letter in letters if not font.get_char_index(ord(letter)))
+
+
+@cache
+def _fallbacks(letters: frozenset[str]) -> list[str]:
+    """Installed families that have these letters between them."""
+    families: list[str] = []
+    fonts = _installed_fonts()
+    while letters and (font := next(fonts, None)):
+        if (left := _lacking(font.fname, letters)) != letters:
+            families.append(font.name)
+            letters = left
+    if letters:
+        warn(
+            f"No installed font has {''.join(sorted(letters))[:10]!r}, so the plot shows boxes. "
+            "Install one that does, such as Noto Sans CJK or Nanum Gothic."
+        )
+    return families
+
+
+def _installed_fonts() -> Iterator[Any]:
+    from matplotlib.font_manager import findSystemFonts, fontManager
+
+    def rank(font: Any) -> tuple[Any, ...]:
+        return [not font.name.startswith(name) for name in _PREFERRED], font.name
+
+    def usable(fonts: Sequence[Any]) -> list[Any]:
+        # A last-resort font claims every letter, and draws a box for each.
+        return sorted((f for f in fonts if "LastResort" not in f.name.replace(" ", "")), key=rank)
+
+    listed = list(fontManager.ttflist)
+    yield from usable(listed)
+    # matplotlib lists the fonts once, and so misses any that were installed later.
+    for path in sorted(set(findSystemFonts()) - {font.fname for font in listed}):
+        try:
+            fontManager.addfont(path)
+        except (OSError, RuntimeError, ValueError):
+            continue
+    yield from usable(fontManager.ttflist[len(listed) :])
+
+
+def label_axes(ax: Any, x: str, y: str) -> None:
+    ax.set_xlabel(x, **literal(x))
+    ax.set_ylabel(y, **literal(y))
+
+
+def label_ticks(axis: Any, names: Sequence[str], most: int, **style: Any) -> list[str]:
+    """Names the positions 0, 1, ...; only every so many if there are over `most`."""
+    step = math.ceil(len(names) / most)
+    shown = [shortened(name) for name in names[::step]]
+    axis.set_ticks(range(0, len(names), step), shown, **literal(*shown), **style)
+    return [f"One in {step} of the {len(names):,} names is shown."] if step > 1 else []
+
+
+def legend(owner: Any, handles: Sequence[Any], names: Sequence[str], title: str, **at: Any) -> None:
+    # The names go in afterwards, as matplotlib may skip one that starts with an underscore.
+    box = owner.legend(
+        handles, ["-"] * len(names), frameon=False, fontsize="small", alignment="left", **at
+    )
+    for text, name in zip(box.get_texts(), map(shortened, names), strict=True):
+        text.set(text=name, **literal(name))
+    box.set_title(shortened(title))
+    box.get_title().set(fontsize="small", **literal(title))
+
+
+def caption(ax: Any, notes: Sequence[str]) -> None:
+    """Small print under the axes."""
+    if not notes:
+        return
+    letters_per_inch = 15
+    width = max(24, int(letters_per_inch * ax.bbox.width / ax.figure.dpi))
+    text = textwrap.fill(" ".join(notes), width)
+    ax.annotate(
+        text,
+        (0, 0),
+        (0, -5),
+        xycoords=("axes fraction", ax.xaxis.label),
+        textcoords="offset points",
+        va="top",
+        fontsize=7.5,
+        alpha=0.75,
+        annotation_clip=False,
+        **literal(text),
+    )
