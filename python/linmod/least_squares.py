@@ -9,6 +9,9 @@ from .errors import DataError
 from .reduced import Reduced, is_worth_a_pass
 
 _EPSILON = float(np.finfo(np.float64).eps)
+# Past this many columns, the singular values cost more than the pass saves on a few rows for each.
+_NARROW = 24
+_ROWS_PER_COLUMN = 8
 
 Solution = tuple[NDArray[Any], NDArray[Any], np.int32, NDArray[Any]]
 
@@ -36,7 +39,8 @@ def _solve_tall(a: NDArray[Any], b: NDArray[Any], rcond: float | None) -> Soluti
     if a.ndim != 2 or b.ndim not in (1, 2):
         return None
     sides = b[:, None] if b.ndim == 1 else b
-    if not is_worth_a_pass(*a.shape, sides.shape[1]):
+    is_squat = a.shape[1] > _NARROW and len(a) < _ROWS_PER_COLUMN * a.shape[1]
+    if is_squat or not is_worth_a_pass(a.shape, sides.shape[1]):
         return None
     try:
         reduced = Reduced(a, sides, intercept=False)
@@ -47,11 +51,9 @@ def _solve_tall(a: NDArray[Any], b: NDArray[Any], rcond: float | None) -> Soluti
     singular = reduced.singular_values()
     if not singular[-1] > _cutoff(rcond, len(a)) * singular[0]:
         return None
-    x, residuals = reduced.coefficients, reduced.ss_resid
-    if a.dtype.char == b.dtype.char == "f":
-        x, residuals, singular = (part.astype(np.float32) for part in (x, residuals, singular))
-    x = x[:, 0] if b.ndim == 1 else np.ascontiguousarray(x)
-    return x, residuals, np.int32(reduced.rank), singular
+    dtype = np.float32 if a.dtype.char == b.dtype.char == "f" else np.float64
+    x = (reduced.coefficients[:, 0] if b.ndim == 1 else reduced.coefficients).astype(dtype, "C")
+    return x, reduced.ss_resid.astype(dtype), np.int32(reduced.rank), singular.astype(dtype)
 
 
 def _cutoff(rcond: float | None, rows: int) -> float:

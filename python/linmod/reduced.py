@@ -15,8 +15,9 @@ _RESPONSES_PER_PASS = 128
 _WELL_CONDITIONED = 16
 
 
-def is_worth_a_pass(rows: int, columns: int, responses: int) -> bool:
+def is_worth_a_pass(shape: tuple[int, ...], responses: int) -> bool:
     """Whether the core beats an SVD. It factors the small matrix anew for each response."""
+    rows, columns = shape
     is_tall = 0 < columns < min(rows, _core.MAX_COEFFICIENTS)
     return is_tall and responses > 0 and (responses - 1) * columns <= rows
 
@@ -85,7 +86,7 @@ class Reduced:
     def root(self) -> Floats:
         """R, with X'X = R'R. Less a constant, coefficients b cost ‖R (b - best)‖²."""
         # An upper triangle needs no pivoting, so the columns' units do not matter to its inverse.
-        root: Floats = np.linalg.inv(self._inverse_root().T)
+        root = np.asarray(np.linalg.inv(self._inverse_root().T), np.float64)
         return root if self.rank == self.width else root @ self.relations
 
     @cached_property

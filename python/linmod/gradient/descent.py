@@ -109,7 +109,8 @@ class Descent:
         columns = self._columns
         if not columns.is_weighted:
             return values
-        return values * (columns.shares[block.rows] * columns.length)
+        weighted: Floats = values * (columns.shares[block.rows] * columns.length)
+        return weighted
 
     def _aim(self, total: Total, slopes: Floats) -> float:
         """Finds how these slopes change the fitted values, and returns the mean square of that."""
@@ -119,7 +120,7 @@ class Descent:
             change = np.subtract(block.times(slopes), mean, out=self._change[block.rows])
             return dot(change, self._weighted(change, block))
 
-        return float(total(work)) / self._columns.length
+        return float(total(work) / self._columns.length)
 
     def _step(self, total: Total, length: float) -> Floats:
         """Moves as aimed, records the cost, and returns the way downhill from there."""

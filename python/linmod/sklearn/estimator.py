@@ -87,7 +87,7 @@ class LinearRegression(linear_model.LinearRegression):  # type: ignore[misc]
         self.intercept_ = solution.intercepts.astype(dtype)[target] if options.intercept else 0.0
         if solution.rank is None:
             for stale in ("rank_", "singular_"):
-                vars(self).pop(stale, None)
+                self.__dict__.pop(stale, None)
         else:
             self.rank_, self.singular_ = solution.rank, np.asarray(solution.singular, dtype)
         return self
@@ -129,7 +129,7 @@ class LinearRegression(linear_model.LinearRegression):  # type: ignore[misc]
         return list(Parallel(self.n_jobs, prefer="threads")(map(delayed(solve), y.T)))
 
     def _solve_dense(self, x: Any, y: Any, weights: Floats | None, options: Options) -> Solution:
-        if is_worth_a_pass(*x.shape, y.shape[1]):
+        if is_worth_a_pass(x.shape, y.shape[1]):
             try:
                 solution = solve_tall(x, y, weights, options)
             except DataError:

@@ -84,7 +84,7 @@ class LazyFits:
         x, y = self._x, self._y[:, target]
         names = self._names or [f"x{column + 1}" for column in range(x.shape[1])]
         if self._free is not None:
-            free = np.flatnonzero(self._free[:, target])
+            free = np.flatnonzero(self._free[:, target]).tolist()
             x, names = x[:, free], [names[column] for column in free]
         terms, frame = terms_and_frame(x, y, names, self._intercept)
         recipe = make_recipe(frame, self._weights, None)

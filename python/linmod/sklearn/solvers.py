@@ -92,7 +92,7 @@ def _units(matrix: Floats) -> Floats:
     return np.where(sizes > 0, sizes, 1.0)
 
 
-def _rank(singular: Floats, matrix: Floats, tol: float) -> int:
+def _rank(singular: Any, matrix: Floats, tol: float) -> int:
     cutoff = max(tol, float(np.finfo(np.float64).eps) * max(matrix.shape))
     return int(np.count_nonzero(singular > cutoff * singular.max(initial=0)))
 
@@ -147,4 +147,4 @@ def _not_negative(x: Floats, y: Floats, each: EachTarget) -> Floats:
     units = _units(x)
     scaled = x / units
     slopes = each(lambda target: optimize.nnls(scaled, target, maxiter=30 * len(units))[0], y)
-    return np.array(slopes).T / units[:, None]
+    return np.array(slopes, np.float64).T / units[:, None]
