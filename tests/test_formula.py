@@ -5,10 +5,12 @@ import pickle
 import time
 
 import pytest
+
 from linmod.errors import FormulaError, LinmodWarning
 from linmod.formula import (
     Binary,
     Call,
+    Group,
     Logical,
     Name,
     Number,
@@ -21,6 +23,8 @@ from linmod.formula import (
     quote_name,
     update_formula,
 )
+from linmod.formula.parser import parse_sides
+from linmod.formula.syntax import walk
 
 
 def expand(text, columns=()):
@@ -213,3 +217,20 @@ def test_too_large_is_refused_quickly(kind):
     with pytest.raises(FormulaError):
         expand("y ~ " + TOO_LARGE[kind])
     assert time.process_time() - start < 1
+
+
+@pytest.mark.parametrize(
+    ("python", "r"),
+    [
+        ("f([1, 'a',], [])", "f(c(1, 'a'), c())"),
+        ("I(a * b % 2 // c)", "I(((a * b) %% 2) %/% c)"),
+        ("I(a & b > c | d)", "I((a & b) > (c | d))"),
+        ("I(~a & b)", "I((!a) & b)"),
+    ],
+)
+def test_python_spellings_give_the_same_nodes(python, r):
+    def nodes(text, is_python):
+        tree = parse_sides(f"y ~ {text}", is_python)[1]
+        return [node._own() for node in walk(tree) if not isinstance(node, Group)]
+
+    assert nodes(python, True) == nodes(r, False)

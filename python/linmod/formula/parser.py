@@ -1,4 +1,4 @@
-"""Read tokens into a syntax tree, with R's precedence."""
+"""Read tokens into a syntax tree, with R's precedence or, for patsy's formulas, Python's."""
 
 from ..errors import FormulaError
 from .literals import LOGICALS, quote_name
@@ -7,6 +7,9 @@ from .tokens import Token, error_at, tokenize
 
 MAX_DEPTH = 200
 _LARGEST = 1e308  # a little under the largest float, whose 15-digit label would read as infinite
+# Python binds | and & between comparisons and sums, % and // as products, and ~ as a minus sign.
+_PYTHON_BINARY = BINARY | {"|": 4.3, "&": 4.6, "%%": BINARY["*"], "%/%": BINARY["*"]}
+_PYTHON_UNARY = dict.fromkeys("+-~", UNARY["-"])
 _COMPARISON = BINARY["=="]
 _WORDS = {"and": "&", "or": "|", "not": "!", "in": "%in%", "if": "ifelse(test, yes, no)"}
 _EXAMPLE = "Write it as 'y ~ x + z'."
@@ -21,9 +24,12 @@ def parse_expression(text: str) -> Expr:
     return expr
 
 
-def parse_sides(text: str) -> tuple[Expr | None, Expr]:
-    """What stands on the left of the ~, if anything, and what stands on its right."""
-    parser = _Parser(text)
+def parse_sides(text: str, is_python: bool = False) -> tuple[Expr | None, Expr]:
+    """What stands on the left of the ~, if anything, and what stands on its right.
+
+    Python's spellings give R's nodes: `[1, 2]` is `c(1, 2)`, `a % b` is `a %% b`, `~a` is `!a`.
+    """
+    parser = _Parser(text, is_python)
     if not text.strip():
         raise parser.error(f"The formula is empty. {_EXAMPLE}")
     left = None if parser.at("~") else parser.expression()
@@ -60,10 +66,11 @@ def check_depth(text: str, expr: Expr) -> None:
 
 
 class _Parser:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, is_python: bool = False) -> None:
         require_text(text)
         self.text = text
-        self.waiting = tokenize(text)[::-1]
+        self.binary, self.unary = (_PYTHON_BINARY, _PYTHON_UNARY) if is_python else (BINARY, UNARY)
+        self.waiting = tokenize(text, is_python)[::-1]
         self.last = self.next = self.waiting.pop()
 
     def take(self) -> Token:
@@ -77,12 +84,12 @@ class _Parser:
         if self.next.kind != "end":
             raise self.unexpected()
 
-    def expression(self, above: int = 0, depth: int = 0) -> Expr:
+    def expression(self, above: float = 0, depth: int = 0) -> Expr:
         """An expression whose operators all have a precedence over `above`."""
         if depth > MAX_DEPTH:
             raise self.error(f"The formula has over {MAX_DEPTH} levels of nesting.")
-        left, previous = self.operand(depth), 0
-        while self.next.kind == "sign" and (rank := BINARY.get(self.next.value, 0)) > above:
+        left, previous = self.operand(depth), 0.0
+        while self.next.kind == "sign" and (rank := self.binary.get(self.next.value, 0)) > above:
             if rank == previous == _COMPARISON:
                 raise self.error("Comparisons cannot be chained. Write a < x & x < b.")
             op = self.take().value
@@ -94,7 +101,7 @@ class _Parser:
         kind, value, span = self.next
         if kind == "end":
             raise self.error("The formula ends where a term or a value should follow.")
-        if kind == "sign" and value != "(" and value not in UNARY:
+        if kind == "sign" and value not in ("(", "[", *self.unary):
             raise self.error(f"A term or a value is missing before this {value!r}.")
         token = self.take()
         if kind == "number":
@@ -110,8 +117,19 @@ class _Parser:
         if value == "(":
             inner = self.expression(0, depth + 1)
             return Group(inner, (span[0], self.close(token)))
-        operand = self.expression(UNARY[value], depth + 1)
-        return Unary(value, operand, (span[0], operand.span[1]))
+        if value == "[":
+            return self.list_literal(token, depth)
+        operand = self.expression(self.unary[value], depth + 1)
+        return Unary(value.replace("~", "!"), operand, (span[0], operand.span[1]))
+
+    def list_literal(self, opening: Token, depth: int) -> Expr:
+        items: list[tuple[str | None, Expr]] = []
+        while not self.at("]") and self.next.kind != "end":
+            items.append((None, self.expression(0, depth + 1)))
+            if not self.at(","):
+                break
+            self.take()
+        return call("c", items, (opening.span[0], self.close(opening, "]")))
 
     def number(self, token: Token) -> float:
         digits = token.value.removesuffix("L").lower()
@@ -139,10 +157,10 @@ class _Parser:
                 self.take()
         return call(function.value, written, (function.span[0], self.close(opening)))
 
-    def close(self, opening: Token) -> int:
+    def close(self, opening: Token, bracket: str = ")") -> int:
         if self.next.kind == "end":
             raise error_at(self.text, opening.span, "This bracket is never closed.")
-        if not self.at(")"):
+        if not self.at(bracket):
             raise self.unexpected()
         return self.take().span[1]
 
@@ -152,8 +170,10 @@ class _Parser:
     def unexpected(self) -> FormulaError:
         """Explain a token that follows a complete expression."""
         last, (kind, value, span) = self.last, self.next
-        if self.at(")"):
+        if self.at(")") or self.at("]"):
             return self.error("This bracket was never opened.")
+        if self.at("["):
+            return self.error("A formula has no indexing. Name a column alone.")
         if self.at(","):
             return self.error("Terms are joined by +, not by commas.")
         if self.at("="):

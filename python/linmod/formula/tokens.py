@@ -35,6 +35,9 @@ _TOKEN = re.compile(
     """,
     re.VERBOSE | re.DOTALL,
 )
+# Python's own signs come first, and each is read as the R sign that means the same.
+_PYTHON_TOKEN = re.compile(rf"(?P<python> // | [%^\[\]] ) | {_TOKEN.pattern}", _TOKEN.flags)
+_FROM_PYTHON = {"//": "%/%", "%": "%%", "[": "[", "]": "]"}
 _BACK_QUOTE = "If it is part of a column's name, put the name in back-quotes: `like this`."
 _ADVICE = {
     "`": "This back-quote is never closed.",
@@ -51,12 +54,12 @@ _ADVICE = {
 }
 
 
-def tokenize(text: str) -> list[Token]:
+def tokenize(text: str, is_python: bool = False) -> list[Token]:
     """The tokens of `text`, closed by one of kind "end"."""
     if len(text) > MAX_CHARACTERS:
         raise _too_long(text, MAX_CHARACTERS)
     tokens = []
-    for match in _TOKEN.finditer(text):
+    for match in (_PYTHON_TOKEN if is_python else _TOKEN).finditer(text):
         kind, value, span = match.lastgroup, match[0], match.span()
         if kind == "sign":
             tokens.append(Token("sign", "^" if value == "**" else value, span))
@@ -66,6 +69,10 @@ def tokenize(text: str) -> list[Token]:
             tokens.append(Token("name", value, span))
         elif kind == "number":
             tokens.append(Token("number", value, span))
+        elif kind == "python":
+            if value == "^":
+                raise error_at(text, span, "In Python ^ is not a power. Write ** instead.")
+            tokens.append(Token("sign", _FROM_PYTHON[value], span))
         elif kind == "other":
             raise _stray(text, span[0])
         else:

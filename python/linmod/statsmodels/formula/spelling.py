@@ -1,0 +1,142 @@
+"""One variable in patsy's spelling: its label, and the expression that linmod compiles for it."""
+
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+from linmod.formula import Binary, Call, Expr, Group, Logical, Name, Number, Text, Unary, error_at
+from linmod.formula.parser import check_depth
+
+from .contrasts import PARAMETERS
+
+_PYTHON_SIGNS = {"^": "**", "%%": "%", "%/%": "//", "!": " ~"}
+
+
+class Variable(NamedTuple):
+    label: str
+    source: Expr
+    as_factor: Expr  # the expression that makes a factor of it
+    is_categorical: bool = False  # whether C() asks for that
+    contrast: str = "Treatment"
+    level: Any = None  # the contrast's reference level, or the one that it omits
+    levels: tuple[Any, ...] | None = None
+
+
+class Speller:
+    """Reads the variables of one formula. Functions named in `own` are the user's."""
+
+    def __init__(self, text: str, own: Collection[str]) -> None:
+        self.text, self.own = text, own
+
+    def variable(self, expr: Expr) -> Variable:
+        check_depth(self.text, expr)
+        label = self.label(expr)
+        if not (isinstance(expr, Call) and expr.function == "C"):
+            source = self.translate(expr)
+            return Variable(label, source, Call("factor", (source,), span=expr.span))
+        given = self.bind(expr, "data", "contrast", "levels", required=1)
+        source, levels = self.translate(given["data"]), None
+        arguments: tuple[Expr, ...] = (source,)
+        if "levels" in given:
+            if getattr(given["levels"], "function", "") != "c":
+                raise error_at(self.text, given["levels"].span, "Write the levels out in a list.")
+            levels = tuple(map(self.literal, given["levels"].children()))
+            arguments += (given["levels"],)
+        contrast, level = self.contrast(given.get("contrast", Name("Treatment")))
+        factor = Call("factor", arguments, span=expr.span)
+        return Variable(label, source, factor, True, contrast, level, levels)
+
+    def label(self, expr: Expr) -> str:
+        """patsy keeps names and literals as they were written, and evens out the spaces."""
+        if isinstance(expr, Binary):
+            sign = _PYTHON_SIGNS.get(expr.op, expr.op)
+            return f"{self.label(expr.left)} {sign} {self.label(expr.right).lstrip()}"
+        if isinstance(expr, Unary):
+            return _PYTHON_SIGNS.get(expr.op, expr.op) + self.label(expr.operand)
+        if isinstance(expr, Group):
+            return f"({self.label(expr.inner)})"
+        if isinstance(expr, Call):
+            keywords = [f"{key}={self.label(value)}" for key, value in expr.keywords]
+            inside = ", ".join([*map(self.label, expr.args), *keywords])
+            return f"[{inside}]" if self.text[expr.span[0]] == "[" else f"{expr.function}({inside})"
+        return self.text[slice(*expr.span)]
+
+    def bind(self, call: Call, *parameters: str, required: int = 0) -> dict[str, Expr]:
+        """A call's arguments by parameter, as in Python. None stands for the default."""
+        given = dict(zip(parameters, call.args, strict=False))
+        takes = f"{call.function}() takes {', '.join(parameters) or 'no arguments'} here"
+        for key, value in call.keywords:
+            if key in given or key not in parameters:
+                raise error_at(self.text, value.span, f"{key}= is not supported: {takes}.")
+            given[key] = value
+        given = {key: value for key, value in given.items() if value != Name("None")}
+        if len(call.args) > len(parameters) or not all(p in given for p in parameters[:required]):
+            raise error_at(self.text, call.span, f"{takes}.")
+        return given
+
+    def literal(self, expr: Expr) -> Any:
+        if isinstance(expr, Text | Logical):
+            return expr.value
+        if isinstance(expr, Number):
+            written = self.label(expr)
+            return int(written) if written.isdigit() else expr.value
+        if isinstance(expr, Unary) and expr.op == "-" and isinstance(expr.operand, Number):
+            return -self.literal(expr.operand)
+        message = "Write the value out here. A formula cannot see Python's variables."
+        raise error_at(self.text, expr.span, message)
+
+    def contrast(self, expr: Expr) -> tuple[str, Any]:
+        name = expr.function if isinstance(expr, Call) else str(expr)
+        if name not in PARAMETERS:
+            message = f"The supported contrasts are {', '.join(PARAMETERS)}, not {name}."
+            raise error_at(self.text, expr.span, message)
+        given = self.bind(expr, *PARAMETERS[name]) if isinstance(expr, Call) else {}
+        return name, next(map(self.literal, given.values()), None)
+
+    def translate(self, expr: Expr) -> Expr:
+        """The same expression, with patsy's own functions in terms of linmod's."""
+        if isinstance(expr, Binary):
+            return Binary(expr.op, self.translate(expr.left), self.translate(expr.right), expr.span)
+        if isinstance(expr, Unary):
+            return Unary(expr.op, self.translate(expr.operand), expr.span)
+        if isinstance(expr, Group):
+            return Group(self.translate(expr.inner), expr.span)
+        if not isinstance(expr, Call):
+            return expr
+        keywords = tuple((key, self.translate(value)) for key, value in expr.keywords)
+        call = Call(expr.function, tuple(map(self.translate, expr.args)), keywords, expr.span)
+        if call.function in self.own:
+            return call
+        if call.function == "Q":
+            return Name(str(self.literal(self.bind(call, "name", required=1)["name"])), call.span)
+        if call.function == "center":
+            return _centred(self.bind(call, "x", required=1)["x"])
+        if call.function in ("standardize", "scale"):
+            return self._standardized(call)
+        return self._spline(call) if call.function == "bs" else call
+
+    def _standardized(self, call: Call) -> Expr:
+        given = self.bind(call, "x", "center", "rescale", "ddof", required=1)
+        x = given.pop("x")
+        options = {key: self.literal(value) for key, value in given.items()}
+        deviation = {0: "np.std", 1: "sd"}.get(options.get("ddof", 0))
+        if deviation is None:
+            raise error_at(self.text, call.span, "ddof= must be 0 or 1.")
+        top = _centred(x) if options.get("center", True) else x
+        bottom = Call(deviation, (x,), span=call.span)
+        return Binary("/", top, bottom, call.span) if options.get("rescale", True) else top
+
+    def _spline(self, call: Call) -> Expr:
+        ends = {"lower_bound": "min", "upper_bound": "max"}
+        given = self.bind(
+            call, "x", "df", "knots", "degree", "include_intercept", *ends, required=1
+        )
+        x = given.pop("x")
+        if given.keys() & ends:
+            bounds = [given.pop(end, Call(own, (x,), span=call.span)) for end, own in ends.items()]
+            given["Boundary.knots"] = Call("c", tuple(bounds), span=call.span)
+        keywords = tuple((key.removeprefix("include_"), value) for key, value in given.items())
+        return Call("bs", (x,), keywords, call.span)
+
+
+def _centred(x: Expr) -> Expr:
+    return Binary("-", x, Call("mean", (x,), span=x.span), x.span)

@@ -1,0 +1,164 @@
+"""`endog` and `exog` as arrays or frames. Their columns are borrowed, not copied."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from linmod import _core
+from linmod.data import Floats, MappingFrame, Numbers, as_column, as_frame, library_of
+from linmod.errors import CoreError, DataError
+from linmod.formula import Name, Terms
+from linmod.model import arrays
+from linmod.model.fit import Fit
+from linmod.model.fitting import make_recipe, run_on_frame
+from linmod.model.record import Rows
+
+from .problem import Problem, each_weight, pandas
+
+
+class Columns(list[Floats]):
+    """Vectors that stand for the columns of a matrix, where a plain list would be its rows."""
+
+
+def index_of(values: Any) -> Any:
+    return None if type(values) is np.ndarray or library_of(values) != "pandas" else values.index
+
+
+def _floats(column: Any, name: str) -> Floats:
+    if not isinstance(column, Numbers) or column.kind not in ("number", "logical"):
+        raise DataError(f"{name} must hold numbers. Convert it, or use a formula.")
+    return column.floats()
+
+
+def as_vector(values: Any, name: str) -> Floats:
+    return _floats(as_column(values, name), name)
+
+
+def columns_of(exog: Any) -> Any:
+    """The columns, as a list of vectors or as a transposed matrix."""
+    if isinstance(exog, Columns):
+        return exog
+    if type(exog) is not np.ndarray and library_of(exog) and hasattr(exog, "columns"):
+        frame = as_frame(exog)
+        return [
+            _floats(frame._convert(name, position), f"The column {name!r}")
+            for position, name in enumerate(frame.names)
+        ]
+    matrix = arrays.as_matrix(exog, "exog")
+    if type(matrix) is np.ndarray and matrix.dtype.kind in "biuf":
+        return matrix.T
+    return [as_vector(column, "exog") for column in matrix.T]
+
+
+def constant_columns(columns: Any) -> list[int]:
+    """The columns that hold one finite value, other than zero. Few are read to their end."""
+    if not len(columns) or not len(columns[0]):
+        return []
+    middle = len(columns[0]) // 2
+    return [
+        position
+        for position, column in enumerate(columns)
+        if column[0] == column[-1] == column[middle]
+        and 0 < abs(float(column[0])) < np.inf
+        and (column == column[0]).all()
+    ]
+
+
+def new_matrix(exog: Any, width: int) -> tuple[Floats, Any]:
+    """New rows, matched by position. A vector is one row, unless the model has one column."""
+    matrix, index = np.asarray(columns_of(np.atleast_1d(exog) if np.isscalar(exog) else exog)), None
+    if np.ndim(exog) < 2 and width > 1:
+        index = None if index_of(exog) is None else pandas().Index([None])
+    else:
+        matrix, index = matrix.T, index_of(exog)
+    if matrix.shape[1] != width:
+        raise DataError(
+            f"The model has {width} columns, but exog has {matrix.shape[1]}. If it lacks the "
+            'constant, call add_constant(exog, has_constant="add").'
+        )
+    return matrix, index
+
+
+class MatrixProblem(Problem):
+    """A constant column becomes the fit's intercept, which the core handles exactly and fast."""
+
+    def __init__(self, endog: Any, exog: Any, weights: Any, missing: str) -> None:
+        if exog is None:
+            raise DataError("exog is needed. For a mean alone, pass a column of ones.")
+        self._endog, self._exog, self._weights, self.missing = endog, exog, weights, missing
+        self._y, self._columns = as_vector(endog, "endog"), columns_of(exog)
+        if not len(self._columns):
+            raise DataError("exog has no columns.")
+        if len(self._columns[0]) != len(self._y):
+            raise DataError(
+                f"endog has {len(self._y):,} rows, but exog has {len(self._columns[0]):,}."
+            )
+        indexes = [index for index in map(index_of, (exog, endog, weights)) if index is not None]
+        if not all(indexes[0].equals(index) for index in indexes[1:]):
+            raise DataError(
+                "The indices of endog, exog and any weights are not aligned. Align them, or call "
+                ".to_numpy() to pair the rows by position."
+            )
+        self.is_labelled = index_of(exog) is not None or index_of(endog) is not None
+        self.input_index = indexes[0] if self.is_labelled else None
+        self.constant = None
+        if constants := constant_columns(self._columns):
+            self.constant = next((j for j in constants if self._columns[j][0] == 1), constants[0])
+            self.constant_value = float(self._columns[self.constant][0])
+
+    @cached_property
+    def response(self) -> Any:  # type: ignore[override]
+        names = getattr(self._endog, "columns", [getattr(self._endog, "name", None)])
+        return names[0] or "y"
+
+    @cached_property
+    def names(self) -> list[Any]:  # type: ignore[override]
+        if hasattr(self._exog, "columns"):
+            return list(getattr(self._exog, "column_names", self._exog.columns))
+        if name := getattr(self._exog, "name", None):
+            return [name]
+        names = [f"x{j + 1}" for j in range(len(self._columns) - (self.constant is not None))]
+        if self.constant is not None:
+            names.insert(self.constant, "const")
+        return names
+
+    @property
+    def column_labels(self) -> Any:
+        is_frame = index_of(self._exog) is not None and self._exog.ndim == 2
+        return self._exog.columns.view() if is_frame else super().column_labels
+
+    def _solve(self) -> Fit:
+        columns, has_intercept = self._columns, self.constant is not None
+        is_at_an_end = self.constant in (None, 0, len(columns) - 1)
+        if type(columns) is np.ndarray and self._weights is None and is_at_an_end:
+            x = (columns[1:] if self.constant == 0 else columns[: self.constant]).T
+            try:
+                core = _core.fit_arrays(x, self._y, has_intercept)
+            except (CoreError, TypeError):
+                pass  # the general route converts what it can, and names what is wrong
+            else:
+                fit = object.__new__(Fit)
+                describe = (arrays.describe, x, self._y, has_intercept)
+                fit.__dict__.update(_core=core, _describe=describe)
+                return fit
+        return self._solve_by_name()
+
+    def _solve_by_name(self) -> Fit:
+        vectors: dict[str, Any] = {"endog": self._y}
+        for position, column in enumerate(self._columns):
+            if position != self.constant:
+                name = str(self.names[position])
+                while name in vectors:
+                    name += "_"
+                vectors[name] = column.view(np.uint8) if column.dtype == bool else column
+        response, *variables = map(Name, vectors)
+        each = tuple((index,) for index in range(len(variables)))
+        terms = Terms("", response, tuple(variables), each, self.constant is not None)
+        frame = MappingFrame(vectors)
+        recipe = make_recipe(frame, each_weight(self._weights, frame), None)
+        core, design, inputs = run_on_frame(_core.Layout.fit, terms, recipe, frame)
+        return Fit._of(core, design, Rows(frame, inputs))
+
+    def new_rows(self, exog: Any) -> tuple[Floats, Any]:
+        return new_matrix(exog, len(self._columns))

@@ -1,0 +1,216 @@
+"""The statsmodels drop-in on formulas. Every expected value is from statsmodels with patsy."""
+
+import pickle
+import warnings
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import statsmodels.api as their
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from test_statsmodels import FIGURES, same, same_results
+
+import linmod.statsmodels.api as our
+from linmod import LinmodError, LinmodWarning
+
+
+def make_data(rows=240):
+    rng = np.random.default_rng(5)
+    columns = {
+        "x": rng.normal(size=rows),
+        "z": rng.uniform(1, 4, rows),
+        "w": rng.uniform(0.5, 2, rows),
+        "g": rng.choice(list("cab"), rows),
+        "h": pd.Categorical(rng.choice(["lo", "hi"], rows), ["lo", "hi"]),
+        "b": rng.random(rows) > 0.5,
+        "k": rng.integers(1, 5, rows),
+        "f": rng.choice([1.0, 2.5], rows),
+        "codes": rng.choice(["1.5", "2.5", "10"], rows),
+        "odd name": rng.normal(size=rows),
+    }
+    data = pd.DataFrame(columns, index=np.arange(rows)[::-1] * 2)
+    return data.assign(y=data.x + data.z + (data.g == "b") + rng.normal(size=rows))
+
+
+DATA = make_data()
+GAPS = DATA.assign(x=DATA.x.mask(DATA.w > 1.9), g=DATA.g.mask(DATA.z > 3.9))
+
+
+def both(formula, data=DATA, **options):
+    kind = "wls" if "weights" in options else "ols"
+    return [getattr(sm.formula, kind)(formula, data, **options) for sm in (our, their)]
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "y ~ x + z",
+        "y ~ 1",
+        "y ~ x * g + C(k) + b + I(z**2)",
+        "y ~ 0 + g + h + x",
+        "y ~ g:h - 1",
+        "y ~ -1 + x + g:h",
+        "y ~ g:h:b",
+        "y ~ z:g + x + h / x",
+        "y ~ (x + g + h) ** 2 - g:x",
+        "np.log(z) ~ np.exp(x) + np.power(w, 2) + np.sqrt(w) + Q('odd name')",
+        'I(y-x) ~ C(g, Treatment("b")) + C(k,Treatment(reference=3)) + C(h, Treatment(1))',
+        "y ~ C(g, Sum) * C(h, Sum) + C(k, Sum(omit=2)):x",
+        "y ~ 0 + C(g, Helmert) + C(k, Poly) + C(h, Diff)",
+        "y ~ C(k, Diff):x + C(g, Poly):z + C(g, Helmert())",
+        "y ~ C(g, levels=['c', 'b','a']) + C(f) + codes + C(b)",
+        "y ~ I(x/z-1.50) + I(-x**2) + I(z * 3 % 2) + I(z // 2) + I(x > 0) + I(g == 'a')",
+        "y ~ I((x > 0) & (z < 2)) + I(~b) + C(k % 2) + C(np.floor(z))",
+        "y ~ center(x) + standardize(z) + scale(w, ddof=1) + standardize(f, center=False)",
+        "y ~ bs(x, df=5) + bs(z, knots=[2, 3], degree=2, lower_bound=0):h",
+    ],
+)
+def test_formulas_agree(formula):
+    ours, theirs = (model.fit() for model in both(formula))
+    if formula == "y ~ 1":  # statsmodels divides by its zero degrees of freedom
+        same_results(ours, theirs, FIGURES[:13])
+    else:
+        same_results(ours, theirs)
+    same(ours.predict(DATA[7:12]), theirs.predict(DATA[7:12]))
+    same(*(fit.get_prediction(DATA[:1]).summary_frame() for fit in (ours, theirs)))
+
+
+ATOMS = st.sampled_from(["x", "z", "g", "h", "b", "C(f, Sum)", "np.log(w)"])
+SIDES = st.recursive(
+    ATOMS,
+    lambda side: (
+        st.builds("({} {} {})".format, side, st.sampled_from("++*:/-"), side)
+        | side.map("({}) ** 2".format).map("({})".format)
+    ),
+    max_leaves=6,
+)
+
+
+@settings(max_examples=100, deadline=None, derandomize=True)
+@given(ATOMS, SIDES, st.sampled_from(["", " - 1", " + 0"]))
+def test_any_formula_has_patsys_columns(first, rest, intercept):
+    with warnings.catch_warnings(action="ignore"):  # some are rank-deficient
+        ours, theirs = both(f"y ~ {rest} + {first}{intercept}", GAPS)
+        assert ours.exog_names == theirs.exog_names
+        same(ours.exog, theirs.exog)
+        same(ours.fit().fittedvalues, theirs.fit().fittedvalues)
+        assert ours.k_constant == theirs.k_constant
+
+
+@pytest.mark.parametrize("options", [{}, {"weights": GAPS.w}, {"subset": GAPS.z > 2}])
+def test_missing_rows_weights_and_subsets(options):
+    ours, theirs = (model.fit(cov_type="HC1") for model in both("y ~ x * g", GAPS, **options))
+    same_results(ours, theirs)
+    same(ours.predict(GAPS), theirs.predict(GAPS))
+    same(*(fit.get_prediction().summary_frame() for fit in (ours, theirs)))
+
+
+def test_groups_may_cover_all_rows_or_the_complete_ones():
+    ours, theirs = both("y ~ x + g", GAPS)
+    groups = GAPS.k * 10 + GAPS.b
+    complete = groups[GAPS.x.notna() & GAPS.g.notna()]
+    expected = theirs.fit(cov_type="cluster", cov_kwds={"groups": complete})
+    for labels in (groups, complete, groups.astype(str)):
+        same_results(ours.fit(cov_type="cluster", cov_kwds={"groups": labels}), expected)
+
+
+@pytest.mark.filterwarnings("ignore:The design matrix is rank-deficient")
+@pytest.mark.parametrize(
+    "data",
+    [
+        DATA.assign(g=pd.Categorical(DATA.g, list("_abc"))),
+        DATA.assign(g=pd.Categorical(DATA.g, list("abcd"))),
+        DATA[(DATA.g != "b") | (DATA.h != "hi")],
+        DATA.assign(y=DATA.y.mask(DATA.g == "c")),
+    ],
+)
+def test_empty_levels_and_cells_keep_their_columns(data):
+    ours, theirs = both("y ~ g * h + x", data)
+    with pytest.warns(LinmodWarning, match="least norm"):
+        ours = ours.fit()
+    same_results(ours, theirs.fit(), ["params", "bse", "resid", "df_model", "aic", "fvalue"])
+    smaller, main = (our.formula.ols(f"y ~ {terms}", data) for terms in ("h + x", "g + h + x"))
+    with warnings.catch_warnings(action="ignore"):
+        gain = smaller.fit().ssr - main.fit().ssr
+    same(our.stats.anova_lm(ours, typ=2).sum_sq["g"], gain)
+
+
+def test_a_single_level_has_no_contrasts():
+    same_results(*(model.fit() for model in both("y ~ g + x", DATA[DATA.g == "a"])))
+
+
+@pytest.mark.parametrize("formula", ["y ~ x * g + h", "y ~ C(g, Sum) * C(h, Sum)", "y ~ g:h + x"])
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"typ": 2}, {"typ": "III"}, {"typ": 2, "robust": "hc3"}, {"typ": 3, "robust": "hc1"}],
+)
+def test_anova(formula, options):
+    ours, theirs = (model.fit() for model in both(formula))
+    same(our.stats.anova_lm(ours, **options), their.stats.anova_lm(theirs, **options))
+
+
+def test_nested_models():
+    formulas = ["y ~ x", "y ~ x + g", "y ~ x * g + z"]
+    ours, theirs = zip(*([model.fit() for model in both(f)] for f in formulas), strict=True)
+    same(our.stats.anova_lm(*ours), their.stats.anova_lm(*theirs))
+    same(ours[2].compare_f_test(ours[0]), theirs[2].compare_f_test(theirs[0]))
+    same(ours[2].compare_lr_test(ours[0]), theirs[2].compare_lr_test(theirs[0]))
+
+
+def test_hypotheses_influence_and_new_rows():
+    ours, theirs = (model.fit() for model in both("y ~ x * C(g, Treatment('b'))", GAPS))
+    level = "C(g, Treatment('b'))[T.{}]".format
+    for text in (
+        f"{level('a')} = {level('c')}",
+        f"(x = 1), (x:{level('a')} = 0)",
+        "x = Intercept = 0",
+    ):
+        same(ours.f_test(text).fvalue, theirs.f_test(text).fvalue)
+        same(ours.t_test(text).summary_frame(), theirs.t_test(text).summary_frame())
+    same(ours.get_influence().summary_frame(), theirs.get_influence().summary_frame())
+    for new in ({"x": [1, 2], "g": ["c", "a"]}, DATA.iloc[3]):
+        same(ours.predict(new), theirs.predict(new))
+    matrix = theirs.model.exog[:3]
+    same(ours.predict(matrix, transform=False), theirs.predict(matrix, transform=False))
+    same_results(pickle.loads(pickle.dumps(ours)), theirs)
+
+
+def test_other_frames_and_own_functions():
+    columns = {name: DATA[name].tolist() for name in "yxg"}
+    expected = their.formula.ols("y ~ np.tanh(x) + g", columns).fit()
+    for data in (columns, pl.DataFrame(columns)):
+        same_results(our.formula.ols("y ~ np.tanh(x) + g", data).fit(), expected)
+    own = our.formula.ols("y ~ squash(x) + g", columns, functions={"squash": np.tanh}).fit()
+    same(own.params["squash(x)"], expected.params["np.tanh(x)"])
+
+
+@pytest.mark.parametrize(
+    ("formula", "options", "words"),
+    [
+        ("y ~ x", {"weights": GAPS.w}, "WLS"),
+        ("y ~ x", {"eval_env": 1}, "eval_env="),
+        ("y ~ x", {"missing": "raise"}, "missing"),
+        ("y ~ xx", {}, "no column 'xx'"),
+        ("y + z ~ x", {}, "one response"),
+        ("g ~ x", {}, "numeric"),
+        ("y ~ I(x ^ 2)", {}, r"\*\*"),
+        ("y ~ x[0]", {}, "indexing"),
+        ("y ~ cr(x, df=3)", {}, "'cr'"),
+        ("y ~ C(g, Simple)", {}, "Simple"),
+        ("y ~ C(g, Poly(scores=[1, 2, 4]))", {}, "scores="),
+        ("y ~ C(g, Treatment('q'))", {}, "no level 'q'"),
+        ("y ~ C(g, levels=['a', 'b'])", {}, "no level 'c'"),
+        ("y ~ C(g, levels=['a', 'b'", {}, "never closed"),
+        ("y ~ __import__('os')", {}, "no function"),
+    ],
+)
+def test_what_is_lacking_or_wrong_is_named(formula, options, words):
+    with pytest.raises(LinmodError, match=words):
+        our.formula.ols(formula, GAPS, **options)
+
+
+def test_an_unseen_level_is_refused():
+    with pytest.raises(LinmodError, match="no level 'q'"):
+        our.formula.ols("y ~ g", DATA).fit().predict({"g": ["a", "q"]})
