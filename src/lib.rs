@@ -50,3 +50,7 @@ pub use numeric::simd::simd_level;
 pub use rows::{Meat, Quantity, Role};
 pub use solve::{PROMISED_DIGITS, Relation};
 pub use stats::{Statistics, TermSquares};
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/rust.md")]
+struct Manual;

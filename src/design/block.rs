@@ -2,7 +2,7 @@
 
 use pulp::Simd;
 
-use super::{Layout, Reader};
+use super::{Layout, Node, Reader, Shortcut};
 use crate::error::{Result, require};
 use crate::numeric::double::Double;
 use crate::numeric::power_of_two_below;
@@ -85,6 +85,23 @@ impl Block {
                 visit(first + position, self.hi(value)[row]);
             }
         }
+    }
+
+    /// The way in for inputs that need only a shift. The pass must have no weights.
+    #[inline(always)]
+    pub fn shortcut<'a>(
+        &'a mut self,
+        layout: &'a Layout,
+        origins: &'a [Origin],
+        fetches_ahead: bool,
+    ) -> Option<Shortcut<'a>> {
+        let is_plain = !self.is_precise() && origins.iter().all(|origin| origin.scale == 1.0);
+        is_plain.then(|| Shortcut {
+            block: &mut self.hi,
+            value_of_node: &layout.value_of_node,
+            origins,
+            fetches_ahead,
+        })
     }
 
     /// Takes the reader's rows, times the roots of the node `weight` if there is one.
@@ -181,6 +198,10 @@ kernel! {
         let roots = vectors::<S>(&roots[..padded]);
         let mut leftover = Pack::splat(simd, if is_weighted { 1.0 } else { 0.0 });
         for (index, (&node, origin)) in layout.value_nodes.iter().zip(&origins[1..]).enumerate() {
+            let is_input = matches!(layout.nodes[node], Node::Input);
+            if reader.took_shortcut && is_input && layout.value_of_node[node] == index + 1 {
+                continue;
+            }
             let hi = vectors_mut::<S>(&mut values[index * stride..][..padded]);
             let column = Source { simd, roots, origin, values: vectors::<S>(reader.value(node)) };
             if block.lo.is_empty() {

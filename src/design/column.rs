@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use ndarray::{ArrayBase, ArrayView1, Ix1, ViewRepr, s};
+use ndarray::{ArrayBase, ArrayView1, Ix1, ViewRepr};
 
+use super::Ahead;
 use crate::numeric::ROUNDOFF;
-use crate::numeric::simd::{prefetch, vectorized};
+use crate::numeric::simd::{MAX_LANES, vectorized};
 
 /// `ArrayView1`, spelt out so that a column of a long lifetime serves as one of a shorter.
 type View<'a, T> = ArrayBase<ViewRepr<&'a T>, Ix1, T>;
@@ -110,6 +111,17 @@ macro_rules! values {
                 }
             }
 
+            /// The address of the first value, and the bytes from one to the next.
+            #[inline(always)]
+            fn memory(&self) -> (usize, isize) {
+                match self {
+                    $(Self::$variant(view) => {
+                        (view.as_ptr().addr(), view.strides()[0] * size_of::<$type>() as isize)
+                    })*
+                    Self::Bits(_) => (0, 0),
+                }
+            }
+
             #[inline(always)]
             fn read(&self, start: usize, rows: &Rows, out: &mut [f64]) {
                 match self {
@@ -151,15 +163,19 @@ fn convert<T: Copy>(
         Rows::Span(span) => match view.as_slice() {
             Some(slice) => {
                 let slice = &slice[span.start - start..span.end - start];
-                for line in slice.chunks(64 / size_of::<T>()) {
-                    prefetch(line.as_ptr().wrapping_add(slice.len()));
-                }
                 out.iter_mut().zip(slice).for_each(|(out, &value)| *out = to_f64(value));
             }
             None => {
-                let part = view.slice(s![span.start - start..span.end - start]);
-                for (index, out) in out[..part.len()].iter_mut().enumerate() {
-                    *out = to_f64(part[index]);
+                let (first, out) = (span.start - start, &mut out[..span.len()]);
+                assert!(first + out.len() <= view.len());
+                // SAFETY: the assertion covers every index. Checking each would halve the speed.
+                let at = |index: usize| to_f64(unsafe { *view.uget(first + index) });
+                let (lines, rest) = out.as_chunks_mut::<MAX_LANES>();
+                for (line, out) in lines.iter_mut().enumerate() {
+                    *out = std::array::from_fn(|lane| at(line * MAX_LANES + lane));
+                }
+                for (index, out) in rest.iter_mut().enumerate() {
+                    *out = at(lines.len() * MAX_LANES + index);
                 }
             }
         },
@@ -271,7 +287,10 @@ impl<'a> Column<'a> {
 
     #[inline(always)]
     fn chunk_at(&self, row: usize) -> &Chunk<'a> {
-        &self.chunks[self.chunks.partition_point(|chunk| chunk.rows.end <= row)]
+        match &self.chunks[..] {
+            [only] => only,
+            chunks => &chunks[chunks.partition_point(|chunk| chunk.rows.end <= row)],
+        }
     }
 
     /// The rows in place, if they are plain consecutive `f64`s.
@@ -281,6 +300,20 @@ impl<'a> Column<'a> {
         let chunk = self.chunk_at(span.start);
         let (Values::F64(view), Missing::None) = (chunk.values, chunk.missing) else { return None };
         view.to_slice()?.get(span.start - chunk.rows.start..span.end - chunk.rows.start)
+    }
+
+    /// Notes the memory that some rows take, unless they lie too far apart to fetch in bulk.
+    #[inline(always)]
+    pub(crate) fn look_ahead(&self, rows: &Range<usize>, widest: usize, ahead: &mut Ahead) {
+        if rows.start < self.len() {
+            let chunk = self.chunk_at(rows.start);
+            let (address, step) = chunk.values.memory();
+            if let Some(step) =
+                usize::try_from(step).ok().filter(|step| (1..=widest).contains(step))
+            {
+                ahead.add(address + (rows.start - chunk.rows.start) * step, rows.len() * step);
+            }
+        }
     }
 
     /// Copies the rows into `out`, with NaN where they are missing.

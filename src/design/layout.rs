@@ -56,7 +56,8 @@ pub struct Layout {
     /// What reading the fitted rows evaluates and checks.
     pub(crate) plan: Plan,
     plan_for_new_rows: OnceLock<Plan>,
-    value_of_node: Vec<usize>,
+    /// For each node, its index among the values, or zero.
+    pub(crate) value_of_node: Vec<usize>,
     products: HashMap<[usize; 2], usize>,
 }
 
@@ -85,7 +86,11 @@ impl Layout {
                 layout.nodes.push(Node::Binary(Binary::Subtract, [response, offset]));
                 layout.nodes.len() - 1
             });
-            layout.value_nodes.push(less_offset.unwrap_or(response));
+            let node = less_offset.unwrap_or(response);
+            layout.value_nodes.push(node);
+            if let Some(value @ 0) = layout.value_of_node.get_mut(node) {
+                *value = layout.value_nodes.len();
+            }
         }
         layout.design = design;
         layout.place_tables()?;
@@ -210,7 +215,7 @@ impl Layout {
         nodes
             .try_fold(first, |a, b| self.products.get(&[a, b]).copied())
             .and_then(|node| self.value_of_node.get(node).copied())
-            .filter(|&value| value > 0)
+            .filter(|value| (1..self.first_response()).contains(value))
             .ok_or(Error::Invalid(NOT_IN_DESIGN))
     }
 }

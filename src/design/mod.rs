@@ -1,5 +1,6 @@
 //! Borrowed columns and terms, expanded into blocks of rows.
 
+mod ahead;
 mod block;
 mod column;
 mod contrast;
@@ -9,6 +10,7 @@ mod node;
 mod reader;
 mod survey;
 
+pub(crate) use ahead::{Ahead, Share};
 pub(crate) use block::{Block, Origin};
 pub use column::{Bits, Column, Missing, Rows, Values};
 pub use contrast::{CodedColumn, Contrast};
@@ -17,7 +19,7 @@ pub use layout::Layout;
 pub(crate) use layout::{Group, Table};
 pub use node::{Binary, Node, Unary};
 pub use reader::evaluate;
-pub(crate) use reader::{BLOCK_ROWS, Plan, Reader, blocks};
+pub(crate) use reader::{BLOCK_ROWS, Plan, Reader, Shortcut, blocks};
 pub use survey::{InputSummary, Survey};
 
 /// The most coefficients that a model may have.

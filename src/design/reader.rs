@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::layout::validate_nodes;
-use super::survey::{Scan, scan};
-use super::{Column, Layout, Node, Part, Rows, Survey};
+use super::survey::{Scan, scan, scan_and_shift};
+use super::{Ahead, Column, Layout, Node, Origin, Part, Rows, Survey};
 use crate::error::{Error, Result, require};
 use crate::numeric::parallel;
 use crate::numeric::simd::{Buffer, MAX_LANES, vectorized};
@@ -26,7 +26,11 @@ struct Variable {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Plan {
     needed: Vec<bool>,
+    /// The column and the node of each input that is needed.
+    inputs: Vec<(usize, usize)>,
+    /// Inputs first, then computed variables.
     variables: Vec<Variable>,
+    first_computed: usize,
     subset: Option<usize>,
 }
 
@@ -68,7 +72,12 @@ impl Plan {
                 nodes[node].operands().iter().for_each(|&operand| needed[operand] = true);
             }
         }
-        Self { needed, variables, subset }
+        let mut inputs = Vec::with_capacity(nodes.len());
+        inputs.extend(input_nodes(nodes).enumerate().filter(|&(_, node)| needed[node]));
+        let is_input = |variable: &Variable| matches!(nodes[variable.node], Node::Input);
+        variables.sort_by_key(|variable| !is_input(variable));
+        let first_computed = variables.partition_point(is_input);
+        Self { needed, inputs, variables, first_computed, subset }
     }
 
     /// Whether the pass evaluates a node.
@@ -79,8 +88,7 @@ impl Plan {
     /// The number of rows, given that the needed columns agree on it.
     pub fn count_rows(&self, nodes: &[Node], columns: &[Column]) -> Result<usize> {
         require(input_nodes(nodes).count() == columns.len(), "each input needs one column")?;
-        let needed = input_nodes(nodes).zip(columns).filter(|&(node, _)| self.needed[node]);
-        let mut lengths = needed.map(|(_, column)| column.len());
+        let mut lengths = self.inputs.iter().map(|&(input, _)| columns[input].len());
         let rows = lengths.next().or(columns.iter().map(Column::len).max()).unwrap_or(0);
         require(lengths.all(|length| length == rows), "the columns differ in length")?;
         Ok(rows)
@@ -114,6 +122,16 @@ fn sources(nodes: &[Node], node: usize) -> Vec<usize> {
     seen.into_iter().filter(|&node| matches!(nodes[node], Node::Input)).collect()
 }
 
+/// A block that clean inputs can be shifted into as they are scanned, which saves a second read.
+pub(crate) struct Shortcut<'a> {
+    pub block: &'a mut [f64],
+    /// For each node, its value's index, or zero.
+    pub value_of_node: &'a [usize],
+    pub origins: &'a [Origin],
+    /// Whether to fetch the next block meanwhile, for a pass with no kernel that does.
+    pub fetches_ahead: bool,
+}
+
 /// One thread's view of the current block. Its slices are padded to whole vectors with copies
 /// of the last row, which are never kept.
 pub(crate) struct Reader<'a> {
@@ -132,6 +150,8 @@ pub(crate) struct Reader<'a> {
     pub rows: Rows<'a>,
     pub padded: usize,
     pub kept: usize,
+    /// Whether the block's inputs went through the shortcut.
+    pub took_shortcut: bool,
     pub survey: Survey,
 }
 
@@ -159,6 +179,7 @@ impl<'a> Reader<'a> {
             rows: Rows::Span(0..0),
             padded: 0,
             kept: 0,
+            took_shortcut: false,
             survey: Survey::new(columns.iter().map(Column::rounding)),
         }
     }
@@ -219,28 +240,39 @@ impl<'a> Reader<'a> {
     }
 
     /// Moves to a block of at most [`BLOCK_ROWS`] rows.
-    pub fn read(&mut self, rows: Rows<'a>) -> Result<()> {
+    pub fn read(&mut self, rows: Rows<'a>, shortcut: Option<Shortcut>) -> Result<()> {
         let last_was_whole = self.kept == self.padded;
         self.evaluate(rows);
         self.kept = self.padded;
         // Most data are clean, and the scans that a block needs anyway show whether it is.
         let may_be_whole = self.rows.len() == self.padded && self.plan.subset.is_none();
-        if may_be_whole && last_was_whole && self.scan_inputs() {
+        self.took_shortcut = shortcut.is_some();
+        if may_be_whole && last_was_whole && self.scan_inputs(shortcut) {
             self.keep[..self.padded].fill(1.0);
         } else {
+            self.took_shortcut = false;
             self.find_complete_rows();
-            if !self.scan_inputs() {
+            if !self.scan_inputs(None) {
                 self.check_finite()?;
             }
         }
         self.survey.complete += self.kept as u64;
         let block = self.rows.get(0).wrapping_mul(self.nodes.len());
-        for (input, node) in input_nodes(self.nodes).enumerate() {
-            if self.plan.needed[node] {
-                self.survey.add(input, block.wrapping_add(node), &self.scans[node]);
-            }
+        for &(input, node) in &self.plan.inputs {
+            self.survey.add(input, block.wrapping_add(node), &self.scans[node]);
         }
         Ok(())
+    }
+
+    /// Notes the memory of the block after the current one.
+    pub fn look_ahead(&self, ahead: &mut Ahead) {
+        ahead.clear();
+        if let Rows::Span(span) = &self.rows {
+            // Rows of a matrix are worth fetching whole if a fair share of each is read.
+            let widest = 4 * size_of::<f64>() * self.columns.len();
+            let next = span.end..span.end + BLOCK_ROWS;
+            self.columns.iter().for_each(|column| column.look_ahead(&next, widest, ahead));
+        }
     }
 
     fn evaluate(&mut self, rows: Rows<'a>) {
@@ -282,14 +314,27 @@ impl<'a> Reader<'a> {
     }
 
     /// Scans the kept rows, and says whether every input and variable is finite in them.
-    fn scan_inputs(&mut self) -> bool {
+    fn scan_inputs(&mut self, mut shortcut: Option<Shortcut>) -> bool {
         let mut total = 0.0;
-        for node in input_nodes(self.nodes).filter(|&node| self.plan.needed[node]) {
-            self.scans[node] = scan(self.value(node), self.mask());
+        for &(_, node) in &self.plan.inputs {
+            self.scans[node] = match &mut shortcut {
+                Some(Shortcut { block, value_of_node, origins, fetches_ahead })
+                    if value_of_node[node] > 0 =>
+                {
+                    let (out, origin) =
+                        (value_of_node[node] * self.stride, origins[value_of_node[node]]);
+                    scan_and_shift(
+                        self.value(node),
+                        origin.shift,
+                        &mut block[out..],
+                        *fetches_ahead,
+                    )
+                }
+                _ => scan(self.value(node), self.mask()),
+            };
             total += self.scans[node].sum;
         }
-        let is_computed = |variable: &&Variable| !matches!(self.nodes[variable.node], Node::Input);
-        for variable in self.plan.variables.iter().filter(is_computed) {
+        for variable in &self.plan.variables[self.plan.first_computed..] {
             total += self.scan_of(variable.node).sum;
         }
         total.is_finite()
@@ -323,12 +368,10 @@ impl<'a> Reader<'a> {
             dropped.iter_mut().zip(&*keep).for_each(|(dropped, keep)| *dropped -= keep);
             let count = dropped.iter().map(|&flag| u64::from(flag > 0.0)).sum::<u64>();
             survey.dropped += count;
-            for (summary, node) in survey.inputs.iter_mut().zip(input_nodes(this.nodes)) {
-                if count > 0 && this.plan.needed[node] {
-                    let pairs = this.value(node).iter().zip(&*dropped);
-                    let missing = pairs.map(|(x, &flag)| u64::from(x.is_nan() & (flag > 0.0)));
-                    summary.missing += missing.sum::<u64>();
-                }
+            for &(input, node) in this.plan.inputs.iter().filter(|_| count > 0) {
+                let pairs = this.value(node).iter().zip(&*dropped);
+                let missing = pairs.map(|(x, &flag)| u64::from(x.is_nan() & (flag > 0.0)));
+                survey.inputs[input].missing += missing.sum::<u64>();
             }
             keep.iter().map(|&flag| usize::from(flag > 0.0)).sum()
         };
@@ -364,7 +407,7 @@ pub fn evaluate(nodes: &[Node], node: usize, columns: &[Column], out: &mut [f64]
     require(node < nodes.len(), "there is no such node")?;
     let plan = Plan::new(nodes, std::iter::empty(), &[node], None);
     let rows = out.len();
-    let is_constant = !input_nodes(nodes).any(|node| plan.needed[node]);
+    let is_constant = plan.inputs.is_empty();
     require(input_nodes(nodes).count() == columns.len(), "each input needs one column")?;
     let fits = is_constant || plan.count_rows(nodes, columns)? == rows;
     require(fits, "the output and the columns differ in length")?;

@@ -4,7 +4,7 @@ use pulp::Simd;
 
 use crate::numeric::double::Double;
 use crate::numeric::scramble;
-use crate::numeric::simd::{MAX_LANES, Pack, kernel, prefetch, vectors};
+use crate::numeric::simd::{MAX_LANES, Pack, kernel, prefetch, vectors, vectors_mut};
 
 /// One input column, over the complete rows.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -58,8 +58,8 @@ impl Survey {
     #[inline(always)]
     pub(super) fn add(&mut self, input: usize, place: usize, scan: &Scan) {
         let summary = &mut self.inputs[input];
-        summary.min = summary.min.min(scan.min);
-        summary.max = summary.max.max(scan.max);
+        summary.min = if scan.min < summary.min { scan.min } else { summary.min };
+        summary.max = if scan.max > summary.max { scan.max } else { summary.max };
         summary.sum += scan.sum.into();
         let marked = scan.fingerprint.to_bits() ^ scramble(place as u64);
         self.checksum = self.checksum.wrapping_add(scramble(marked));
@@ -80,32 +80,52 @@ kernel! {
     /// Scans the rows where `keep` is 1, or all of them. The sum is finite if the values are.
     pub(super) fn scan<'a>(simd: S, values: &'a [f64], keep: Option<&'a [f64]>) -> Scan {
         match keep {
-            Some(keep) => scan_rows::<S, true>(simd, values, keep),
-            None => scan_rows::<S, false>(simd, values, values),
+            Some(keep) => scan_rows::<S, true>(simd, values, keep, |_, _| {}),
+            None => scan_rows::<S, false>(simd, values, values, |_, _| {}),
         }
     }
 }
 
+kernel! {
+    /// Scans every row, and writes it less `shift` while it is in a register.
+    pub(super) fn scan_and_shift<'a>(
+        simd: S,
+        values: &'a [f64],
+        shift: f64,
+        out: &'a mut [f64],
+        fetches_ahead: bool,
+    ) -> Scan {
+        let (shift, out) = (Pack::splat(simd, shift), vectors_mut::<S>(&mut out[..values.len()]));
+        scan_rows::<S, false>(simd, values, values, #[inline(always)] |at, x| {
+            if fetches_ahead {
+                prefetch(values.as_ptr_range().end.addr() + at * size_of::<S::f64s>());
+            }
+            out[at] = (x - shift).1;
+        })
+    }
+}
+
 #[inline(always)]
-fn scan_rows<S: Simd, const MASKED: bool>(simd: S, values: &[f64], keep: &[f64]) -> Scan {
+fn scan_rows<S: Simd, const MASKED: bool>(
+    simd: S,
+    values: &[f64],
+    keep: &[f64],
+    mut also: impl FnMut(usize, Pack<S>),
+) -> Scan {
     const LANE_WEIGHTS: [f64; MAX_LANES] =
         [1.0, 1.113, 1.2371, 1.3613, 1.4867, 1.6091, 1.73, 1.8597];
     let splat = |value| Pack::splat(simd, value);
     let (zero, top, bottom) = (splat(0.0), splat(f64::INFINITY), splat(f64::NEG_INFINITY));
     let (mut min, mut max, mut sum, mut sum_of_sums) = (top, bottom, zero, zero);
-    for (line, keep) in values.chunks_exact(MAX_LANES).zip(keep.chunks_exact(MAX_LANES)) {
-        // The next block arrives while this one is being multiplied.
-        prefetch(line.as_ptr().wrapping_add(values.len()));
-        for (&x, &keep) in vectors::<S>(line).iter().zip(vectors::<S>(keep)) {
-            let (x, keep) = (Pack(simd, x), Pack(simd, keep));
-            let kept_or = |other| if MASKED { x.where_positive(keep, other) } else { x };
-            min = min.min(kept_or(top));
-            max = max.max(kept_or(bottom));
-            sum = sum + kept_or(zero);
-            sum_of_sums = sum_of_sums + sum;
-        }
+    for (at, (&x, &keep)) in vectors::<S>(values).iter().zip(vectors::<S>(keep)).enumerate() {
+        let (x, keep) = (Pack(simd, x), Pack(simd, keep));
+        let kept_or = |other| if MASKED { x.where_positive(keep, other) } else { x };
+        min = min.min(kept_or(top));
+        max = max.max(kept_or(bottom));
+        sum = sum + kept_or(zero);
+        sum_of_sums = sum_of_sums + sum;
+        also(at, x);
     }
-
     Scan {
         min: simd.reduce_min_f64s(min.1),
         max: simd.reduce_max_f64s(max.1),

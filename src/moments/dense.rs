@@ -4,7 +4,7 @@ use faer::linalg::matmul::triangular::{BlockStructure, matmul};
 use faer::{Accum, MatMut, MatRef, Par};
 use pulp::Simd;
 
-use crate::design::{Block, Layout};
+use crate::design::{Ahead, Block, Layout, Share};
 use crate::numeric::double::Double;
 use crate::numeric::simd::{
     Buffer, Lanes, MAX_LANES, Pack, kernel, vectorized, vectors, vectors_mut,
@@ -31,6 +31,12 @@ struct Shape {
 }
 
 impl Shape {
+    #[inline(always)]
+    fn count_tiles(self, size: usize) -> usize {
+        let in_row = |row: usize| row.min(self.first_response).div_ceil(size) + 1;
+        (0..self.values).step_by(size).map(in_row).sum()
+    }
+
     /// The top left corners of the tiles that cover the products.
     #[inline(always)]
     fn tiles(self, size: usize) -> impl Iterator<Item = (usize, usize)> {
@@ -62,14 +68,14 @@ impl DenseSums {
         Self { shape, recent: Buffer::zeros(recent), recent_blocks: 0, norms: Buffer::zeros(norms) }
     }
 
-    pub fn add(&mut self, block: &Block, sums: &mut [Double]) {
+    pub fn add(&mut self, block: &Block, ahead: &mut Ahead, sums: &mut [Double]) {
         if block.is_precise() {
-            return add_precise(block, self.shape, &mut self.norms, sums);
+            return add_precise(block, self.shape, ahead, &mut self.norms, sums);
         }
         if self.shape.first_response >= WIDE {
             add_wide(block, self.shape.values, &mut self.recent);
         } else {
-            add_narrow(block, self.shape, &mut self.recent);
+            add_narrow(block, self.shape, ahead, &mut self.recent);
         }
         self.recent_blocks += 1;
         if self.recent_blocks == BLOCKS_PER_FLUSH {
@@ -127,17 +133,17 @@ fn columns<S: Simd, const T: usize>(
 
 /// The runs of a block, each as its first vector and its length.
 #[inline(always)]
-fn runs<S: Simd>(block: &Block) -> impl Iterator<Item = (usize, usize)> {
+fn runs<S: Simd>(block: &Block) -> impl ExactSizeIterator<Item = (usize, usize)> {
     let count = block.padded / S::F64_LANES;
     (0..count).step_by(RUN).map(move |start| (start, RUN.min(count - start)))
 }
 
 kernel! {
-    fn add_narrow<'a>(simd: S, block: &'a Block, shape: Shape, recent: &'a mut [f64]) {
+    fn add_narrow<'a>(simd: S, block: &'a Block, shape: Shape, ahead: &'a mut Ahead, recent: &'a mut [f64]) {
         if S::REGISTER_COUNT >= 32 {
-            add_tiles::<S, 4>(simd, block, shape, vectors_mut::<S>(recent));
+            add_tiles::<S, 4>(simd, block, shape, ahead, vectors_mut::<S>(recent));
         } else {
-            add_tiles::<S, 3>(simd, block, shape, vectors_mut::<S>(recent));
+            add_tiles::<S, 3>(simd, block, shape, ahead, vectors_mut::<S>(recent));
         }
     }
 }
@@ -147,14 +153,16 @@ fn add_tiles<S: Simd, const T: usize>(
     simd: S,
     block: &Block,
     shape: Shape,
+    ahead: &mut Ahead,
     recent: &mut [S::f64s],
 ) {
+    ahead.share_among(shape.count_tiles(T) * runs::<S>(block).len());
     for corner in shape.tiles(T) {
         for run in runs::<S>(block) {
             if corner.0 == corner.1 {
-                add_tile::<S, T, true>(simd, block, corner, run, recent);
+                add_tile::<S, T, true>(simd, block, corner, run, ahead.next_share(), recent);
             } else {
-                add_tile::<S, T, false>(simd, block, corner, run, recent);
+                add_tile::<S, T, false>(simd, block, corner, run, ahead.next_share(), recent);
             }
         }
     }
@@ -166,12 +174,14 @@ fn add_tile<S: Simd, const T: usize, const DIAGONAL: bool>(
     block: &Block,
     (top, left): (usize, usize),
     run: (usize, usize),
+    mut share: Share,
     recent: &mut [S::f64s],
 ) {
     let a = columns::<S, T>(&block.hi, block.stride, top, run);
     let b = if DIAGONAL { a } else { columns::<S, T>(&block.hi, block.stride, left, run) };
     let mut sums = [[Pack::splat(simd, 0.0); T]; T];
     for k in 0..run.1 {
+        share.step();
         for i in 0..T {
             for j in 0..if DIAGONAL { i + 1 } else { T } {
                 sums[i][j] = Pack(simd, a[i][k]).mul_add(Pack(simd, b[j][k]), sums[i][j]);
@@ -208,11 +218,14 @@ kernel! {
         simd: S,
         block: &'a Block,
         shape: Shape,
+        ahead: &'a mut Ahead,
         norms: &'a mut [f64],
         sums: &'a mut [Double],
     ) {
         let (lane_norms, totals) = norms.split_at_mut((shape.values + 3) * MAX_LANES);
         let lane_norms = vectors_mut::<S>(lane_norms);
+        let tile = if S::REGISTER_COUNT >= 32 { 3 } else { 2 };
+        ahead.share_among(shape.count_tiles(tile) * runs::<S>(block).len());
         for run in runs::<S>(block) {
             for value in 0..shape.values {
                 let [column] = columns::<S, 1>(&block.hi, block.stride, value, run);
@@ -225,10 +238,10 @@ kernel! {
             }
             let bounds = Bounds::<S> { simd, lane_norms, totals };
             match (S::REGISTER_COUNT >= 32, block.is_inexact) {
-                (true, false) => bounds.add_tiles::<3, false>(block, shape, run, sums),
-                (true, true) => bounds.add_tiles::<3, true>(block, shape, run, sums),
-                (false, false) => bounds.add_tiles::<2, false>(block, shape, run, sums),
-                (false, true) => bounds.add_tiles::<2, true>(block, shape, run, sums),
+                (true, false) => bounds.add_tiles::<3, false>(block, shape, run, ahead, sums),
+                (true, true) => bounds.add_tiles::<3, true>(block, shape, run, ahead, sums),
+                (false, false) => bounds.add_tiles::<2, false>(block, shape, run, ahead, sums),
+                (false, true) => bounds.add_tiles::<2, true>(block, shape, run, ahead, sums),
             }
         }
     }
@@ -248,13 +261,28 @@ impl<S: Simd> Bounds<'_, S> {
         block: &Block,
         shape: Shape,
         run: (usize, usize),
+        ahead: &mut Ahead,
         sums: &mut [Double],
     ) {
         for corner in shape.tiles(T) {
             if corner.0 == corner.1 {
-                self.add_tile::<T, INEXACT, true>(block, shape, corner, run, sums);
+                self.add_tile::<T, INEXACT, true>(
+                    block,
+                    shape,
+                    corner,
+                    run,
+                    ahead.next_share(),
+                    sums,
+                );
             } else {
-                self.add_tile::<T, INEXACT, false>(block, shape, corner, run, sums);
+                self.add_tile::<T, INEXACT, false>(
+                    block,
+                    shape,
+                    corner,
+                    run,
+                    ahead.next_share(),
+                    sums,
+                );
             }
         }
     }
@@ -271,6 +299,7 @@ impl<S: Simd> Bounds<'_, S> {
         shape: Shape,
         (top, left): (usize, usize),
         run: (usize, usize),
+        mut share: Share,
         sums: &mut [Double],
     ) {
         let simd = self.simd;
@@ -286,6 +315,7 @@ impl<S: Simd> Bounds<'_, S> {
             }
         }
         for k in 0..run.1 {
+            share.step();
             for i in 0..T {
                 for j in 0..if DIAGONAL { i + 1 } else { T } {
                     let (x, y) = (Pack(simd, a[i][k]), Pack(simd, b[j][k]));

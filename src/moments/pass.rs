@@ -6,7 +6,9 @@ use std::sync::Arc;
 use super::cells::CellSums;
 use super::dense::DenseSums;
 use super::{Moments, Precision, Weights};
-use crate::design::{BLOCK_ROWS, Block, Column, Layout, Origin, Reader, Rows, Survey, blocks};
+use crate::design::{
+    Ahead, BLOCK_ROWS, Block, Column, Layout, Origin, Reader, Rows, Survey, blocks,
+};
 use crate::error::{Error, Result};
 use crate::numeric::double::Double;
 use crate::numeric::simd::{MAX_LANES, vectorized};
@@ -104,6 +106,7 @@ struct Pass<'a> {
 struct Workspace<'a> {
     reader: Reader<'a>,
     block: Block,
+    ahead: Ahead,
     dense: DenseSums,
     cells: CellSums,
 }
@@ -129,6 +132,7 @@ impl<'a> Pass<'a> {
             let reader = self.reader();
             Workspace {
                 block: Block::new(layout, reader.stride(), is_precise),
+                ahead: Ahead::default(),
                 dense: DenseSums::new(layout, is_precise),
                 cells: CellSums::new(layout, reader.stride()),
                 reader,
@@ -145,7 +149,7 @@ impl<'a> Pass<'a> {
 
     /// Each chunk has its own shifts, so sorted or drifting data cost no digits.
     fn sum_chunk(&self, workspace: &mut Workspace<'a>, chunk: Range<usize>) -> Result<Moments> {
-        let (layout, Workspace { reader, block, dense, cells }) = (self.layout, workspace);
+        let (layout, Workspace { reader, block, ahead, dense, cells }) = (self.layout, workspace);
         let mut moments = Moments::empty(layout, self.precision, Survey::default());
         for (origin, &scale) in moments.origins.iter_mut().zip(self.scales.unwrap_or_default()) {
             origin.scale = scale;
@@ -156,18 +160,22 @@ impl<'a> Pass<'a> {
             if is_slow {
                 parallel::check_interrupt()?;
             }
-            reader.read(self.rows.slice(rows))?;
+            let has_shifts = reader.survey.complete > 0;
+            let is_plain = has_shifts && layout.design.weight.is_none();
+            let shortcut = block.shortcut(layout, &moments.origins, false).filter(|_| is_plain);
+            reader.read(self.rows.slice(rows), shortcut)?;
             if reader.kept == 0 {
                 continue;
             }
             if let Some(weight) = layout.design.weight {
                 moments.weights.add(reader, weight)?;
             }
-            if reader.survey.complete == reader.kept as u64 {
+            if !has_shifts {
                 block.choose_shifts(layout, reader, &mut moments.origins);
             }
             block.fill(layout, reader, &moments.origins, layout.design.weight)?;
-            dense.add(block, &mut moments.sums);
+            reader.look_ahead(ahead);
+            dense.add(block, ahead, &mut moments.sums);
             cells.add(layout, block, &mut moments.sums);
             for (factor, seen) in moments.seen.iter_mut().enumerate() {
                 for (&level, &keep) in block.levels(layout, factor).iter().zip(reader.keep()) {
@@ -191,7 +199,7 @@ impl<'a> Pass<'a> {
     fn scales(&self) -> Result<Vec<f64>> {
         let (mut reader, mut largest) = (self.reader(), vec![0.0f64; self.layout.values()]);
         for rows in blocks(0..self.rows.len()) {
-            reader.read(self.rows.slice(rows))?;
+            reader.read(self.rows.slice(rows), None)?;
             for (largest, &node) in largest[1..].iter_mut().zip(&self.layout.value_nodes) {
                 *largest = largest.max(reader.largest(node));
             }

@@ -1,7 +1,7 @@
 //! Run-time choice of instruction set, and a vector type that reads like a number.
 
 use std::any::TypeId;
-use std::ops::{Add, Deref, DerefMut, Mul, Neg, Sub};
+use std::ops::{Add, Deref, DerefMut, Div, Mul, Neg, Sub};
 use std::sync::LazyLock;
 
 use pulp::{Scalar128b, Simd, WithSimd};
@@ -66,10 +66,17 @@ pub fn dispatch<K: WithSimd>(kernel: K) -> K::Output {
     }
 }
 
+/// The bound makes the closure `FnOnce` alone. Any other is called through a shim, which is not
+/// inlined and so not vectorised.
+#[inline(always)]
+pub fn run_once<R>(body: impl FnOnce() -> R) -> R {
+    dispatch(body)
+}
+
 /// Compiles plain loops once per instruction set, for the compiler to vectorise.
 macro_rules! vectorized {
     ($($body:tt)*) => {
-        $crate::numeric::simd::dispatch(#[inline(always)] || { $($body)* })
+        $crate::numeric::simd::run_once(#[inline(always)] || { $($body)* })
     };
 }
 pub(crate) use vectorized;
@@ -187,6 +194,7 @@ macro_rules! operator {
 operator!(Add, add, add_f64s);
 operator!(Sub, sub, sub_f64s);
 operator!(Mul, mul, mul_f64s);
+operator!(Div, div, div_f64s);
 
 impl<S: Simd> Neg for Pack<S> {
     type Output = Self;
@@ -214,12 +222,12 @@ pub fn vectors_mut<S: Simd>(values: &mut [f64]) -> &mut [S::f64s] {
 
 /// Asks for the cache line at `address`, which need not be valid.
 #[inline(always)]
-pub fn prefetch<T>(address: *const T) {
+pub fn prefetch(address: usize) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch reads nothing and cannot fault, and every x86-64 has it.
     unsafe {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(address.cast());
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T1>(std::ptr::without_provenance(address));
     }
     #[cfg(not(target_arch = "x86_64"))]
     let _ = address;

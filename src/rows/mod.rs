@@ -1,5 +1,6 @@
 //! Results with a value for each row. Each takes one more pass over the same blocks.
 
+mod influence;
 mod linear;
 mod quantities;
 mod robust;
@@ -69,7 +70,8 @@ impl<'a> Sweep<'a> {
         let done =
             parallel::map(tasks, cost, workspace, |(block, reader, scratch), (rows, mut task)| {
                 for rows in blocks(rows) {
-                    reader.read(Rows::Span(rows))?;
+                    reader
+                        .read(Rows::Span(rows), block.shortcut(layout, &moments.origins, true))?;
                     block.fill(layout, reader, &moments.origins, None)?;
                     visit(scratch, &mut task, reader, block);
                 }

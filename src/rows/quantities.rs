@@ -2,15 +2,13 @@
 
 use ndarray::ArrayView2;
 
+use super::influence::{Measures, measure, room};
 use super::linear::{Combination, Projection, squared_norms};
 use super::{Role, Sweep};
 use crate::design::{Block, Column, Reader};
 use crate::error::{Result, require};
 use crate::fit::Fit;
 use crate::numeric::simd::{Buffer, vectorized};
-
-/// A leverage within this of one is one: the row decides its own fitted value.
-const FULL_LEVERAGE_GAP: f64 = 1e-10;
 
 /// A number for each row. All are NaN in rows that are incomplete or outside the subset.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -56,6 +54,7 @@ pub(super) struct Evaluator<'a> {
     residual: Option<Combination>,
     probe: Option<Combination>,
     whitening: Option<Projection>,
+    wants_influence: bool,
 }
 
 /// One block's results, in the user's units.
@@ -66,6 +65,7 @@ pub(super) struct Scratch {
     pub weight: Buffer,
     /// The squared spread.
     variance: Buffer,
+    influence: Measures,
     errors: Buffer,
     projected: Buffer,
 }
@@ -74,7 +74,16 @@ impl Scratch {
     pub fn new(rows: usize) -> Self {
         let buffer = || Buffer::zeros(rows.min(crate::design::BLOCK_ROWS) + 8);
         let [fitted, probe, residual, weight, variance, errors] = [(); 6].map(|()| buffer());
-        Self { fitted, probe, residual, weight, variance, errors, projected: Buffer::default() }
+        Self {
+            fitted,
+            probe,
+            residual,
+            weight,
+            variance,
+            errors,
+            influence: [(); 5].map(|()| buffer()),
+            projected: Buffer::default(),
+        }
     }
 
     /// Writes each row's squared score over a power of its room, and says if a row has no room.
@@ -99,17 +108,13 @@ impl Scratch {
     }
 }
 
-#[inline(always)]
-fn room(leverage: f64) -> f64 {
-    if 1.0 - leverage < FULL_LEVERAGE_GAP { 0.0 } else { 1.0 - leverage }
-}
-
 impl<'a> Evaluator<'a> {
     pub fn new(fit: &'a Fit, wanted: &[Quantity], mix: Option<ArrayView2<f64>>) -> Self {
         let influence = wanted.iter().any(|quantity| quantity.is_influence());
         let wants = |quantity| wanted.contains(&quantity);
         Self {
             fit,
+            wants_influence: influence,
             fitted: wants(Quantity::Fitted).then(|| Combination::fitted(fit)),
             residual: (influence || wants(Quantity::Residual)).then(|| Combination::residual(fit)),
             probe: wants(Quantity::Inestimable)
@@ -144,37 +149,28 @@ impl<'a> Evaluator<'a> {
                 .zip(reader.value(offset))
                 .for_each(|(x, offset)| *x += offset);
         }
-        let weights = layout.design.weight.map_or(reader.keep(), |weight| reader.value(weight));
-        for ((out, &weight), &keep) in scratch.weight.iter_mut().zip(weights).zip(reader.keep()) {
-            *out = if keep > 0.0 { weight } else { 0.0 };
+        match layout.design.weight {
+            None => scratch.weight[..block.padded].copy_from_slice(reader.keep()),
+            Some(weight) => vectorized! {
+                let rows = reader.value(weight).iter().zip(reader.keep());
+                for (out, (&weight, &keep)) in scratch.weight.iter_mut().zip(rows) {
+                    *out = if keep > 0.0 { weight } else { 0.0 };
+                }
+            },
         }
         if let Some(whitening) = &self.whitening {
             let projected = whitening.apply(layout, block, &mut scratch.projected);
             squared_norms(projected, &mut scratch.variance[..block.padded]);
         }
+        if self.wants_influence {
+            let rows =
+                [&scratch.residual, &scratch.weight, &scratch.variance].map(|x| &x[..block.padded]);
+            measure(self.fit, rows, &mut scratch.influence);
+        }
     }
 
     fn write(&self, quantity: Quantity, reader: &Reader, scratch: &Scratch, out: &mut [f64]) {
-        let (solution, len) = (&self.fit.solution, out.len());
-        let (df, rank) = (solution.df_resid as f64, solution.rank as f64);
-        let per_sigma = if solution.rss > 0.0 { 1.0 / self.fit.sigma() } else { f64::NAN };
-        let studentize = |z: f64| {
-            if df > 1.0 { z * ((df - 1.0) / (df - z * z).max(0.0)).sqrt() } else { f64::NAN }
-        };
-        macro_rules! influence {
-            (|$z:ident, $h:ident, $room:ident| $value:expr) => {{
-                let rows = scratch.residual.iter().zip(&*scratch.weight).zip(&*scratch.variance);
-                for (out, ((&residual, &weight), &variance)) in out.iter_mut().zip(rows) {
-                    let ($h, $room) = (weight * variance, room(weight * variance));
-                    let $z = if $room > 0.0 {
-                        residual * per_sigma * (weight / $room).sqrt()
-                    } else {
-                        f64::NAN
-                    };
-                    *out = if weight > 0.0 { $value } else { f64::NAN };
-                }
-            }};
-        }
+        let len = out.len();
         vectorized! {
             match quantity {
                 Quantity::Fitted => out.copy_from_slice(&scratch.fitted[..len]),
@@ -187,11 +183,10 @@ impl<'a> Evaluator<'a> {
                 Quantity::Spread => {
                     out.iter_mut().zip(&*scratch.variance).for_each(|(out, x)| *out = x.sqrt());
                 }
-                Quantity::Leverage => influence!(|_z, h, room| if room > 0.0 { h } else { 1.0 }),
-                Quantity::StandardizedResidual => influence!(|z, _h, room| z),
-                Quantity::StudentizedResidual => influence!(|z, _h, room| studentize(z)),
-                Quantity::CooksDistance => influence!(|z, h, room| z * z * h / (room * rank)),
-                Quantity::Dffits => influence!(|z, h, room| studentize(z) * (h / room).sqrt()),
+                measure => {
+                    let measure = &scratch.influence[measure as usize - Quantity::Leverage as usize];
+                    out.copy_from_slice(&measure[..len]);
+                }
             }
             blank_dropped_rows(reader, out);
         }

@@ -41,8 +41,9 @@ impl Fit {
     pub fn meat(&self, columns: &[Column], role: Role, power: i32) -> Result<Meat> {
         require(role != Role::New, "new rows have no residuals")?;
         let sweep = Sweep::new(self, columns, role)?;
-        let needed = if power == 0 { Quantity::Residual } else { Quantity::Leverage };
-        let (evaluator, per_sigma) = (Evaluator::new(self, &[needed], None), self.per_sigma());
+        let needed = [Quantity::Residual, Quantity::Spread];
+        let needed = &needed[..if power == 0 { 1 } else { 2 }];
+        let (evaluator, per_sigma) = (Evaluator::new(self, needed, None), self.per_sigma());
         let (mut weights, undefined) = (vec![0.0; sweep.rows], Mutex::new(Vec::new()));
         let scratch = || Scratch::new(sweep.rows);
         sweep.write(
