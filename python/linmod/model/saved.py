@@ -12,7 +12,7 @@ from linmod.data import level_name
 from linmod.design import Design, Recipe, build_design
 from linmod.design.inputs import KIND_WORDS
 from linmod.errors import LinmodError, LinmodWarning, listed
-from linmod.formula import Call, Expr, Name, Terms, parse_expression
+from linmod.formula import Call, Expr, Name, Number, Terms, parse_expression
 from linmod.formula.syntax import walk
 from linmod.report.table import Table
 
@@ -114,9 +114,7 @@ def _terms_state(terms: Terms) -> dict[str, Any]:
         if isinstance(expr, Name):
             return {"column": expr.name}
         assert expr is not None, "a fit has a response"
-        # A label rounds its numbers to 15 digits.
-        is_exact = parse_expression(str(expr)) == expr
-        return {"expression": str(expr) if is_exact else terms.text[slice(*expr.span)]}
+        return {"expression": _exact_text(expr)}
 
     return {
         "response": written(terms.response),
@@ -125,6 +123,13 @@ def _terms_state(terms: Terms) -> dict[str, Any]:
         "intercept": terms.intercept,
         "offsets": [written(offset) for offset in terms.offsets],
     }
+
+
+def _exact_text(expr: Expr) -> str:
+    """An expression's label, but with its numbers in full where that rounds them."""
+    if isinstance(expr, Number) and float(str(expr)) != expr.value:
+        return repr(expr.value)
+    return "".join([x if isinstance(x, str) else _exact_text(x) for x in expr._pieces()])
 
 
 def _read_terms(state: dict[str, Any]) -> Terms:
@@ -198,7 +203,7 @@ def _read_design(state: dict[str, Any], terms: Terms, functions: Functions) -> D
         if key.startswith("levels of "):
             _require(len(set(_texts(value))) == len(value), f"the {key} repeat")
         elif key.startswith("width of "):
-            _require(0 < value <= _core.MAX_COEFFICIENTS, f"the {key} is impossible")
+            _require(0 <= value <= _core.MAX_COEFFICIENTS, f"the {key} is impossible")
         else:
             _require(np.isfinite(np.array(value, dtype=float)).all(), f"the {key} is not finite")
     learnt["kinds"] = kinds
