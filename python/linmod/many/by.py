@@ -1,0 +1,186 @@
+"""One fit for each group of rows."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from itertools import compress
+from typing import Any, Literal, NoReturn
+
+import numpy as np
+
+from linmod import _core
+from linmod.data import Frame
+from linmod.design import Design, FrameSample, Recipe, build_design
+from linmod.design.text import warn_of_twins
+from linmod.errors import CoreError, DataError, LinmodError, choose
+from linmod.formula import Terms
+from linmod.model.fit import Fit
+from linmod.model.fitting import expand, explain, fit_frame, make_recipe, run_on_frame
+
+from .fits import Fits
+from .keys import group_rows
+from .options import refuse_incomplete_rows, whole_frame
+from .results import Batch, Wording
+
+# In a shared design, every group pays for the levels of all. Past this many coefficients, a
+# design for each group costs less.
+_WIDEST_SHARED = 500
+
+
+def lm_by(
+    formula: str,
+    data: Any,
+    by: Any,
+    *,
+    weights: Any = None,
+    subset: Any = None,
+    baseline: Mapping[str, Any] | None = None,
+    missing: Literal["drop", "raise"] = "drop",
+    functions: Mapping[str, Callable[..., Any]] | None = None,
+) -> Fits:
+    """Fit a formula to each group of rows, as `lm` would fit that group alone.
+
+    A group that cannot be fitted gets a status and NaN, and the others are unaffected.
+
+    Args:
+        formula: As for `lm`. A dot leaves out the columns in `by`.
+        data: A pandas or polars frame, an Arrow table, or a mapping of columns.
+        by: A column's name; a list of names, which makes the keys tuples; or a vector. Rows
+            whose key is missing are a group of their own, with `None` for that key.
+        weights: Inverse variances, as a column's name or a vector.
+        subset: The rows to use, as a mask or the name of a column that holds one.
+        baseline: The level that each named factor's others are measured from.
+        missing: Whether incomplete rows are dropped, or refused in any group.
+        functions: Your own functions by name. They are called for each group.
+    """
+    choose("missing", missing, ("drop", "raise"))
+    frame = whole_frame(data, "lm_by")
+    keys, grouping = group_rows(frame, by, missing)
+    terms = expand(formula, [name for name in frame.names if name not in keys.names])
+    recipe = make_recipe(frame, weights, subset, baseline, functions)
+    if missing == "raise":
+        refuse_incomplete_rows(build_design(terms, recipe, FrameSample(frame)), frame)
+    groups = _Groups(terms, recipe, frame, grouping, missing)
+    return Fits(terms.formula, terms.intercept, keys, groups.fit_all(keys.count), groups.refit)
+
+
+class _LearnsError(Exception):
+    """The design depends on the values in the rows, so each group needs its own."""
+
+
+class _LevelsOnly(FrameSample):
+    """A sample that tells only what all the groups can share."""
+
+    def _decline(self, *_: Any, **__: Any) -> NoReturn:
+        raise _LearnsError
+
+    # A user's function may learn too, as `x - x.mean()` does.
+    regress = quantiles = width = _decline
+
+
+class _Groups:
+    def __init__(
+        self, terms: Terms, recipe: Recipe, frame: Frame, grouping: _core.Grouping, missing: str
+    ) -> None:
+        self._terms, self._recipe, self._frame = terms, recipe, frame
+        self._grouping, self._missing = grouping, missing
+        self._shared = self._shared_design()
+
+    def _shared_design(self) -> Design | None:
+        try:
+            design = build_design(self._terms, self._recipe, _LevelsOnly(self._frame))
+        except _LearnsError:
+            return None
+        for factor in design.factors:
+            warn_of_twins(factor.label, factor.levels)
+        return None if design.factors and design.spans[-1].stop > _WIDEST_SHARED else design
+
+    def fit_all(self, count: int) -> list[Batch]:
+        design = self._shared
+        if design is None:
+            batches = self._fit_apart(range(count))
+            if all(np.isnan(batch.statistics).all() for batch in batches):
+                # The fault may be in the formula, and not in any group.
+                build_design(self._terms, self._recipe, FrameSample(self._frame))
+            return batches
+        try:
+            table = self._grouping.fit(design.layout(), design.program.columns(self._frame))
+        except CoreError as error:
+            raise explain(error, design, self._frame) from None
+        batch = Batch.of_table(np.arange(count), table, partial(self._wording, design, table))
+        return [batch, *self._fit_apart(_with_moved_baseline(design, table["levels"]))]
+
+    def _fit_apart(self, groups: Iterable[int]) -> list[Batch]:
+        batches, errors = [], {}
+        met: Counter[tuple[str, ...]] = Counter()
+        for group in groups:
+            try:
+                core, design, _ = run_on_frame(_core.Layout.fit, *self._problem(group))
+            except LinmodError as error:
+                errors[group] = str(error)
+            else:
+                batches.append(Batch.of_fit(group, core, design.names))
+                met[tuple(design.names)] += 1
+        if errors:
+            # A failed fit has no names of its own, so it gets the usual ones.
+            labels = ("(Intercept)",) * self._terms.intercept + self._terms.labels
+            usual = max(met, key=met.__getitem__, default=labels)
+            names = usual if self._shared is None else self._shared.names
+            batches += [Batch.of_error(group, text, names) for group, text in errors.items()]
+        return batches
+
+    def _problem(self, group: int) -> tuple[Terms, Recipe, Frame, dict[str, Any] | None]:
+        learnt = None if self._shared is None else dict(self._shared.learnt)
+        return self._terms, self._recipe, self._frame.take(self._grouping.rows(group)), learnt
+
+    def refit(self, group: int) -> Fit:
+        if self._frame.reopened().length not in (None, self._frame.length):
+            raise DataError("The data have gained or lost rows.")
+        terms, recipe, rows, learnt = self._problem(group)
+        return fit_frame(Fit, terms, recipe, rows, self._missing, learnt)
+
+    def _wording(self, design: Design, table: dict[str, Any]) -> Wording:
+        failures, names = table["failures"], [design.names]
+        which = np.zeros(len(table["widths"]), int)
+        known: dict[tuple[bytes, ...], int] = {}
+        for group, seen in table["levels"].items():
+            if group not in failures:
+                which[group] = known.setdefault(tuple(map(bytes, seen)), len(names))
+                if which[group] == len(names):
+                    names.append(_names_with(design, seen))
+        errors = {group: self._reason(design, error) for group, error in failures.items()}
+        return Wording(names, which, errors)
+
+    def _reason(self, design: Design, error: CoreError) -> str:
+        if error.kind == "no_rows":
+            return "There are no complete rows to fit."
+        if error.kind == "one_level":
+            return f"{design.factors[error.details[0]].label} has only one level."
+        return str(explain(error, design, self._frame))
+
+
+def _with_levels(design: Design, seen: Iterable[Iterable[bool]]) -> Design:
+    levels = [list(compress(f.levels, own)) for f, own in zip(design.factors, seen, strict=True)]
+    return build_design(design.terms, design.recipe, None, design.learnt_with_levels(levels))
+
+
+def _names_with(design: Design, seen: list[list[bool]]) -> list[str]:
+    try:
+        return _with_levels(design, seen).names
+    except LinmodError:
+        return []  # its baseline is gone, so it has been fitted apart
+
+
+def _with_moved_baseline(design: Design, levels: dict[int, list[list[bool]]]) -> list[int]:
+    """The groups that lack a baseline which was asked for, or a level that it is counted past."""
+    asked_for = {}
+    for index, factor in enumerate(design.factors if levels else ()):
+        seen = [[True] * len(each.levels) for each in design.factors]
+        seen[index][:1] = [False]
+        if factor.contrast[1] or not _names_with(design, seen):
+            asked_for[index] = factor.contrast[1] + 1
+    return [
+        group
+        for group, seen in (levels.items() if asked_for else ())
+        if not all(all(seen[index][:count]) for index, count in asked_for.items())
+    ]
