@@ -4,6 +4,7 @@ import unicodedata
 
 import numpy as np
 import pytest
+
 from linmod.report.digits import format_numbers, format_p
 from linmod.report.table import Table
 
@@ -40,7 +41,9 @@ def test_anova():
         "f": [37.0294, nan, nan],
         "p": [0.001733, nan, nan],
     }
-    assert str(Table(columns, ["x", "g", "Residuals"], title="Type I")).splitlines() == [
+    assert str(
+        Table(columns, ["x", "g", "Residuals"], title="Type I", untested=[2])
+    ).splitlines() == [
         "Type I",
         "",
         "           df  sum_sq  mean_sq       f        p",
@@ -92,3 +95,15 @@ def test_exports_are_whole(method):
 @pytest.mark.parametrize("columns", [{}, {"t": [], "p": []}])
 def test_empty_tables_say_so(method, columns):
     assert "No rows." in getattr(Table(columns), method)()
+
+
+def test_long_labels_get_a_key_where_that_keeps_the_table_whole():
+    formulas = ["y ~ " + " + ".join(["long_name"] * count) for count in (2, 7)]
+    assert str(Table({"df_resid": [1, 2], "sum_sq": [2.5, 1.5]}, formulas)).splitlines() == [
+        f"(1) {formulas[0]}",
+        f"(2) {formulas[1]}",
+        "",
+        "     df_resid  sum_sq",
+        "(1)         1     2.5",
+        "(2)         2     1.5",
+    ]

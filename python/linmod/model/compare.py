@@ -16,7 +16,9 @@ from .auxiliary import regress_on_columns
 from .influence import loo_rmse
 from .notes import covariance_note
 from .record import Record, ratio
-from .tables import tidy
+from .scope import variable_sets
+from .squares import require_representable
+from .tables import joint_test_notes, tidy
 from .tails import f_tail
 
 
@@ -31,12 +33,14 @@ def nested_tests(fits: Sequence[Record]) -> Table:
     _require_fits(fits, "anova")
     fits = sorted(fits, key=lambda fit: fit.rank)
     for small, large in pairwise(fits):
+        require_representable(large)
         _require_nested(small, large)
     largest = fits[-1]
     rss = np.array([fit.ss_resid for fit in fits])
     df_resid = np.array([fit.df_resid for fit in fits])
-    df, gained = -np.diff(df_resid, prepend=np.nan), np.maximum(-np.diff(rss, prepend=np.nan), 0)
-    columns: dict[str, Any] = {"df_resid": df_resid, "rss": rss, "df": df + 0.0, "sum_sq": gained}
+    df = np.abs(np.diff(df_resid, prepend=np.nan))
+    gained = np.where(df == 0, 0.0, np.maximum(-np.diff(rss, prepend=np.nan), 0))
+    columns: dict[str, Any] = {"df_resid": df_resid, "rss": rss, "df": df, "sum_sq": gained}
     if all(fit._covariance is None for fit in fits):
         columns["f"] = ratio(ratio(gained, df), ratio(rss[-1], df_resid[-1]))
     else:
@@ -45,8 +49,9 @@ def nested_tests(fits: Sequence[Record]) -> Table:
         )
     columns["p"] = f_tail(columns["f"], df, largest._df_tests)
     labels = _distinct([fit.formula for fit in fits])
+    notes = joint_test_notes(largest, columns["f"][df > 0])
     return Table(
-        columns, labels, title="Nested F tests", notes=covariance_note(largest), index_name="model"
+        columns, labels, title="Nested F tests", notes=notes, index_name="model", untested=[0]
     )
 
 
@@ -82,7 +87,11 @@ def row_mismatch(first: Record, second: Record) -> str:
     (mean, norm), (other_mean, other_norm) = one.mean_and_norm(0), other.mean_and_norm(0)
     slack = 1e-9 * (norm / math.sqrt(one.total_weight)) + 1e-15 * abs(mean)
     is_same = abs(mean - other_mean) <= slack and math.isclose(norm, other_norm, rel_tol=1e-9)
-    if not is_same and first._design.terms.offsets == second._design.terms.offsets:
+    terms, other_terms = first._design.terms, second._design.terms
+    # The moments are of the response less the offset, so across offsets only its name can tell.
+    if terms.offsets != other_terms.offsets:
+        is_same = terms.response == other_terms.response
+    if not is_same:
         return "have different responses or rows"
     return ""
 
@@ -103,18 +112,20 @@ def _require_nested(small: Record, large: Record) -> None:
 def _is_submodel(small: Record, large: Record) -> bool:
     """Whether the large fit's moments give the small fit, which settles it without the rows."""
     wide, narrow = large._design.terms, small._design.terms
-    positions = {
-        frozenset(wide.variables[i] for i in term): at for at, term in enumerate(wide.terms)
-    }
-    wanted = [frozenset(narrow.variables[i] for i in term) for term in narrow.terms]
+    positions = {variables: at for at, variables in enumerate(variable_sets(wide))}
+    wanted = variable_sets(narrow)
     is_within = all(term in positions for term in wanted) and narrow.intercept <= wide.intercept
     if not is_within or narrow.offsets != wide.offsets:
         return False
     terms = replace(wide.select([positions[term] for term in wanted]), intercept=narrow.intercept)
-    _, rank, _, sigma, *_ = large._core.submodel(
-        terms.intercept, large._design.parts_of(terms)
-    ).statistics()
-    return rank == small.rank and math.isclose(sigma, small.sigma, rel_tol=1e-10)
+    submodel = large._core.submodel(terms.intercept, large._design.parts_of(terms))
+    _, rank, _, sigma, *_ = submodel.statistics()
+    if rank != small.rank or not math.isclose(sigma, small.sigma, rel_tol=1e-10):
+        return False
+    # Rows in another order can leave sigma alone. Slopes show it, but only where no coding enters.
+    if small._design.factors or small._aliased.any():
+        return True
+    return np.allclose(np.sort(submodel.coefficients()), np.sort(small.coef.values), 1e-6, 0)
 
 
 def _mismatch_in_rows(small: Record, large: Record) -> str:
@@ -144,7 +155,9 @@ def _mismatch_in_rows(small: Record, large: Record) -> str:
 
 def compare(fits: Sequence[Record], names: Sequence[str] | None, coefficients: bool) -> Table:
     _require_fits(fits, "compare")
-    if names is not None and len(set(names)) != len(fits):
+    if names is not None and (
+        isinstance(names, str) or not len(names) == len(set(names)) == len(fits)
+    ):
         raise LinmodError(f"names= needs {len(fits)} different names, one for each fit.")
     notes = []
     if mismatch := next(filter(None, (row_mismatch(fits[0], fit) for fit in fits[1:])), ""):
@@ -165,5 +178,8 @@ def compare(fits: Sequence[Record], names: Sequence[str] | None, coefficients: b
     columns["loo_rmse"] = [math.nan if fit._rows is None else loo_rmse(fit) for fit in fits]
     if any(fit._rows is None for fit in fits):
         notes.append("loo_rmse needs the fitted rows, and is NaN for a fit that has none.")
+    elif np.isnan(columns["loo_rmse"]).any():
+        notes.append("loo_rmse is NaN for a fit with a row of leverage 1.")
     labels = list(names or _distinct([fit.formula for fit in fits]))
-    return Table(columns, labels, notes=notes, index_name="model")
+    title = "Fits compared: smaller aic, bic and loo_rmse are better"
+    return Table(columns, labels, title=title, notes=notes, index_name="model")

@@ -25,13 +25,13 @@ def cor(data: Any, columns: Sequence[str] | None = None) -> Table:
         columns: The columns to use. By default, every one that holds numbers.
     """
     frame = as_frame(data)
+    columns = [columns] if isinstance(columns, str) else columns
     asked = frame.names if columns is None else list(dict.fromkeys(columns))
     names = [name for name in asked if isinstance(frame.column(name), Numbers)]
     others = [name for name in asked if name not in names]
     if not names or (others and columns is not None):
-        raise DataError(
-            f"Correlations need numeric columns, not {listed(map(repr, others)) or 'none'}."
-        )
+        found = f"{listed(map(repr, others))} cannot be used" if others else "there are none"
+        raise DataError(f"Correlations need numeric columns, so {found}.")
     # Truth values count as numbers here, not as factors.
     kinds = {name: frame.column(name).kind.replace("logical", "number") for name in names}
     *predictors, last = map(Name, names)
@@ -52,10 +52,11 @@ def cor(data: Any, columns: Sequence[str] | None = None) -> Table:
     matrix = ratio(products, np.outer(spreads, spreads)).clip(-1, 1)
     np.fill_diagonal(matrix, ratio(spreads, spreads))
     notes = [f"Left out as not numeric: {listed(others)}."] if others else []
-    if moments.dropped:
-        notes.append(
-            f"{moments.dropped:,} incomplete rows dropped ({missing_counts(design, moments)})."
-        )
+    if dropped := moments.dropped:
+        counts = missing_counts(design, moments)
+        notes.append(f"{dropped:,} row{'s' * (dropped > 1)} dropped for missing values ({counts}).")
+    if constant := [name for name, spread in zip(names, spreads, strict=True) if not spread]:
+        notes.append(f"Constant, so with no correlations: {listed(constant)}.")
     return Table(
         dict(zip(names, matrix, strict=True)),
         names,

@@ -8,6 +8,7 @@ import math
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from linmod.data import Floats
 
@@ -23,7 +24,14 @@ def norms(columns: Floats) -> Floats:
     return lengths
 
 
+def triangle_of(columns: Floats) -> Floats:
+    """R of the columns' QR factorisation."""
+    return np.asarray(np.linalg.qr(columns, mode="r"))
+
+
 class Covariance:
+    """A sandwich's filling, with the degrees of freedom of the tests that use it."""
+
     def __init__(
         self,
         name: str,
@@ -46,8 +54,8 @@ class Covariance:
         values[values < 1e-15 * values.max(initial=0.0)] = 0
         return np.ascontiguousarray((vectors * np.sqrt(values)).T)
 
-    def is_undefined(self, whitened: Floats) -> Floats:
-        result: Floats = norms(self.undefined @ whitened) > 1e-7 * norms(whitened)
+    def is_undefined(self, whitened: Floats) -> NDArray[np.bool_]:
+        result: NDArray[np.bool_] = norms(self.undefined @ whitened) > 1e-7 * norms(whitened)
         return result
 
     def spread(self, whitened: Floats) -> Floats:

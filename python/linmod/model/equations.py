@@ -33,11 +33,8 @@ def restrictions(
             raise LinmodError(
                 "Give hypotheses as text, or as a matrix with a value per row."
             ) from None
-    if (
-        matrix.shape[1:] != (len(names),)
-        or not matrix.size
-        or not np.isfinite([*matrix.flat, *targets]).all()
-    ):
+    is_finite = np.isfinite(matrix).all() and np.isfinite(targets).all()
+    if matrix.shape[1:] != (len(names),) or not matrix.size or not is_finite:
         raise LinmodError(
             f"Each hypothesis needs {len(names)} finite numbers, one per coefficient."
         )
@@ -81,7 +78,7 @@ class _Equations:
         return next(filter(is_whole, self._longest_first), "")
 
     def _unit(self, column: int) -> Floats:
-        return np.eye(1, len(self._names) + 1, column)[0]
+        return np.eye(1, len(self._names) + 1, column).ravel()
 
     def rows(self) -> Iterator[Floats]:
         while True:
@@ -133,7 +130,11 @@ class _Equations:
                 )
             return self._unit(span[0])
         if number := _NUMBER.match(self._rest):
-            return float(self._take(number[0])) * self._unit(len(self._names))
+            constant = self._unit(len(self._names))
+            constant[-1] = float(self._take(number[0]))
+            if np.isinf(constant[-1]):
+                raise self._error(f"{number[0]} is too large.")
+            return constant
         if depth < _MAX_NESTING and self._take("-"):
             return -self._atom(depth + 1)
         if depth < _MAX_NESTING and self._take("("):
@@ -142,9 +143,12 @@ class _Equations:
                 raise self._error("a bracket is not closed.")
             return inner
         word = re.split(r"[-+*/=,;]", self._rest)[0]
-        raise self._error(
-            f"there is no coefficient {word!r}.{suggest(word, self._names)} They are {listed(self._names, 12)}."
-        )
+        if not word:
+            raise self._error("a coefficient or a number is missing.")
+        if re.search("[<>]|!$", word):
+            raise self._error("it must be an equation. Halve a p-value for a one-sided test.")
+        hint = f"{suggest(word, self._names)} They are {listed(self._names, 12)}."
+        raise self._error(f"there is no coefficient {word!r}.{hint}")
 
 
 def _squeezed(text: str) -> str:

@@ -1,23 +1,27 @@
 """Linear hypotheses about the coefficients."""
 
-import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from linmod.data import Floats
 from linmod.errors import LinmodError, listed, warn
 from linmod.report.table import Table
 
-from .covariance import norms
+from .covariance import norms, triangle_of
 from .equations import restrictions
-from .notes import covariance_note, linear_text
+from .notes import linear_text
 from .record import Record
-from .tables import inference, undefined_test_note
-from .tails import f_tail
+from .tables import inference, joint_test_notes
+from .tails import check_level, f_tail
+
+# A table's label writes out this many hypotheses, and this many coefficients of each.
+_MOST_WRITTEN = 4
 
 
-def is_estimable(fit: Record, combinations: Floats) -> Any:
+def is_estimable(fit: Record, combinations: Floats) -> NDArray[np.bool_]:
     """Whether each row gives the same value whichever aliased columns give way."""
     estimable = np.ones(len(combinations), dtype=bool)
     for column, multiples in fit._core.relations():
@@ -29,62 +33,68 @@ def is_estimable(fit: Record, combinations: Floats) -> Any:
 
 
 def test(fit: Record, hypotheses: Any, values: Any, level: float) -> Table:
-    names = fit._design.names
-    matrix, targets = restrictions(hypotheses, values, names, _columns_by_term(fit))
-    texts = [_written(row, target, names) for row, target in zip(matrix, targets, strict=True)]
-    for text, row, estimable in zip(texts, matrix, is_estimable(fit, matrix), strict=True):
-        if not row.any():
-            raise LinmodError(f"The hypothesis {text} says nothing about the coefficients.")
-        if not estimable:
-            aliased = listed(name for name, flag in zip(names, fit._aliased, strict=True) if flag)
-            raise LinmodError(
-                f"The hypothesis {text} cannot be estimated, as {aliased} is aliased."
-            )
+    check_level(level)
+    design = fit._design
+    spans = dict(zip(design.terms.labels, design.spans, strict=True))
+    matrix, targets = restrictions(hypotheses, values, design.names, spans)
+    _require_testable(fit, matrix, targets)
+    label = _written(matrix, targets, design.names)
+    kept = _independent(matrix, targets)
+    matrix, targets = matrix[kept], targets[kept]
+
     whitened, estimates = fit._inverse_root @ matrix.T, matrix @ np.nan_to_num(fit.coef.values)
-    kept = _independent(whitened, estimates - targets, np.abs(estimates) + np.abs(targets))
-    f = fit._wald(whitened[:, kept], (estimates - targets)[kept])
-    columns: dict[str, Any] = {"df": [len(kept)], "df_resid": [int(fit._df_tests)], "f": [f]}
-    columns["p"] = [f_tail(f, len(kept), fit._df_tests)]
-    if len(texts) == 1:
-        single = inference(estimates - targets, fit._errors_of(whitened), fit._df_tests, level)
-        shifted = {name: single[name] + targets for name in ("lower", "upper")}
-        columns = {"estimate": estimates, "se": single["se"], "t": single["t"]} | shifted | columns
-    notes = covariance_note(fit)
-    if notes and math.isnan(f) and fit.sigma > 0:
-        notes.append(undefined_test_note(fit))
-        warn(notes[-1])
-    return Table(
-        columns, [listed(texts, 4)], title="Linear hypothesis", notes=notes, index_name="hypothesis"
-    )
+    f, df_resid = np.array([fit._wald(whitened, estimates - targets)]), int(fit._df_tests)
+    columns: dict[str, Any] = {}
+    if len(kept) == 1:
+        single = inference(estimates - targets, fit._errors_of(whitened), df_resid, level)
+        columns = {"estimate": estimates, "se": single["se"]}
+        columns |= {limit: single[limit] + targets for limit in ("lower", "upper")}
+        columns["t"] = single["t"]
+    columns |= {"df": [len(kept)], "df_resid": [df_resid], "f": f}
+    columns["p"] = f_tail(f, len(kept), df_resid)
+    notes = joint_test_notes(fit, f)
+    for undefined in notes[1:]:
+        warn(undefined)
+    title = "Linear hypothesis" if len(kept) == 1 else "Linear hypotheses, tested jointly"
+    return Table(columns, [label], title=title, notes=notes, index_name="hypothesis")
 
 
-def _written(row: Floats, target: float, names: list[str]) -> str:
-    pairs = [(row[j], names[j].replace("(Intercept)", "Intercept")) for j in np.flatnonzero(row)]
-    return f"{linear_text(pairs, 7)} = {target + 0.0:g}"
-
-
-def _columns_by_term(fit: Record) -> dict[str, range]:
-    return dict(zip(fit._design.terms.labels, fit._design.spans, strict=True))
-
-
-def _independent(whitened: Floats, departures: Floats, sizes: Floats) -> list[int]:
-    """The hypotheses that do not follow from earlier ones."""
-    lengths = norms(whitened)
-    unit, kept = whitened / lengths, []
-    basis, effects = np.empty((len(unit), 0)), np.empty(0)
-    for index, column in enumerate(unit.T):
-        overlap = basis.T @ column
-        overlap += basis.T @ (column - basis @ overlap)
-        rest, surprise = (
-            column - basis @ overlap,
-            departures[index] / lengths[index] - overlap @ effects,
+def _require_testable(fit: Record, matrix: Floats, targets: Floats) -> None:
+    names = fit._design.names
+    for row in np.flatnonzero(~matrix.any(axis=1) | ~is_estimable(fit, matrix)):
+        text = _written(matrix[[row]], targets[[row]], names)
+        if not matrix[row].any():
+            raise LinmodError(f"The hypothesis {text} says nothing about the coefficients.")
+        aliased = listed(names[column] for column in np.flatnonzero(fit._aliased))
+        raise LinmodError(
+            f"The hypothesis {text} cannot be estimated: its value depends on what is assumed for "
+            f"the aliased {aliased}. The summary gives the relation."
         )
-        if (length := np.linalg.norm(rest)) > 1e-10:
-            basis, effects = (
-                np.column_stack([basis, rest / length]),
-                np.append(effects, surprise / length),
-            )
-            kept.append(index)
-        elif abs(surprise) > 1e-7 * (sizes / lengths).max():
-            raise LinmodError("The hypotheses contradict each other.")
-    return kept
+
+
+def _written(matrix: Floats, targets: Floats, names: Sequence[str]) -> str:
+    def equation(row: Floats, target: float) -> str:
+        used = np.flatnonzero(row).tolist()
+        pairs = [(row[j], names[j].replace("(Intercept)", "Intercept")) for j in used]
+        return f"{linear_text(pairs, 7, 2 * _MOST_WRITTEN)} = {target:z.7g}"
+
+    return listed(map(equation, matrix, targets), _MOST_WRITTEN)
+
+
+def _independent(matrix: Floats, targets: Floats) -> list[int]:
+    """The hypotheses that do not follow from earlier ones."""
+    # Scaled so, the answer depends on neither the coefficients' units nor the equations'.
+    columns = matrix[:, matrix.any(axis=0)]
+    columns = (columns / np.abs(columns).max(axis=0)).T
+    lengths = norms(columns)
+    columns, targets, kept = columns / lengths, targets / lengths, list(range(len(matrix)))
+    while True:
+        triangle = triangle_of(columns[:, kept])
+        is_new = np.append(np.abs(np.diag(triangle)) > 1e-12, False)
+        first = int(is_new.argmin())
+        if first == len(kept):
+            return kept
+        multiples = np.linalg.solve(triangle[:first, :first], triangle[:first, first])
+        target, earlier = targets[kept.pop(first)], targets[kept[:first]]
+        if abs(multiples @ earlier - target) > 1e-9 * max(abs(target), *np.abs(earlier)):
+            raise LinmodError("The hypotheses contradict each other, so they cannot all hold.")

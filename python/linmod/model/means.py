@@ -3,9 +3,9 @@
 import math
 from collections.abc import Sequence
 from itertools import product
-from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from linmod.data import Floats
 from linmod.design import Factor
@@ -16,76 +16,69 @@ from linmod.report.table import Table
 from .hypotheses import is_estimable
 from .notes import covariance_note
 from .record import Record, ratio
-from .tables import inference, kron
-from .tails import tukey_multiplier, tukey_tail
+from .tables import inference
+from .tails import check_level, tukey_multiplier, tukey_tail
 
 MAX_MEANS = 10_000
 MAX_COMPARED = 500
+
+_INESTIMABLE = "NA marks what cannot be estimated, because of an empty cell or other aliasing."
 
 
 class Means(Table):
     """Adjusted means, which can be compared in pairs."""
 
     _fit: Record
-    _combinations: Floats
+    _combinations: Floats  # of the coefficients, a row for each mean
     _level: float
 
     def pairs(self, level: float | None = None) -> Table:
         """Every difference of two means, with Tukey's adjusted p-values and limits."""
-        fit, count, labels = self._fit, len(self), self.rows
+        fit, count, labels, own = self._fit, len(self), self.rows, self._combinations
+        level = self._level if level is None else level
+        check_level(level)
         if count > MAX_COMPARED:
             raise LinmodError(f"pairs() compares at most {MAX_COMPARED} means, not {count:,}.")
-        first, second = np.triu_indices(count, 1)
-        blocks = [
-            _estimate(fit, self._combinations[i] - self._combinations[i + 1 :])
-            for i in range(count - 1)
-        ]
+        blocks = [_estimate(fit, own[i] - own[i + 1 :]) for i in range(count - 1)]
         estimate, se = np.concatenate(blocks, axis=1)
-        # As in emmeans, means that cannot be estimated are not counted in the family.
-        family = max(2, round((1 + math.sqrt(1 + 8 * np.isfinite(estimate).sum())) / 2))
         t, df = ratio(estimate, se), fit._df_tests
-        p, reach = np.full(len(t), np.nan), np.nan * se
-        if df > 0:
-            p = tukey_tail(math.sqrt(2) * np.abs(t), family, df)
-            reach = (
-                tukey_multiplier(self._level if level is None else level, family, df)
-                / math.sqrt(2)
-                * se
-            )
-        columns = {"estimate": estimate, "se": se, "t": t, "p": p}
-        columns |= {"lower": estimate - reach, "upper": estimate + reach}
-        rows = [f"{labels[i]} - {labels[j]}" for i, j in zip(first, second, strict=True)]
-        notes = [f"P-values and limits are adjusted by Tukey's method for {family} means."]
+        p = tukey_tail(math.sqrt(2) * np.abs(t), count, df)
+        reach = tukey_multiplier(level, count, df) / math.sqrt(2) * se
+        limits = {"lower": estimate - reach, "upper": estimate + reach}
+        notes = [f"P-values and {100 * level:g}% limits use Tukey's method for {count} means."]
+        notes += [_INESTIMABLE] if np.isnan(estimate).any() else []
         return Table(
-            columns,
-            rows,
-            title="Differences of adjusted means",
+            {"estimate": estimate, "se": se, "t": t, "p": p} | limits,
+            [f"{labels[i]} - {other}" for i in range(count) for other in labels[i + 1 :]],
+            title=f"Differences of adjusted means: {fit._design.terms.response}",
             notes=notes + covariance_note(fit),
             index_name="pair",
         )
 
 
-def _estimate(fit: Record, combinations: Floats) -> Any:
-    values = [
-        combinations @ np.nan_to_num(fit.coef.values),
-        fit._errors_of(fit._inverse_root @ combinations.T),
-    ]
-    return np.where(is_estimable(fit, combinations), values, np.nan)
-
-
-def _find(fit: Record, name: str) -> int:
-    """The index among the variables of a factor, named by its label or by its column."""
-    design = fit._design
-    factors = {i: v for i, v in enumerate(design.variables) if isinstance(v, Factor)}
-    found = [
-        i for i, factor in factors.items() if factor.label.replace(" ", "") == name.replace(" ", "")
-    ]
-    found = found or [i for i in factors if column_names(design.terms.variables[i])[:1] == [name]]
-    if len(found) != 1:
-        labels = [factor.label for factor in factors.values()]
-        known = f"Its factors are {listed(labels)}." if labels else "It has none."
-        raise LinmodError(f"{name!r} is not a factor of the model.{suggest(name, labels)} {known}")
-    return found[0]
+def means(fit: Record, factors: str | Sequence[str], level: float) -> Means:
+    design, chosen = fit._design, _chosen(fit, factors)
+    counts = [len(factor.levels) for factor in chosen.values()]
+    if math.prod(counts) > MAX_MEANS:
+        raise LinmodError(f"means() gives at most {MAX_MEANS:,} means, not {math.prod(counts):,}.")
+    # The first factor varies fastest, as in R.
+    codes = np.unravel_index(np.arange(math.prod(counts)), counts, order="F")
+    cells = product(*(factor.levels for factor in reversed(chosen.values())))
+    combinations = _reference_rows(fit, dict(zip(chosen, codes, strict=True)))
+    estimate, se = _estimate(fit, combinations)
+    if design.offset is not None:
+        estimate += design.program.at(design.offset, at_means(fit))
+    columns = inference(estimate, se, fit._df_tests, level)
+    notes = _notes(fit, set(chosen)) + ([_INESTIMABLE] if np.isnan(estimate).any() else [])
+    table = Means(
+        {name: columns[name] for name in ("estimate", "se", "lower", "upper")},
+        [" ".join(reversed(cell)) for cell in cells],
+        title=f"Adjusted means of {design.terms.response}, with {100 * level:g}% limits",
+        notes=notes + covariance_note(fit),
+        index_name=":".join(factor.label for factor in chosen.values()),
+    )
+    table._fit, table._combinations, table._level = fit, combinations, level
+    return table
 
 
 def at_means(fit: Record) -> list[Floats]:
@@ -93,67 +86,67 @@ def at_means(fit: Record) -> list[Floats]:
     return [np.array([mean]) for _, _, mean, _ in fit._core.moments.inputs()]
 
 
-def means(fit: Record, factors: str | Sequence[str], level: float) -> Means:
-    design = fit._design
-    is_term = isinstance(factors, str) and factors in design.terms.labels and ":" in factors
-    if is_term:
-        factors = [
-            design.variables[i].label
-            for i in design.terms.terms[design.terms.labels.index(str(factors))]
-        ]
-    chosen = list(
-        dict.fromkeys(
-            _find(fit, str(name)) for name in ([factors] if isinstance(factors, str) else factors)
-        )
-    )
-    levels = [v.levels for v in map(design.variables.__getitem__, chosen) if isinstance(v, Factor)]
-    if not len(chosen) > 0 or math.prod(map(len, levels)) > MAX_MEANS:
-        raise LinmodError(f"means() takes one or more factors, with at most {MAX_MEANS:,} cells.")
-    cells = [cell[::-1] for cell in product(*(range(len(own)) for own in reversed(levels)))]
-    inputs = at_means(fit)
+def _reference_rows(fit: Record, codes: dict[int, NDArray[np.intp]]) -> Floats:
+    """The model matrix at these levels of some variables, averaged over the other factors."""
+    design, inputs = fit._design, at_means(fit)
+    count = len(next(iter(codes.values())))
 
-    combinations = np.ones((len(cells), len(design.names)))
+    def columns_of(index: int, is_full: bool) -> Floats:
+        variable = design.variables[index]
+        if not isinstance(variable, Factor):
+            nodes = range(variable.node, variable.node + len(variable.suffixes))
+            return np.array([[design.program.at(node, inputs) for node in nodes]])
+        coding = variable.coding(is_full)
+        return coding[codes[index]] if index in codes else coding.mean(0, keepdims=True)
+
+    rows = np.ones((count, len(design.names)))
     for term, span in enumerate(design.spans):
-        choices: list[Any] = []  # for each variable, its columns in each cell
-        for index, (variable, is_full) in zip(
-            design.terms.terms[term], design.coded(term), strict=True
-        ):
-            if not isinstance(variable, Factor):
-                nodes = range(variable.node, variable.node + len(variable.suffixes))
-                choices.append(
-                    [np.array([design.program.at(node, inputs) for node in nodes])] * len(cells)
-                )
-            elif index in chosen:
-                choices.append(
-                    variable.coding(is_full)[[cell[chosen.index(index)] for cell in cells]]
-                )
-            else:
-                choices.append([variable.coding(is_full).mean(axis=0)] * len(cells))
-        combinations[:, span] = [kron(list(columns)) for columns in zip(*choices, strict=True)]
-
-    estimate, se = _estimate(fit, combinations)
-    if design.offset is not None:
-        estimate += design.program.at(design.offset, inputs)
-    columns = inference(estimate, se, fit._df_tests, level)
-    table = Means(
-        {name: columns[name] for name in ("estimate", "se", "lower", "upper")},
-        [" ".join(own[i] for own, i in zip(levels, cell, strict=True)) for cell in cells],
-        title=f"Adjusted means of {design.terms.response}",
-        notes=_notes(fit, chosen),
-        index_name=":".join(design.variables[i].label for i in chosen),
-    )
-    table._fit, table._combinations, table._level = fit, combinations, level
-    return table
+        block = np.ones((count, 1))
+        for index, (_, is_full) in zip(design.terms.terms[term], design.coded(term), strict=True):
+            block = (columns_of(index, is_full)[:, :, None] * block[:, None]).reshape(count, -1)
+        rows[:, span] = block
+    return rows
 
 
-def _notes(fit: Record, chosen: list[int]) -> list[str]:
+def _estimate(fit: Record, combinations: Floats) -> Floats:
+    """The combinations' values, over their standard errors."""
+    values = combinations @ np.nan_to_num(fit.coef.values)
+    errors = fit._errors_of(fit._inverse_root @ combinations.T)
+    return np.where(is_estimable(fit, combinations), [values, errors], np.nan)
+
+
+def _chosen(fit: Record, asked: str | Sequence[str]) -> dict[int, Factor]:
+    """The factors that were asked for, by their place among the variables."""
+    design = fit._design
+    factors = {i: v for i, v in enumerate(design.variables) if isinstance(v, Factor)}
+    labels = [factor.label for factor in factors.values()]
+    columns = {i: column_names(design.terms.variables[i])[:1] for i in factors}
+
+    def find(name: str) -> list[int]:
+        """By a factor's label or its column, or several joined as in `g:h`."""
+        found = [i for i in factors if factors[i].label.replace(" ", "") == name.replace(" ", "")]
+        found = found or [i for i in factors if columns[i] == [name]]
+        if len(found) == 1:
+            return found
+        if ":" in name:
+            return [index for part in name.split(":") for index in find(part.strip())]
+        known = f"Its factors are {listed(labels)}." if labels else "It has none."
+        raise LinmodError(f"{name!r} is not a factor of the model.{suggest(name, labels)} {known}")
+
+    names = [asked] if isinstance(asked, str) else asked
+    if not isinstance(names, Sequence) or not names:
+        raise LinmodError('means() takes the name of a factor, or a list such as ["g", "h"].')
+    return {index: factors[index] for name in names for index in find(str(name))}
+
+
+def _notes(fit: Record, chosen: set[int]) -> list[str]:
     design, notes = fit._design, []
     others = [v for i, v in enumerate(design.variables) if i not in chosen]
     if averaged := [v.label for v in others if isinstance(v, Factor)]:
         notes.append(f"Averaged equally over the levels of {listed(averaged)}.")
-    if len(averaged) < len(others):
+    if len(averaged) < len(others) or design.offset is not None:
         notes.append("Numeric columns are held at their means.")
-    terms = [set(term) for term in design.terms.terms]
-    if any(term & set(chosen) and term - set(chosen) for term in terms):
-        notes.append("The factor is in an interaction, so its differences vary with other terms.")
-    return notes + covariance_note(fit)
+    terms = zip(map(set, design.terms.terms), design.terms.labels, strict=True)
+    if mixed := [label for term, label in terms if term & chosen and term - chosen]:
+        notes.append(f"The model has {listed(mixed)}, so the differences vary with other terms.")
+    return notes

@@ -46,9 +46,7 @@ def glance(fit: Record) -> Table:
 
 def summary(fit: Record) -> Summary:
     columns = {"estimate": fit.coef, "se": fit.se, "t": fit.t, "p": fit.p}
-    remarks = notes(fit)
-    if fit._covariance is not None and fit.df_model and math.isnan(fit.f) and fit.sigma > 0:
-        remarks.append(undefined_test_note(fit))
+    remarks = notes(fit) + (joint_test_notes(fit, np.array([fit.f]))[1:] if fit.df_model else [])
     return Summary(
         formula=fit.formula,
         coefficients=Table(columns, fit._design.names),
@@ -70,12 +68,18 @@ def summary(fit: Record) -> Summary:
 def undefined_test_note(fit: Record) -> str:
     is_clustered = fit._df_tests != fit.df_resid
     cause = "too few clusters" if is_clustered else "rows that decide their own fitted value"
-    return f"A joint test is NaN where its covariance is singular or undefined, here from {cause}."
+    return f"A test is NaN where its covariance is singular or undefined, here from {cause}."
+
+
+def joint_test_notes(fit: Record, f: Floats) -> list[str]:
+    """Under a table of F tests: the robust covariance, and then why it leaves any undefined."""
+    is_undefined = fit._covariance is not None and fit.sigma > 0 and np.isnan(f).any()
+    return covariance_note(fit) + ([undefined_test_note(fit)] if is_undefined else [])
 
 
 def kron(matrices: list[Floats]) -> Floats:
     """The Kronecker product in which the first matrix varies fastest, as a term's columns do."""
-    return reduce(np.kron, reversed(matrices))
+    return reduce(lambda faster, slower: np.kron(slower, faster).astype(float), matrices)
 
 
 def dummy_coef(fit: Record) -> Table:
@@ -102,7 +106,7 @@ def standardized(fit: Record, level: float) -> Table:
     spreads = np.array([norm for _, norm in fit._core.column_spreads()])
     units = ratio(spreads, fit._core.moments.mean_and_norm(0)[1])
     columns = inference((fit.coef * units)[first:], (fit.se * units)[first:], fit._df_tests, level)
-    title = "Standardised coefficients: standard deviations of the response per one of each column"
+    title = "Standardised coefficients, in standard deviations of the response and of each column"
     return Table(columns, fit._design.names[first:], title=title, notes=covariance_note(fit))
 
 
@@ -120,5 +124,6 @@ def vif(fit: Record) -> Table:
         for term in parts
     ]
     values, df = np.array(core.vif()), np.array(widths, dtype=int)
+    remarks = ["Inf marks a term in an aliasing relation."] if np.isinf(values).any() else []
     columns = {"vif": values, "df": df, "adjusted": values ** (1 / (2 * df))}
-    return Table(columns, design.terms.labels, title="Variance inflation factors")
+    return Table(columns, design.terms.labels, title="Variance inflation factors", notes=remarks)

@@ -9,6 +9,9 @@ import numpy as np
 
 from linmod.errors import LinmodError
 
+# Each studentised range is integrated over a grid, so many are taken in pieces to save memory.
+_RANGES_AT_ONCE = 500
+
 
 def t_tails(t: Any, df: Any) -> Any:
     """The two-sided p-value."""
@@ -29,8 +32,12 @@ def chi_squared_tail(statistic: float, df: float) -> float:
     return float(chdtrc(df, statistic))
 
 
+def is_number(value: object) -> bool:
+    return isinstance(value, Real)
+
+
 def check_level(level: float) -> None:
-    if not (isinstance(level, Real) and 0 < level < 1):
+    if not (is_number(level) and 0 < level < 1):
         raise LinmodError(f"level must be between 0 and 1, as in 0.95, not {level!r}.")
 
 
@@ -66,7 +73,13 @@ def tukey_tail(q: Any, groups: int, df: float) -> Any:
     """
     from scipy.special import logsumexp
 
-    q = np.asarray(q, dtype=float)[..., None]
+    q = np.asarray(q, dtype=float)
+    if not df > 0:
+        return np.full(q.shape, np.nan)
+    if q.size > _RANGES_AT_ONCE:
+        pieces = np.array_split(q, math.ceil(q.size / _RANGES_AT_ONCE))
+        return np.concatenate([tukey_tail(piece, groups, df) for piece in pieces])
+    q = np.minimum(q, 1e150)[..., None]
     width = 10 / math.sqrt(2 * df)
     grid = np.linspace(-max(width, 36 / df), width + min(2, 30 / df), 300)
 
@@ -80,7 +93,10 @@ def tukey_tail(q: Any, groups: int, df: float) -> Any:
 
 
 def tukey_multiplier(level: float, groups: int, df: float) -> float:
+    """The studentised range's quantile."""
     from scipy.optimize import brentq
 
-    check_level(level)
-    return float(brentq(lambda q: tukey_tail(q, groups, df) - (1 - level), 0, 1e9, xtol=1e-12))
+    if not df > 0:
+        return math.nan
+    log_q = brentq(lambda x: tukey_tail(math.exp(x), groups, df) - (1 - level), -50, 50, xtol=1e-13)
+    return math.exp(log_q)

@@ -1,12 +1,16 @@
 """A page for the terminal, laid out as R prints."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from linmod.report.digits import STARS
 from linmod.report.grid import Column, Grid, Page
 from linmod.report.strings import pad, visible, width, wrap
 
 WIDTH = 100
+# Up to this many labels longer than this may be replaced by numbers, with a key.
+_MOST_KEYED = 9
+_LONG_LABEL = 20
 _GUTTER = "  "
 _INDENT = "    "
 _LEGEND = "Signif. codes:  0 " + "".join(f"'{mark}' {level} " for level, mark in STARS) + "' ' 1"
@@ -49,6 +53,8 @@ def _grid(grid: Grid) -> list[str]:
     panels = list(_panels(labels, strips))
     prose: list[Column] = []
     if len(panels) > 1:
+        if grid.labels.width > _LONG_LABEL and (keyed := _with_key(grid, strips)):
+            return keyed
         # Sentences read better beneath their row than squeezed into a column.
         prose = [column for column in grid.columns if column.prose]
         strips = [s for s, column in zip(strips, grid.columns, strict=True) if not column.prose]
@@ -67,6 +73,16 @@ def _grid(grid: Grid) -> list[str]:
             if panel is panels[-1]:
                 lines += _sentences(prose, position)
     return lines
+
+
+def _with_key(grid: Grid, strips: list[list[str]]) -> list[str]:
+    """A few long labels, such as formulas, numbered above the table, if that keeps it whole."""
+    names = grid.labels.cells
+    numbers = Column("", [f"({row + 1})" for row in range(len(names))])
+    if len(names) > _MOST_KEYED or len(list(_panels(_strip(numbers), strips))) > 1:
+        return []
+    key = [f"{number} {name}" for number, name in zip(numbers.cells, names, strict=True)]
+    return [*_paragraphs(key), "", *_grid(replace(grid, labels=numbers))]
 
 
 def _strip(column: Column) -> list[str]:

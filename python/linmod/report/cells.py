@@ -6,18 +6,19 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from linmod.report.digits import MISSING, format_numbers, format_p, format_t, stars
+from linmod.report.digits import MISSING, format_number, format_numbers, format_p, format_t, stars
 from linmod.report.grid import Column
-
-# An analysis of variance has no test on these rows, so NaN there is no missing value.
-_UNTESTED_ROWS = ("Residuals", "Total")
-_TEST_COLUMNS = ("f", "p", "mean_sq")
 
 
 def format_column(
-    name: str, array: NDArray[Any], labels: Sequence[str], *, starred: bool = False
+    name: str,
+    array: NDArray[Any],
+    *,
+    starred: bool = False,
+    untested: Sequence[int] = (),
+    mixed_units: bool = False,
 ) -> Column:
-    """The column `name`, whose rows have these `labels`. If `starred`, it holds p-values."""
+    """The column `name`. If `starred`, it holds p-values. The other options are a Table's."""
     values = array.tolist()
     if array.dtype.kind in "iu":
         return Column(name, [str(value) for value in values], numeric=True)
@@ -26,13 +27,12 @@ def format_column(
 
     if name == "p" or name.endswith("_p"):
         cells = format_p(values)
+    elif mixed_units:
+        cells = [format_number(value) for value in values]
     else:
         cells = format_t(values) if name == "t" else format_numbers(values)
-    if name in _TEST_COLUMNS:
-        cells = [
-            "" if cell == MISSING and label in _UNTESTED_ROWS else cell
-            for cell, label in zip(cells, labels, strict=True)
-        ]
+    for row in untested:
+        cells[row] = "" if cells[row] == MISSING else cells[row]
     marks = [mark and " " + mark for mark in map(stars, values)] if starred else []
     return Column(name, cells, numeric=True, marks=marks)
 

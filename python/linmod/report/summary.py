@@ -71,8 +71,8 @@ class Summary(Printable):
         labels = [str(names[row]) for row in rows]
         # An estimate is read against its error, so the two share their decimals.
         both = format_numbers([*table["estimate"][rows], *table["se"][rows]], 4, 4)
-        t = format_column("t", table["t"][rows], labels)
-        p = format_column("p", table["p"][rows], labels, starred=True)
+        t = format_column("t", table["t"][rows])
+        p = format_column("p", table["p"][rows], starred=True)
         columns = [
             Column("Estimate", both[: len(rows)], numeric=True),
             Column("Std. Error", both[len(rows) :], numeric=True),

@@ -28,6 +28,9 @@ class Table(Printable):
     `table["se"]` is a read-only array and `table["x", "se"]` is one value. As with a data
     frame, `len` counts the rows, while `in` and iteration go over the columns' names.
     Without `rows`, the rows are known by their positions.
+
+    Two options affect only the display. In the `untested` rows, such as an ANOVA's residuals, NaN
+    means "does not apply" and is left blank. With `mixed_units`, numbers share no decimals.
     """
 
     # The largest table that is displayed whole.
@@ -42,12 +45,15 @@ class Table(Printable):
         title: str = "",
         notes: Sequence[str] = (),
         index_name: str = "term",
+        untested: Sequence[int] = (),
+        mixed_units: bool = False,
     ) -> None:
         self._arrays = {name: np.asarray(values) for name, values in columns.items()}
         self._labels = rows
         self.title = title
         self.notes = tuple(notes)
         self.index_name = index_name
+        self._untested, self._mixed_units = untested, mixed_units
         first = next(iter(self._arrays.values()), np.empty(0))
         self._length = first.size if rows is None else len(rows)
         for name, array in self._arrays.items():
@@ -165,8 +171,15 @@ class Table(Printable):
         labels = [str(row if self._labels is None else self._labels[row]) for row in rows]
         starred = "p" in names and ("t" in self._arrays or "f" in self._arrays)
         taken = np.asarray(rows, dtype=np.intp)
+        untested = np.flatnonzero(np.isin(taken, self._untested)).tolist()
         columns = [
-            format_column(name, self._arrays[name][taken], labels, starred=starred and name == "p")
+            format_column(
+                name,
+                self._arrays[name][taken],
+                starred=starred and name == "p",
+                untested=untested,
+                mixed_units=self._mixed_units,
+            )
             for name in names
         ]
         return Grid(Column("", labels), columns, starred=starred)
