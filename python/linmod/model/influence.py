@@ -1,16 +1,18 @@
 """How much each row sways a fit. Nothing here is larger than the rows times the coefficients."""
 
 import math
+from itertools import compress
+from operator import add
 from typing import Any
 
 import numpy as np
 
-from linmod.data import as_frame
+from linmod.data import Floats, Frame, as_frame
 from linmod.errors import DataError, listed
 from linmod.report.table import Table
 
 from .covariance import norms
-from .record import Record, ratio
+from .record import Record, Rows, ratio
 
 MEASURES = ("leverage", "std_resid", "student_resid", "cooks_d", "dffits")
 
@@ -25,31 +27,52 @@ def influence(fit: Record) -> Table:
 
 
 def dfbetas(fit: Record) -> Table:
-    weight, leverage, student = fit._per_row("dfbetas()", "weight", "leverage", "student_resid")
-    kept = np.flatnonzero(~fit._aliased)
-    root = fit._inverse_root[:, kept]
-    directions = np.ascontiguousarray((root / norms(root)).T)
-    changes = fit._core.whitened(fit._need_rows("").inputs, "fitted", directions)
-    changes *= student * np.sqrt(ratio(weight, 1 - leverage))
-    columns = {
-        fit._design.names[column]: change for column, change in zip(kept, changes, strict=True)
-    }
+    names = compress(fit._design.names, ~fit._aliased)
+    columns = dict(zip(names, fit._gathered("dfbetas()", _changes), strict=True))
     title = "Change in each coefficient due to each row, in standard errors"
     return Table(columns, title=title, notes=_classical_note(fit))
 
 
+def _changes(fit: Record, rows: Rows) -> Floats:
+    wanted = ("weight", "leverage", "student_resid")
+    weight, leverage, student = fit._core.per_row(rows.inputs, rows.role, wanted)
+    root = fit._inverse_root[:, ~fit._aliased]
+    directions = np.ascontiguousarray((root / norms(root)).T)
+    changes = fit._core.whitened(rows.inputs, rows.role, directions)
+    changes *= student * np.sqrt(ratio(weight, 1 - leverage))
+    return changes
+
+
 def augment(fit: Record, data: Any) -> Any:
-    own = fit._need_rows("augment()").frame
-    frame = own.reopened() if data is None else as_frame(data)
-    values = fit._per_row("augment()", "fitted", "residual", *MEASURES)
-    columns = dict(zip(("fitted", "residuals", *MEASURES), values, strict=True))
-    if taken := [name for name in columns if name in frame]:
-        raise DataError(f"The data already have {listed(map(repr, taken))}. Rename or drop them.")
-    if frame.count_rows() != values.shape[1] or not _has_same_rows(fit, frame, values[0]):
+    if fit._stream is not None:
+        if data is not None:
+            raise DataError(
+                "On data that came in batches, augment() reads them again, so pass it none. "
+                "For other rows, use predict()."
+            )
+        return fit._stream.lazily(fit, "augment()", _augmented_batch)
+    rows = fit._need_rows("augment()")
+    frame = rows.frame.reopened() if data is None else as_frame(data)
+    columns = _added_columns(fit, rows, frame)
+    fitted = columns["fitted"]
+    if frame.count_rows() != len(fitted) or not _has_same_rows(fit, frame, fitted):
         raise DataError(
-            "augment() takes the rows that were fitted, in the same order. For others, use predict()."
+            "augment() takes the rows that were fitted, in the same order. "
+            "For others, use predict()."
         )
     return frame.with_columns(columns)
+
+
+def _augmented_batch(fit: Record, rows: Rows) -> Any:
+    return rows.frame.with_columns(_added_columns(fit, rows, rows.frame))
+
+
+def _added_columns(fit: Record, rows: Rows, frame: Frame) -> dict[str, Floats]:
+    names = ("fitted", "residuals", *MEASURES)
+    if taken := [name for name in names if name in frame]:
+        raise DataError(f"The data already have {listed(map(repr, taken))}. Rename or drop them.")
+    values = fit._core.per_row(rows.inputs, rows.role, ("fitted", "residual", *MEASURES))
+    return dict(zip(names, values, strict=True))
 
 
 def _has_same_rows(fit: Record, frame: Any, fitted: Any) -> bool:
@@ -59,9 +82,11 @@ def _has_same_rows(fit: Record, frame: Any, fitted: Any) -> bool:
 
 def loo_rmse(fit: Record) -> float:
     """The root mean squared error of predicting each row from the others, under the weights."""
-    residual, weight, leverage = fit._per_row(
-        "Leave-one-out error", "residual", "weight", "leverage"
-    )
-    used = weight > 0
-    errors = ratio(residual[used], 1 - leverage[used])
-    return math.sqrt(np.average(errors**2, weights=weight[used]))
+    squares = fit._over_rows("Leave-one-out error", _left_out_squares, add)
+    return math.sqrt(squares / fit._core.moments.total_weight)
+
+
+def _left_out_squares(fit: Record, rows: Rows) -> float:
+    wanted = ("residual", "weight", "leverage")
+    residual, weight, leverage = fit._core.per_row(rows.inputs, rows.role, wanted)
+    return float(np.sum(weight * ratio(residual, 1 - leverage) ** 2, where=weight > 0))

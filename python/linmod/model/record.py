@@ -1,9 +1,10 @@
 """What a fit is made of, and the figures that follow from that directly."""
 
 import math
-from collections.abc import Iterator, Sequence
-from functools import cached_property
-from typing import Any, NamedTuple, Self
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
+from operator import iadd
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -16,6 +17,11 @@ from linmod.report.vector import Vector
 from .covariance import Covariance, norms, wald
 from .tails import f_tail, t_tails
 
+if TYPE_CHECKING:
+    from linmod.streams import Stream
+
+T = TypeVar("T")
+
 
 class Rows(NamedTuple):
     """The rows of a fit, borrowed from the user."""
@@ -23,6 +29,7 @@ class Rows(NamedTuple):
     frame: Frame
     inputs: list[Any]  # as the core read them
     missing: str = "drop"
+    role: Literal["fitted", "observed"] = "fitted"  # "observed" for one batch of a stream
 
 
 class _Names(Sequence[str]):
@@ -58,6 +65,7 @@ class Record:
     _covariance: Covariance | None = None  # None for the classical one
     _remarks: tuple[str, ...] = ()  # notes that the rest does not imply
     _steps: Any = None
+    _stream: "Stream | None" = None  # in place of `_rows`, for data that came in batches
 
     @classmethod
     def _of(cls, core: _core.Fit, design: Design, rows: Rows | None) -> Self:
@@ -68,14 +76,17 @@ class Record:
     def _with(self, **changes: Any) -> Self:
         """A fit that differs in these members."""
         fit = self._of(self._core, self._design, self._rows)
-        kept = {"_covariance": self._covariance, "_remarks": self._remarks, "_steps": self._steps}
-        fit.__dict__.update(kept | changes)
+        kept = ("_covariance", "_remarks", "_steps", "_stream")
+        fit.__dict__.update({name: getattr(self, name) for name in kept} | changes)
         return fit
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"A fit cannot be changed, so {name!r} cannot be set.")
 
     def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Self:
         return self
 
     # A small fit on arrays takes less time than describing it, so that waits until it is needed.
@@ -94,7 +105,24 @@ class Record:
         describe, *arguments = self.__dict__["_describe"]
         return describe(*arguments)
 
+    @property
+    def _has_rows(self) -> bool:
+        """Whether `_over_rows` can run."""
+        return self._rows is not None if self._stream is None else self._stream.source.can_reread
+
+    @property
+    def _missing(self) -> str:
+        """What a refit does with incomplete rows."""
+        origin = self._rows if self._stream is None else self._stream
+        return "drop" if origin is None else origin.missing
+
     def _need_rows(self, purpose: str) -> Rows:
+        """All the rows at once."""
+        if self._stream is not None:
+            raise DataError(
+                f"{purpose or 'This'} needs all the fitted rows in memory at once, but they came "
+                "in batches. Fit a sample that does fit in memory, and call it on that."
+            )
         if self._rows is None:
             raise DataError(
                 f"{purpose} needs the fitted rows, which a saved model does not keep. "
@@ -102,9 +130,29 @@ class Record:
             )
         return self._rows
 
+    def _over_rows(
+        self,
+        purpose: str,
+        work: Callable[["Record", Rows], T],
+        merge: Callable[[T, T], T],
+        columns: Sequence[str] = (),
+    ) -> T:
+        """Does some work on the rows: all at once, or else batch by batch.
+
+        `merge` joins the results of adjacent batches, and may change the first. `columns` are
+        those that the work reads besides the model's own.
+        """
+        if self._stream is None:
+            return work(self, self._need_rows(purpose))
+        return self._stream.over_rows(self, purpose, work, merge, columns)
+
+    def _gathered(self, purpose: str, work: Callable[["Record", Rows], Floats]) -> Floats:
+        """The results of some work that has a column for each input row."""
+        return joined(self._over_rows(purpose, partial(_as_piece, work), iadd))
+
     def _per_row(self, purpose: str, *quantities: str) -> Floats:
         """A row of the result for each quantity, and a column for each input row."""
-        return self._core.per_row(self._need_rows(purpose).inputs, "fitted", quantities)
+        return self._gathered(purpose, partial(_quantities, quantities))
 
     def _vector(self, values: Floats) -> Vector:
         return Vector(read_only(values), _Names(self))
@@ -286,6 +334,19 @@ class Record:
     def residuals(self) -> Floats:
         """The response less the fitted value; NaN where the row was left out."""
         return read_only(self._per_row("residuals", "residual")[0])
+
+
+def _quantities(quantities: Sequence[str], fit: Record, rows: Rows) -> Floats:
+    return fit._core.per_row(rows.inputs, rows.role, quantities)
+
+
+def _as_piece(work: Callable[[Record, Rows], Floats], fit: Record, rows: Rows) -> list[Floats]:
+    return [work(fit, rows)]
+
+
+def joined(pieces: Sequence[Floats]) -> Floats:
+    """Arrays with a column for each row, end to end. A single one is not copied."""
+    return pieces[0] if len(pieces) == 1 else np.concatenate(pieces, axis=-1)
 
 
 def information(loglik: Any, rank: Any, penalty: Any) -> Any:

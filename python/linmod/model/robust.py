@@ -1,11 +1,16 @@
-"""Covariances that do not assume equal or independent errors."""
+"""Covariances that do not assume equal or independent errors.
 
+Each is a sum over the rows, so each is made batch by batch where the rows come that way.
+"""
+
+from functools import partial
+from itertools import compress
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from linmod.data import Floats, Labels
+from linmod.data import Floats
 from linmod.errors import DataError, LinmodError, choose, listed, warn
 
 from .covariance import Covariance
@@ -35,34 +40,42 @@ def covariance(fit: Record, kind: str | None, lags: int | None, cluster: Any) ->
     kind = check_options(kind, lags, cluster)
     if kind == "classical":
         return None
-    rows = fit._need_rows("with_vcov()")
     if cluster is not None:
-        return _clustered(fit, rows, cluster, is_corrected=kind != "HC0")
+        return _clustered(fit, cluster, is_corrected=kind != "HC0")
     if kind == "HAC":
-        lags = default_lags(fit) if lags is None else lags
-        return newey_west(fit, _lagged_products(fit, rows, lags), lags)
-    meat, undefined_rows = fit._core.meat(rows.inputs, "fitted", LEVERAGE_POWERS[kind])
-    described = [rows.frame.describe_row(row) for row in undefined_rows]
-    return heteroscedastic(fit, kind, meat, whitened_at(fit, rows, undefined_rows), described)
+        return _newey_west(fit, default_lags(fit) if lags is None else int(lags))
+    return _heteroscedastic(fit, kind)
 
 
-def whitened_at(fit: Record, rows: Rows, positions: list[int]) -> Floats:
-    """Some rows of the model's orthonormal columns."""
+class _Meat(NamedTuple):
+    """The summed squares of the scores, and the rows of leverage one that they leave out."""
+
+    total: Floats
+    undefined: Floats  # those rows of the model's orthonormal columns
+    places: list[str]
+
+    def merged(self, other: "_Meat") -> "_Meat":
+        undefined = np.vstack([self.undefined, other.undefined])
+        return _Meat(self.total + other.total, undefined, self.places + other.places)
+
+
+def _meat(power: int, fit: Record, rows: Rows) -> _Meat:
+    total, positions = fit._core.meat(rows.inputs, rows.role, power)
     if not positions:
-        return np.empty((0, len(fit._aliased)))
+        return _Meat(total, np.empty((0, len(total))), [])
     inputs = fit._design.new_inputs(rows.frame.take(np.array(positions)), True)
-    return fit._core.whitened(inputs, "new").T
+    places = [rows.frame.describe_row(row) for row in positions]
+    return _Meat(total, fit._core.whitened(inputs, "new").T, places)
 
 
-def heteroscedastic(
-    fit: Record, kind: str, meat: Floats, undefined: Floats, rows: list[str]
-) -> Covariance:
-    """HC0 to HC3, from the summed meat and the rows of leverage one."""
+def _heteroscedastic(fit: Record, kind: str) -> Covariance:
+    work = partial(_meat, LEVERAGE_POWERS[kind])
+    meat, undefined, places = fit._over_rows("with_vcov()", work, _Meat.merged)
     notes: tuple[str, ...] = ()
-    if rows and fit.df_resid:
+    if places and fit.df_resid:
         notes = (
             f"{kind} is undefined for what depends on a row of leverage 1, so that is NaN: "
-            f'{listed(rows)}. "HC1" is defined there.',
+            f'{listed(places)}. "HC1" is defined there.',
         )
         warn(notes[0])
     if kind == "HC1" and fit.df_resid:
@@ -71,34 +84,63 @@ def heteroscedastic(
     return Covariance(kind, meat, fit.df_resid, np.ascontiguousarray(directions), notes)
 
 
-def cluster_labels(fit: Record, rows: Rows, cluster: Any, role: Any) -> tuple[Labels, Any]:
-    """The clusters, and which of them have a row that the fit uses."""
-    labels = rows.frame.vector(cluster, "cluster=").labels()
-    codes, moments = labels.code_array(), fit._core.moments
-    if role != "fitted" or moments.n < len(codes):
-        used = fit._core.per_row(rows.inputs, role, ["weight"])[0] > 0
-        codes = np.where(used, codes, len(labels.values))
+class _ClusterTotals:
+    """The total score of each cluster that has a row in the fit."""
+
+    def __init__(self, cluster: Any, fit: Record, rows: Rows) -> None:
+        if isinstance(cluster, str) and rows.role == "fitted":
+            # The column may be new. Reading the model's own again shows that the rows are the same.
+            frame = rows.frame.reopened()
+            rows = Rows(frame, fit._design.program.columns(frame))
+        labels = rows.frame.vector(cluster, "cluster=").labels()
+        count, codes = len(labels.values), np.ascontiguousarray(labels.code_array())
+        in_use = _clusters_in_use(fit, rows, codes, count)
+        scores = fit._core.cluster_scores(rows.inputs, rows.role, codes, count)
+        self._scores = scores if in_use.all() else scores[in_use]
+        self._labels = list(compress(labels.values, in_use.tolist()))
+        self._positions: dict[Any, int] = {}  # of each label, once there is something to merge
+
+    @property
+    def scores(self) -> Floats:
+        return self._scores[: len(self._labels)]
+
+    def merged(self, other: "_ClusterTotals") -> "_ClusterTotals":
+        if not self._positions:
+            self._positions = {label: at for at, label in enumerate(self._labels)}
+        for label in other._labels:
+            if self._positions.setdefault(label, len(self._labels)) == len(self._labels):
+                self._labels.append(label)
+        if len(self._labels) > len(self._scores):  # with room to spare, so that it is seldom copied
+            spare = len(self._labels) * 3 // 2 - len(self._scores)
+            self._scores = np.pad(self._scores, ((0, spare), (0, 0)))
+        targets = np.array([self._positions[label] for label in other._labels], dtype=np.intp)
+        np.add.at(self._scores, targets, other.scores)
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_scores": self.scores, "_labels": self._labels, "_positions": {}}
+
+
+def _clusters_in_use(fit: Record, rows: Rows, codes: Any, count: int) -> Any:
+    if rows.role != "fitted" or fit.n < len(codes):
+        used = fit._core.per_row(rows.inputs, rows.role, ["weight"])[0] > 0
+        codes = np.where(used, codes, count)
     if codes.min(initial=0) < 0:
         raise DataError(
             f"The cluster is missing at {rows.frame.describe_row(int(codes.argmin()))}, which the "
             "fit uses. Fill it in, or fit without that row."
         )
-    return labels, np.bincount(codes, minlength=len(labels.values))[: len(labels.values)] > 0
+    return np.bincount(codes, minlength=count)[:count] > 0
 
 
-def _clustered(fit: Record, rows: Rows, cluster: Any, is_corrected: bool) -> Covariance:
-    if isinstance(cluster, str):
-        # The column may be new. Reading the model's own again shows that the rows are the same.
-        frame = rows.frame.reopened()
-        rows = Rows(frame, fit._design.program.columns(frame))
-    labels, in_use = cluster_labels(fit, rows, cluster, "fitted")
-    codes = np.ascontiguousarray(labels.code_array())
-    scores = fit._core.cluster_scores(rows.inputs, "fitted", codes, len(labels.values))
-    return clustered(fit, scores, int(in_use.sum()), is_corrected)
-
-
-def clustered(fit: Record, scores: Floats, count: int, is_corrected: bool = True) -> Covariance:
+def _clustered(fit: Record, cluster: Any, is_corrected: bool) -> Covariance:
     """From each cluster's total score, with the usual small-sample factors."""
+    columns = [cluster] if isinstance(cluster, str) else []
+    if fit._stream is not None and not columns:
+        raise DataError("With data that come in batches, cluster= must name a column.")
+    work = partial(_ClusterTotals, cluster)
+    scores = fit._over_rows("with_vcov()", work, _ClusterTotals.merged, columns).scores
+    count = len(scores)
     if count < 2:
         raise DataError("The fitted rows are all in one cluster, but clustered errors need two.")
     factor = count / (count - 1) * ((fit.n - 1) / max(fit.df_resid, 1) if is_corrected else 1)
@@ -111,48 +153,55 @@ def default_lags(fit: Record) -> int:
     return int(4 * (fit.n / 100) ** (2 / 9))
 
 
-def newey_west(fit: Record, meat: Floats, lags: int) -> Covariance:
+def _newey_west(fit: Record, lags: int) -> Covariance:
+    if lags >= fit.n:
+        raise LinmodError(f"lags= must be less than the {fit.n:,} rows.")
+    meat = fit._over_rows("with_vcov()", partial(_stretch, lags), _Stretch.merged).total
     note = f"Newey-West errors take the rows in order, with {lags:,} lag{'s' * (lags != 1)}."
     return Covariance("Newey-West (HAC)", meat, fit.df_resid, notes=(note,))
 
 
-class BartlettSum:
-    """Sums lagged products of scores under Bartlett's weights, fed in order.
+class _Stretch(NamedTuple):
+    """The lagged products within consecutive rows, and the scores within reach of either end."""
 
-    That sum is the cross-product of the scores' moving totals, so its cost ignores the lags.
+    lags: int
+    total: Floats
+    head: Floats
+    tail: Floats
+
+    def merged(self, later: "_Stretch") -> "_Stretch":
+        lags, seam = self.lags, np.hstack([self.tail, later.head])
+        across = _bartlett(seam, lags) - _bartlett(self.tail, lags) - _bartlett(later.head, lags)
+        head = np.hstack([self.head, later.head])[:, :lags]
+        tail = _last(np.hstack([self.tail, later.tail]), lags)
+        return _Stretch(lags, self.total + later.total + across, head, tail)
+
+
+def _stretch(lags: int, fit: Record, rows: Rows) -> _Stretch:
+    residual, weight = fit._core.per_row(rows.inputs, rows.role, ["residual", "weight"])
+    scores, used = fit._core.whitened(rows.inputs, rows.role), weight > 0
+    scores *= weight * residual * (1 / fit.sigma if fit.sigma > 0 else 0)
+    scores = scores if used.all() else scores[:, used]
+    return _Stretch(lags, _bartlett(scores, lags), scores[:, :lags].copy(), _last(scores, lags))
+
+
+def _last(scores: Floats, count: int) -> Floats:
+    return scores[:, max(scores.shape[1] - count, 0) :].copy()
+
+
+def _bartlett(scores: Floats, lags: int) -> Floats:
+    """The sum of the scores' lagged products under Bartlett's weights.
+
+    That is the cross-product of the scores' moving totals, so its cost ignores the lags.
     """
-
-    def __init__(self, fit: Record, lags: int) -> None:
-        if lags >= fit.n:
-            raise LinmodError(f"lags= must be less than the {fit.n:,} rows.")
-        width = len(fit._aliased)
-        self._fit, self._recent = fit, np.zeros((width, lags))
-        self._total = np.zeros((width, width))
-
-    def add_rows(self, inputs: list[Any], role: Any) -> None:
-        core = self._fit._core
-        residual, weight = core.per_row(inputs, role, ["residual", "weight"])
-        scores, used = core.whitened(inputs, role), weight > 0
-        scores *= weight * residual * (1 / self._fit.sigma if self._fit.sigma > 0 else 0)
-        scores = scores if used.all() else scores[:, used]
-        step = max(_SCORES_AT_ONCE // max(len(scores), 1), self._recent.shape[1], 1)
-        for start in range(0, scores.shape[1], step):
-            self._add(scores[:, start : start + step])
-
-    def _add(self, scores: Floats) -> None:
-        lags, count = self._recent.shape[1], scores.shape[1]
-        joined = np.hstack([np.zeros((len(scores), 1)), self._recent, scores])
-        self._recent = joined[:, 1 + count :].copy()
+    width, count = scores.shape
+    total, recent = np.zeros((width, width)), np.zeros((width, lags))
+    step = max(_SCORES_AT_ONCE // max(width, 1), lags, 1)
+    pieces = [scores[:, start : start + step] for start in range(0, count, step)]
+    for piece in (*pieces, np.zeros((width, lags))):
+        joined = np.hstack([np.zeros((width, 1)), recent, piece])
+        recent = _last(joined, lags)
         running = np.cumsum(joined, axis=1, out=joined)
-        totals = running[:, lags + 1 :] - running[:, :count]
-        self._total += totals @ totals.T / (lags + 1)
-
-    def finish(self) -> Floats:
-        self._add(np.zeros_like(self._recent))
-        return self._total
-
-
-def _lagged_products(fit: Record, rows: Rows, lags: int) -> Floats:
-    total = BartlettSum(fit, lags)
-    total.add_rows(rows.inputs, "fitted")
-    return total.finish()
+        moving = running[:, lags + 1 :] - running[:, : piece.shape[1]]
+        total += moving @ moving.T / (lags + 1)
+    return total

@@ -1,0 +1,110 @@
+"""Any iterable of frames. Nothing is known of it until it has been read."""
+
+import pickle
+import tempfile
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from functools import cached_property, partial
+from itertools import chain
+from typing import Any, Self, TypeVar
+
+from linmod.data import Kind
+from linmod.errors import DataError
+
+from .batch import Batch, Kinds, kinds_shown, run_on_batch
+from .source import Source
+
+T = TypeVar("T")
+
+
+class Frames(Source):
+    """What is read to learn the columns is kept, so that the first pass loses nothing."""
+
+    def __init__(self, frames: Iterable[Any], empty: Any = None) -> None:
+        self.can_reread = not isinstance(frames, Iterator) and empty is None
+        # An iterable that is not a list may be a reader in disguise.
+        self.prefers_one_pass = not isinstance(frames, Sequence)
+        self.empty = empty  # if the frames have a schema
+        self._frames = frames
+        self._rest: Iterator[Any] | None = None  # the reading that is under way
+        self._ahead: list[Any] = []  # its first batch
+        self._kinds: dict[str, Kind] = {}
+
+    def reopened(self) -> Self:
+        return type(self)(self._frames, self.empty)
+
+    def _first(self) -> Any:
+        if self._rest is None:
+            rest = chain(self._frames, [] if self.empty is None else [self.empty])
+            try:
+                self._ahead, self._rest = [next(rest)], rest
+            except StopIteration:
+                raise DataError(
+                    "The data gave no batches. A reader or a generator can be read only once, so "
+                    "make a new one if this one has been used."
+                ) from None
+        return self._ahead[0]
+
+    @cached_property
+    def names(self) -> list[str]:
+        if self.empty is not None:
+            return super().names
+        return self.on_first({}, lambda batch: batch.names)
+
+    def on_first(self, kinds: Kinds, work: Callable[[Batch], T]) -> T:
+        return run_on_batch(work, self._first(), kinds, "batch 0", 0)[0]
+
+    def kinds(self, names: Sequence[str]) -> dict[str, Kind]:
+        if self.empty is not None:
+            return super().kinds(names)
+        if any(name not in self._kinds for name in names):
+            self._look_ahead(names)
+        return {name: self._kinds[name] for name in names}
+
+    def _look_ahead(self, names: Sequence[str]) -> None:
+        """Reads on until each column has shown a value, since only that tells its kind."""
+
+        def settles(number: int, data: Any) -> bool:
+            unknown = tuple(name for name in names if name not in self._kinds)
+            work = partial(kinds_shown, names=unknown)
+            self._kinds |= run_on_batch(work, data, dict.fromkeys(unknown), f"batch {number}")[0]
+            return all(name in self._kinds for name in names)
+
+        if not settles(0, self._first()):
+            assert self._rest is not None
+            self._rest = _replayed(self._rest, settles)
+        self._kinds = dict.fromkeys(names, "number") | self._kinds
+
+    def read(self, names: list[str]) -> Generator[Any, None, None]:
+        self._first()
+        ahead, rest = self._ahead, self._rest
+        self._ahead, self._rest = [], None
+        yield ahead.pop()
+        yield from rest or ()
+
+
+def _replayed(rest: Iterator[Any], is_enough: Callable[[int, Any], bool]) -> Iterator[Any]:
+    """Looks at batches until one is enough, then gives them all again.
+
+    A column may be blank for most of a sorted stream, so they wait in a temporary file.
+    """
+
+    def replay() -> Iterator[Any]:
+        with file:
+            yield None
+            file.seek(0)
+            for _ in range(count):
+                yield pickle.load(file)
+        yield from rest
+
+    with ExitStack() as on_failure:
+        file, count = on_failure.enter_context(tempfile.TemporaryFile()), 0
+        for count, data in enumerate(rest, 1):
+            is_last = is_enough(count, data)
+            pickle.dump(data, file, pickle.HIGHEST_PROTOCOL)
+            if is_last:
+                break
+        on_failure.pop_all()
+    batches = replay()
+    next(batches)  # once it has started, the generator closes the file even if it is never read
+    return batches

@@ -1,0 +1,36 @@
+"""Which source some data are, without importing any frame library."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from linmod.errors import DataError
+
+from .iterables import Frames
+from .partitions import Partitions
+from .scans import ArrowDataset, ArrowScanner, DuckRelation, PolarsScan, batch_rows, duck_reader
+from .source import Source
+
+
+def open_source(data: Any) -> Source:
+    """The source of data that come in batches. This reads no rows."""
+
+    def has(*attributes: str) -> bool:
+        return all(hasattr(type(data), attribute) for attribute in attributes)
+
+    if has("collect_schema"):
+        return PolarsScan(data)
+    if has("npartitions", "columns", "map_partitions"):
+        return Partitions(data)
+    if has("fetchmany", "project", "limit"):
+        return DuckRelation(data)
+    if has("fetchmany", "fetchnumpy"):
+        return open_source(duck_reader(data, batch_rows([c[0] for c in data.description or ()])))
+    if has("read_next_batch"):
+        return Frames(data, data.schema.empty_table())
+    if has("to_batches", "projected_schema"):
+        return ArrowScanner(data)
+    if has("to_batches", "schema"):
+        return ArrowDataset(data)
+    if has("npartitions") or not isinstance(data, Iterable):
+        raise DataError(f"The data must be a frame or frames, not {type(data).__name__}.")
+    return Frames(data)
