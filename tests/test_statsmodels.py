@@ -4,6 +4,7 @@ import pickle
 import subprocess
 import sys
 import warnings
+import weakref
 
 import numpy as np
 import pandas as pd
@@ -17,35 +18,10 @@ import linmod.statsmodels.api as our
 from linmod import DataError, LinmodError, LinmodWarning
 
 FIGURES = [
-    "params",
-    "bse",
-    "tvalues",
-    "pvalues",
-    "resid",
-    "fittedvalues",
-    "wresid",
-    "resid_pearson",
-    "nobs",
-    "df_model",
-    "df_resid",
-    "k_constant",
-    "ssr",
-    "ess",
-    "centered_tss",
-    "uncentered_tss",
-    "rsquared",
-    "rsquared_adj",
-    "mse_model",
-    "mse_resid",
-    "mse_total",
-    "scale",
-    "fvalue",
-    "f_pvalue",
-    "llf",
-    "aic",
-    "bic",
-    "normalized_cov_params",
-    "use_t",
+    *("params", "bse", "tvalues", "pvalues", "resid", "fittedvalues", "wresid", "resid_pearson"),
+    *("nobs", "df_model", "df_resid", "k_constant", "ssr", "ess", "centered_tss", "uncentered_tss"),
+    *("rsquared", "rsquared_adj", "mse_model", "mse_resid", "mse_total", "scale", "fvalue"),
+    *("f_pvalue", "llf", "aic", "bic", "normalized_cov_params", "use_t"),
 ]
 COVARIANCES = [
     ("nonrobust", {}),
@@ -112,7 +88,7 @@ def test_any_model_agrees(seed, rows, width, constant, place, flags, covariance,
     if constant:
         x = np.insert(x, min(place, width), constant, axis=1)
     if has_gaps:
-        y[[1, 7]] = np.nan
+        y[1] = x[7, : 1 + seed % 5] = np.nan
     if kind == "cluster":
         options = options | {"groups": np.arange(rows - 2 * has_gaps) % 9}
     if is_pandas:
@@ -220,6 +196,16 @@ def test_two_way_clusters_and_later_covariances():
         same(getattr(ours, name), getattr(theirs, name), name)
 
 
+def test_a_row_of_leverage_one_spoils_only_its_own_parameter():
+    x, y, _ = sample()
+    x = np.column_stack([np.ones(40), x, np.arange(40) == 0])
+    with pytest.warns(LinmodWarning, match="leverage 1"):
+        ours = our.OLS(y, x).fit(cov_type="HC3")
+    same(ours.bse, np.append(their.OLS(y[1:], x[1:, :-1]).fit(cov_type="HC3").bse, np.nan))
+    assert np.isnan(ours.fvalue)
+    assert np.isnan(ours.cov_params()).sum() == 9
+
+
 def test_influence():
     x, y = labelled(*sample()[:2])
     fits = (sm.OLS(y, sm.add_constant(x, False)).fit() for sm in (our, their))
@@ -250,6 +236,7 @@ def test_summary_has_the_same_text(kind, options):
     assert ours == theirs
     assert str(fits[0].t_test("a = b, c = 1")) == str(fits[1].t_test("a = b, c = 1"))
     same(*(fit.t_test("2 * a - b = 1").summary_frame() for fit in fits))
+    assert str(fits[0].summary().tables[1]) == str(fits[1].summary().tables[1])
     assert "&lt;b&gt;" in fits[0].summary(yname="<b>")._repr_html_()
 
 
@@ -311,6 +298,14 @@ X, Y, W = sample()
 def test_what_is_lacking_or_wrong_is_named(attempt, words):
     with pytest.raises(LinmodError, match=words):
         attempt()
+
+
+def test_results_let_go_of_the_arrays_at_once():
+    x = our.add_constant(X)
+    watcher = weakref.ref(x)
+    assert our.OLS(Y, x).fit().resid.shape == (40,)
+    del x
+    assert watcher() is None
 
 
 def test_results_pickle():

@@ -28,6 +28,7 @@ def make_data(rows=240):
         "k": rng.integers(1, 5, rows),
         "f": rng.choice([1.0, 2.5], rows),
         "codes": rng.choice(["1.5", "2.5", "10"], rows),
+        "day": pd.to_datetime(np.arange(rows) % 3, unit="D"),
         "odd name": rng.normal(size=rows),
     }
     data = pd.DataFrame(columns, index=np.arange(rows)[::-1] * 2)
@@ -63,6 +64,7 @@ def both(formula, data=DATA, **options):
         "y ~ C(g, levels=['c', 'b','a']) + C(f) + codes + C(b)",
         "y ~ I(x/z-1.50) + I(-x**2) + I(z * 3 % 2) + I(z // 2) + I(x > 0) + I(g == 'a')",
         "y ~ I((x > 0) & (z < 2)) + I(~b) + C(k % 2) + C(np.floor(z))",
+        "y ~ np.clip(x, 0, 1) + np.arcsinh(z) + pow(w, 2) + C(day)",
         "y ~ center(x) + standardize(z) + scale(w, ddof=1) + standardize(f, center=False)",
         "y ~ bs(x, df=5) + bs(z, knots=[2, 3], degree=2, lower_bound=0):h",
     ],
@@ -75,6 +77,31 @@ def test_formulas_agree(formula):
         same_results(ours, theirs)
     same(ours.predict(DATA[7:12]), theirs.predict(DATA[7:12]))
     same(*(fit.get_prediction(DATA[:1]).summary_frame() for fit in (ours, theirs)))
+
+
+@pytest.mark.parametrize(
+    "terms",
+    [
+        "x + (z - 1)",
+        "(0 + z) + x",
+        "x + -1",
+        "x - 0",
+        "0 + x + 1",
+        "x - (1 + z)",
+        "0 + x - (z - 1)",
+        "(x - 1):z",
+        "0 + (1 + x)",
+        "x + 0 - -0",
+        "0 + x - -1",
+    ],
+)
+def test_the_intercept_is_added_and_removed_as_in_patsy(terms):
+    ours, theirs = both(f"y ~ {terms}")
+    assert ours.exog_names == theirs.exog_names
+
+
+def test_a_constant_column_of_the_data_is_left_out_of_the_robust_f_test():
+    same_results(*(m.fit(cov_type="HC1") for m in both("y ~ 0 + x + one", DATA.assign(one=1.0))))
 
 
 ATOMS = st.sampled_from(["x", "z", "g", "h", "b", "C(f, Sum)", "np.log(w)"])
@@ -170,8 +197,9 @@ def test_hypotheses_influence_and_new_rows():
         same(ours.f_test(text).fvalue, theirs.f_test(text).fvalue)
         same(ours.t_test(text).summary_frame(), theirs.t_test(text).summary_frame())
     same(ours.get_influence().summary_frame(), theirs.get_influence().summary_frame())
-    for new in ({"x": [1, 2], "g": ["c", "a"]}, DATA.iloc[3]):
-        same(ours.predict(new), theirs.predict(new))
+    new = {"x": [1, 2], "g": ["c", "a"]}
+    same(ours.predict(new), theirs.predict(pd.DataFrame(new)))
+    same(ours.predict(DATA.iloc[3]), theirs.predict(DATA.iloc[[3]]))
     matrix = theirs.model.exog[:3]
     same(ours.predict(matrix, transform=False), theirs.predict(matrix, transform=False))
     same_results(pickle.loads(pickle.dumps(ours)), theirs)
@@ -179,7 +207,7 @@ def test_hypotheses_influence_and_new_rows():
 
 def test_other_frames_and_own_functions():
     columns = {name: DATA[name].tolist() for name in "yxg"}
-    expected = their.formula.ols("y ~ np.tanh(x) + g", columns).fit()
+    expected = their.formula.ols("y ~ np.tanh(x) + g", pd.DataFrame(columns)).fit()
     for data in (columns, pl.DataFrame(columns)):
         same_results(our.formula.ols("y ~ np.tanh(x) + g", data).fit(), expected)
     own = our.formula.ols("y ~ squash(x) + g", columns, functions={"squash": np.tanh}).fit()
@@ -194,8 +222,9 @@ def test_other_frames_and_own_functions():
         ("y ~ x", {"missing": "raise"}, "missing"),
         ("y ~ xx", {}, "no column 'xx'"),
         ("y + z ~ x", {}, "one response"),
-        ("g ~ x", {}, "numeric"),
+        ("g ~ x", {}, "holds text"),
         ("y ~ I(x ^ 2)", {}, r"\*\*"),
+        ("y ~ (1 + x):g", {}, "intercept"),
         ("y ~ x[0]", {}, "indexing"),
         ("y ~ cr(x, df=3)", {}, "'cr'"),
         ("y ~ C(g, Simple)", {}, "Simple"),

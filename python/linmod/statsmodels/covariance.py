@@ -7,6 +7,7 @@ import numpy as np
 
 from linmod.data import Floats, Labels, as_column
 from linmod.errors import DataError, LinmodError, choose
+from linmod.model.covariance import Covariance
 from linmod.model.robust import default_lags
 
 from .problem import Problem
@@ -21,6 +22,13 @@ class Sandwich(NamedTuple):
     meat: Floats | None  # B; None for the identity
     df: float  # of t and F tests
     description: str
+    robust: Covariance | None = None  # the one that the meat is from, if that can be undefined
+
+    def is_undefined(self, whitened: Floats) -> Any:
+        """Which combinations depend on a row of leverage 1, where HC2 and HC3 are 0 / 0."""
+        if self.robust is None or not len(self.robust.undefined):
+            return np.zeros(whitened.shape[1], dtype=bool)
+        return self.robust.is_undefined(whitened)
 
 
 def sandwich(problem: Problem, cov_type: str, options: Mapping[str, Any]) -> Sandwich:
@@ -39,17 +47,15 @@ def sandwich(problem: Problem, cov_type: str, options: Mapping[str, Any]) -> San
         meat = None if df == fit.df_resid else np.eye(len(problem.root)) * fit.df_resid / df
         assumption = "assume that the covariance matrix of the errors is correctly specified."
         return Sandwich(meat, df, f"Standard Errors {assumption}")
-    meat = _meat(problem, "HC0" if kind == "HC1" else kind)
-    if kind == "HC1" and df:
-        meat = meat * (problem.nobs / df)
-    return Sandwich(meat, df, f"Standard Errors are heteroscedasticity robust ({kind})")
+    robust = _robust(problem, "HC0" if kind == "HC1" else kind)
+    meat = robust.meat * (problem.nobs / df) if kind == "HC1" and df else robust.meat
+    return Sandwich(meat, df, f"Standard Errors are heteroscedasticity robust ({kind})", robust)
 
 
-def _meat(problem: Problem, kind: str, lags: int | None = None) -> Floats:
+def _robust(problem: Problem, kind: str, lags: int | None = None) -> Covariance:
     covariance = problem.fit.with_vcov(kind, lags=lags)._covariance
     assert covariance is not None
-    # A row of leverage 1 puts 0 / 0 into the sum.
-    return covariance.meat * np.nan if len(covariance.undefined) else covariance.meat
+    return covariance
 
 
 def _newey_west(
@@ -63,7 +69,7 @@ def _newey_west(
     lags = default_lags(problem.fit) if lags is None else lags
     if not (isinstance(lags, int | np.integer) and 0 <= lags < problem.fit.n):
         raise LinmodError(f"maxlags must be a whole number below the row count, not {lags!r}.")
-    meat, rows = _meat(problem, "HAC", int(lags)), problem.nobs
+    meat, rows = _robust(problem, "HAC", int(lags)).meat, problem.nobs
     return Sandwich(
         meat * (rows / max(rows - len(meat), 1)) if use_correction else meat,
         float(rows - problem.fit.rank),

@@ -16,7 +16,7 @@ from linmod.model.tails import chi_squared_tail, f_tail, t_multiplier, t_tails
 
 from .covariance import Sandwich
 from .problem import Problem, pandas
-from .summary import Summary, coefficient_lines
+from .summary import SimpleTable, coefficient_table
 from .unsupported import Partial
 
 
@@ -32,15 +32,19 @@ def limits(centres: Floats, errors: Floats, alpha: float, df: float) -> Floats:
     return np.column_stack([centres - half, centres + half])
 
 
+def _split(text: str, sign: str) -> list[str]:
+    """The pieces between signs that are outside all brackets, since names may hold signs too."""
+    depths = accumulate((char in "([") - (char in ")]") for char in text)
+    cuts = [at for at, depth in enumerate(depths) if text[at] == sign and not depth]
+    return [text[start + 1 : end].strip() for start, end in pairwise([-1, *cuts, len(text)])]
+
+
 def _equations(text: str) -> Iterator[str]:
-    """The equations of `(a = b), (c = 1)`, without their brackets. Names may hold both signs."""
-    depths = list(accumulate((char in "([") - (char in ")]") for char in text))
-    commas = [at for at, char in enumerate(text) if char == "," and not depths[at]]
-    for start, end in pairwise([-1, *commas, len(text)]):
-        piece = text[start + 1 : end].strip()
-        start = text.find(piece, start + 1)
-        is_bracketed = piece[:1] == "(" and all(depths[start : start + len(piece) - 1])
-        yield piece[1:-1] if is_bracketed and piece[-1] == ")" else piece
+    """patsy may bracket an equation, and it reads `a = b = c` as `a = b, b = c`."""
+    for piece in _split(text, ","):
+        is_bracketed = piece[:1] + piece[-1:] == "()" and len(_split(piece, "=")) == 1
+        sides = _split(piece[1:-1] if is_bracketed else piece, "=")
+        yield from [" = ".join(pair) for pair in pairwise(sides)] or [piece]
 
 
 class Estimates(NamedTuple):
@@ -53,14 +57,18 @@ class Estimates(NamedTuple):
         """R and q of R b = q, from text, R alone, or the pair."""
         is_pair = type(hypotheses) is tuple and len(hypotheses) == 2
         matrix, values = hypotheses if is_pair else (hypotheses, None)
-        if isinstance(matrix, str):
-            matrix = list(_equations(matrix))
+        texts = [matrix] if isinstance(matrix, str) else matrix
+        if isinstance(texts, list) and all(isinstance(text, str) for text in texts):
+            matrix = [equation for text in texts for equation in _equations(text)]
         names = [str(name) for name in self.problem.names]
         return restrictions(matrix, None if values is None else np.ravel(values), names, {})
 
     def covariance(self) -> Floats:
         root, meat = self.problem.fit.sigma * self.problem.root, self.sandwich.meat
-        return root.T @ (root if meat is None else meat @ root)
+        covariance = root.T @ (root if meat is None else meat @ root)
+        undefined = self.sandwich.is_undefined(root)
+        covariance[undefined] = covariance[:, undefined] = np.nan
+        return covariance
 
     def errors(self, matrix: Floats | None = None) -> Floats:
         """The standard errors of the combinations, or by default of the parameters."""
@@ -74,14 +82,15 @@ class Estimates(NamedTuple):
             variances = np.einsum("ij,ij->j", unit, meat @ unit)
             # Two-way clustering can give a variance that is negative by more than rounding.
             lengths *= np.sqrt(np.where(variances < -1e-12, np.nan, np.abs(variances)))
+            lengths[self.sandwich.is_undefined(whitened)] = np.nan
         return problem.fit.sigma * lengths
 
     def chi_squared(self, matrix: Floats, targets: Any = 0.0) -> tuple[float, int]:
         """Wald's statistic, and the number of independent constraints."""
         problem, meat, count = self.problem, self.sandwich.meat, len(matrix)
-        if not (count and problem.fit.sigma > 0 and (meat is None or np.isfinite(meat).all())):
-            return math.nan, count
         whitened = problem.root @ matrix.T
+        if not (count and problem.fit.sigma > 0) or self.sandwich.is_undefined(whitened).any():
+            return math.nan, count
         departures = (matrix @ problem.params - targets) / problem.fit.sigma
         lengths = norms(whitened)
         if lengths.all() and np.linalg.matrix_rank(whitened / lengths, 1e-12) == count:
@@ -120,17 +129,19 @@ class TTest(Partial):
         columns = map(np.ravel, (self.effect, self.sd, self.tvalue, self.pvalue))
         return np.column_stack([*columns, self.conf_int(alpha)])
 
-    def _lines(self, names: Any, alpha: float) -> list[str]:
-        return coefficient_lines(names, self._table(alpha), alpha, self.distribution == "t")
-
     def summary_frame(self, xname: Any = None, alpha: float = 0.05) -> Any:
         letter = "t" if self.distribution == "t" else "z"
         columns = ["coef", "std err", letter, f"P>|{letter}|", "Conf. Int. Low", "Conf. Int. Upp."]
         return pandas().DataFrame(self._table(alpha), xname or self.c_names, columns)
 
-    def summary(self, xname: Any = None, alpha: float = 0.05, title: str | None = None) -> Summary:
-        lines = self._lines(xname or self.c_names, alpha)
-        return Summary([(title or "Test for Constraints").center(len(lines[0])), *lines])
+    def summary(
+        self, xname: Any = None, alpha: float = 0.05, title: str | None = None
+    ) -> SimpleTable:
+        table = self._printed(xname or self.c_names, alpha)
+        return table.titled(title or "Test for Constraints")
+
+    def _printed(self, names: Any, alpha: float) -> SimpleTable:
+        return coefficient_table(names, self._table(alpha), alpha, self.distribution == "t")
 
     def __repr__(self) -> str:
         return str(self.summary())

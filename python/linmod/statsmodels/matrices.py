@@ -1,12 +1,14 @@
 """`endog` and `exog` as arrays or frames. Their columns are borrowed, not copied."""
 
+from copy import copy
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from linmod import _core
-from linmod.data import Floats, MappingFrame, Numbers, as_column, as_frame, library_of
+from linmod.data import Floats, Frame, MappingFrame, Numbers, as_column, as_frame, library_of
+from linmod.design import Design, FrameSample, Recipe, build_design
 from linmod.errors import CoreError, DataError
 from linmod.formula import Name, Terms
 from linmod.model import arrays
@@ -102,10 +104,23 @@ class MatrixProblem(Problem):
             )
         self.is_labelled = index_of(exog) is not None or index_of(endog) is not None
         self.input_index = indexes[0] if self.is_labelled else None
+        self._find_constant(self._columns)
+        if self.constant is None and missing == "drop" and self.fit._core.moments.dropped:
+            self._find_constant_among_complete_rows()
+
+    def _find_constant(self, columns: Any) -> None:
         self.constant = None
-        if constants := constant_columns(self._columns):
-            self.constant = next((j for j in constants if self._columns[j][0] == 1), constants[0])
-            self.constant_value = float(self._columns[self.constant][0])
+        if constants := constant_columns(columns):
+            self.constant = next((j for j in constants if columns[j][0] == 1), constants[0])
+            self.constant_value = float(columns[self.constant][0])
+
+    def _find_constant_among_complete_rows(self) -> None:
+        self._find_constant([column[self.complete] for column in self._columns])
+        if self.constant is not None:
+            # The intercept has no gaps, so the response takes them over for a second fit.
+            self._y = np.where(self.complete, self._y, np.nan)
+            del self.fit
+            self.__dict__.pop("names", None)
 
     @cached_property
     def response(self) -> Any:  # type: ignore[override]
@@ -129,22 +144,40 @@ class MatrixProblem(Problem):
         return self._exog.columns.view() if is_frame else super().column_labels
 
     def _solve(self) -> Fit:
-        columns, has_intercept = self._columns, self.constant is not None
-        is_at_an_end = self.constant in (None, 0, len(columns) - 1)
-        if type(columns) is np.ndarray and self._weights is None and is_at_an_end:
-            x = (columns[1:] if self.constant == 0 else columns[: self.constant]).T
+        if self._weights is None:
             try:
-                core = _core.fit_arrays(x, self._y, has_intercept)
+                core = self._solve_unweighted()
             except (CoreError, TypeError):
                 pass  # the general route converts what it can, and names what is wrong
             else:
                 fit = object.__new__(Fit)
-                describe = (arrays.describe, x, self._y, has_intercept)
-                fit.__dict__.update(_core=core, _describe=describe)
+                # A copy, since a cycle would keep the user's arrays alive after the results.
+                fit.__dict__.update(_core=core, _describe=(copy(self)._describe,))
                 return fit
-        return self._solve_by_name()
+        terms, recipe, frame = self._by_name()
+        core, design, inputs = run_on_frame(_core.Layout.fit, terms, recipe, frame)
+        return Fit._of(core, design, Rows(frame, inputs))
 
-    def _solve_by_name(self) -> Fit:
+    def _solve_unweighted(self) -> _core.Fit:
+        """Goes straight to the core, since a small fit takes less time than naming its columns."""
+        columns, constant = self._columns, self.constant
+        if type(columns) is np.ndarray and constant in (None, 0, len(columns) - 1):
+            others = columns[1:] if constant == 0 else columns[:constant]
+            return _core.fit_arrays(others.T, self._y, constant is not None)
+        inputs = [*(column for j, column in enumerate(columns) if j != constant), self._y]
+        *terms, _ = ([("numeric", node, 1)] for node in range(len(inputs)))
+        roles = (None, None, None)
+        layout = _core.Layout(
+            [None] * len(inputs), [], constant is not None, terms, [len(terms)], roles
+        )
+        return layout.fit(inputs)
+
+    def _describe(self) -> tuple[Design, Rows]:
+        terms, recipe, frame = self._by_name()
+        design = build_design(terms, recipe, FrameSample(frame))
+        return design, Rows(frame, design.program.columns(frame))
+
+    def _by_name(self) -> tuple[Terms, Recipe, Frame]:
         vectors: dict[str, Any] = {"endog": self._y}
         for position, column in enumerate(self._columns):
             if position != self.constant:
@@ -156,9 +189,7 @@ class MatrixProblem(Problem):
         each = tuple((index,) for index in range(len(variables)))
         terms = Terms("", response, tuple(variables), each, self.constant is not None)
         frame = MappingFrame(vectors)
-        recipe = make_recipe(frame, each_weight(self._weights, frame), None)
-        core, design, inputs = run_on_frame(_core.Layout.fit, terms, recipe, frame)
-        return Fit._of(core, design, Rows(frame, inputs))
+        return terms, make_recipe(frame, each_weight(self._weights, frame), None), frame
 
     def new_rows(self, exog: Any) -> tuple[Floats, Any]:
         return new_matrix(exog, len(self._columns))

@@ -9,7 +9,7 @@ import numpy as np
 from linmod.data import Floats
 from linmod.model.tails import chi_squared_tail
 
-from .summary import Summary, two_columns
+from .summary import SimpleTable, Summary, two_columns
 
 if TYPE_CHECKING:
     from .results import RegressionResults
@@ -44,17 +44,17 @@ def summarise(
         ("BIC", f"{results.bic:#.4g}"),
     ]
     shown = [pair for pair in about.items() if not (slim and pair[0] in _OMITTED_IF_SLIM)]
-    lines = two_columns(shown, figures[:4] if slim else figures)
-    lines.insert(0, (title or f"{about['Model']} Regression Results").center(len(lines[0])))
-    lines += results._tests._lines(model.exog_names if xname is None else xname, alpha)
+    top = two_columns(shown, figures[:4] if slim else figures)
+    tables = [
+        top.titled(title or f"{about['Model']} Regression Results"),
+        results._tests._printed(model.exog_names if xname is None else xname, alpha),
+    ]
     if not slim:
-        rule, *diagnostics = _diagnostics(np.asarray(results.wresid), results.condition_number)
-        lines += [*diagnostics, rule]
-    notes = [f"[{number}] {note}" for number, note in enumerate(_notes(results), 1)]
-    return Summary([*lines, "", "Notes:", *notes])
+        tables.append(_diagnostics(np.asarray(results.wresid), results.condition_number))
+    return Summary(tables, _notes(results))
 
 
-def _diagnostics(residuals: Floats, condition_number: float) -> list[str]:
+def _diagnostics(residuals: Floats, condition_number: float) -> SimpleTable:
     from scipy.stats import normaltest
 
     count, centred = len(residuals), residuals - residuals.mean()

@@ -14,7 +14,7 @@ from linmod.model.tails import chi_squared_tail, f_tail
 
 from .covariance import sandwich
 from .estimates import Estimates, PredictionResults, TTest, WaldTest
-from .matrices import as_vector, new_matrix
+from .matrices import as_vector, constant_columns, new_matrix
 from .problem import pandas
 from .report import summarise
 from .stats.outliers_influence import OLSInfluence
@@ -137,9 +137,11 @@ class RegressionResults(Partial):
             return f, f_tail(f, self.df_model, self.df_resid)
         slopes = np.eye(len(self._problem.names))
         if self.k_constant:
-            if self._problem.constant is None or len(slopes) == 1:
+            known = self._problem.constant
+            constants = constant_columns(self._problem.exog.T) if known is None else [known]
+            if not constants or len(slopes) == 1:  # an implied constant has no row to leave out
                 return math.nan, math.nan
-            slopes = np.delete(slopes, self._problem.constant, axis=0)
+            slopes = np.delete(slopes, constants[0], axis=0)
         test = self.f_test(slopes)
         return test.fvalue, test.pvalue
 

@@ -1,6 +1,7 @@
 """patsy's contrasts, and what it calls their columns."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,8 @@ from linmod import _core
 from linmod.data import Floats
 from linmod.errors import DataError, listed
 
+from ..problem import pandas
+
 PARAMETERS = {"Treatment": ("reference",), "Sum": ("omit",), "Helmert": (), "Diff": (), "Poly": ()}
 _DEGREES = {1: ".Linear", 2: ".Quadratic", 3: ".Cubic"}
 # These contrasts are dense, and polynomials of high degree lose their digits.
@@ -16,6 +19,8 @@ _MOST_LEVELS = {"Sum": 2000, "Helmert": 2000, "Diff": 2000, "Poly": 100}
 
 
 def level_label(level: Any) -> str:
+    if type(level) is datetime:
+        level = pandas().Timestamp(level)
     return level if isinstance(level, str) else repr(level)
 
 

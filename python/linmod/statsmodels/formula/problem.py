@@ -11,9 +11,8 @@ from linmod.design import Variable as Compiled
 from linmod.design.design import Part
 from linmod.design.inputs import LevelInput
 from linmod.errors import CoreError, DataError, LinmodError, listed
-from linmod.formula import Binary, Call, Expr, Name, Number, Terms
+from linmod.formula import Call, Expr, Name, Number, Terms
 from linmod.formula.parser import require_text
-from linmod.formula.syntax import walk
 from linmod.model.fit import Fit
 from linmod.model.fitting import explain, make_recipe, no_rows
 from linmod.model.record import Rows
@@ -21,7 +20,7 @@ from linmod.model.record import Rows
 from ..matrices import index_of
 from ..problem import Problem, each_weight, pandas
 from .contrasts import dense_coding, level_label, position
-from .spelling import Variable
+from .spelling import NUMPY_FUNCTIONS, Variable
 from .terms import coded_terms, read_formula
 
 
@@ -60,6 +59,7 @@ class FormulaProblem(Problem):
         self.missing, self._frame = missing, as_frame(data)
         recipe = make_recipe(self._frame, each_weight(weights, self._frame), None, None, functions)
         self._formula = formula = read_formula(text, tuple(recipe.functions))
+        recipe = recipe._replace(functions={**NUMPY_FUNCTIONS, **recipe.functions})
         self.response, self.input_index = formula.response.label, self._frame.index
         self.constant = 0 if () in formula.terms else None
 
@@ -111,21 +111,24 @@ class FormulaProblem(Problem):
             numbers = [float(name) for name in names]
         except ValueError:
             return list(names)
-        is_whole = all(map(float.is_integer, numbers)) and not any(map(self._floats, walk(source)))
+        is_whole = all(map(float.is_integer, numbers)) and self._is_integer(source)
         return [int(number) for number in numbers] if is_whole else numbers
 
-    def _floats(self, node: Expr) -> bool:
-        """Whether this node makes a float of a whole number."""
+    def _is_integer(self, node: Expr) -> bool:
+        """Whether NumPy would compute this in integers."""
+        operands = node.children()
         if isinstance(node, Name):
-            values = (
-                self._frame.column(node.name).labels().values if node.name in self._frame else []
+            return node.name in self._frame and all(
+                isinstance(value, int)
+                for value in self._frame.column(node.name).labels().values[:1]
             )
-            return not values or isinstance(values[0], float)
-        if isinstance(node, Call):
-            return node.function not in ("I", "np.abs", "np.minimum", "np.maximum")
         if isinstance(node, Number):
-            return not node.value.is_integer()
-        return isinstance(node, Binary) and node.op == "/"
+            return node.value.is_integer()
+        if isinstance(node, Call):
+            if node.function not in ("I", "np.abs", "np.minimum", "np.maximum", "np.where"):
+                return False
+            operands = operands[node.function == "np.where" :]
+        return getattr(node, "op", "") != "/" and all(map(self._is_integer, operands))
 
     def _refuse_unseen(self, index: int, factor: Factor, frame: Frame) -> None:
         source = self._program.inputs.get(factor.node)
@@ -144,7 +147,8 @@ class FormulaProblem(Problem):
         self._coded: dict[tuple[int, bool], tuple[int, Part, list[str]]] = {}
         self._blocks: list[list[list[str]]] = []  # the names of each variable's columns
         self._terms = coded_terms(self._formula.terms, frozenset(factors))
-        self._counts, members, parts = [], [], []
+        self._counts, members = [], []
+        parts: list[list[Part]] = []
         for term, blocks in self._terms:
             before = len(parts)
             for block in blocks if term else ():

@@ -3,11 +3,21 @@
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from linmod.formula import Binary, Call, Expr, Group, Logical, Name, Number, Text, Unary, error_at
 from linmod.formula.parser import check_depth
 
 from .contrasts import PARAMETERS
 
+# NumPy computes these row by row, since the core has no such functions.
+NUMPY_FUNCTIONS: dict[str, Any] = {"pow": np.power} | {
+    f"np.{name}": getattr(np, name)
+    for name in (
+        *("arcsin", "arccos", "arctan", "sinh", "cosh", "arcsinh", "arccosh", "arctanh"),
+        *("cbrt", "clip", "deg2rad", "exp2", "radians", "reciprocal", "trunc"),
+    )
+}
 _PYTHON_SIGNS = {"^": "**", "%%": "%", "%/%": "//", "!": " ~"}
 
 

@@ -33,19 +33,18 @@ def read_formula(text: str, own_functions: tuple[str, ...]) -> Formula:
     if left is None:
         raise FormulaError("The formula needs a response before the ~, as in 'y ~ x'.")
     algebra = _Algebra(Speller(text, own_functions))
-    responses = list(algebra.terms(left, True).values())
+    responses = list(algebra.terms(left)[0].values())
     if list(map(len, responses)) != [1]:
         message = "Only one response is supported. Put arithmetic inside I(), as in I(a - b)."
         raise error_at(text, left.span, message)
-    terms = list(algebra.terms(right, True).values())
-    if not terms and not algebra.intercept:
+    found, intercept = algebra.terms(right)
+    terms, intercept = list(found.values()), intercept is not False
+    if not terms and not intercept:
         raise error_at(text, right.span, "The formula has no terms, and no intercept.")
     used = {old: new for new, old in enumerate(dict.fromkeys(chain(*terms)))}
     renumbered = tuple(tuple(used[index] for index in term) for term in terms)
     variables = tuple(algebra.variables[index] for index in used)
-    return Formula(
-        algebra.variables[responses[0][0]], variables, ((),) * algebra.intercept + renumbered
-    )
+    return Formula(algebra.variables[responses[0][0]], variables, ((),) * intercept + renumbered)
 
 
 def _sum_of(terms: Iterable[Term]) -> _Sum:
@@ -61,32 +60,39 @@ class _Algebra:
         self.speller = speller
         self.variables: list[Variable] = []
         self.index: dict[str, int] = {}
-        self.intercept = True
         self.products = 0
 
     def error(self, node: Expr, message: str) -> FormulaError:
         return error_at(self.speller.text, node.span, message)
 
-    def terms(self, node: Expr, adding: bool) -> _Sum:
+    def terms(self, node: Expr) -> tuple[_Sum, bool | None]:
+        """The terms, and whether the intercept is added, removed or not mentioned."""
         steps = []  # a long sum leans to the left, so it is walked by a loop
         while isinstance(node, Binary) and node.op in ("+", "-", "*", "/", ":", "^"):
             steps.append(node)
             node = node.left
-        left = self.operand(node, adding)
+        left, intercept = self.operand(node)
         for step in reversed(steps):
+            right, mention = ({}, None) if step.op == "^" else self.terms(step.right)
+            if step.op not in "+-":
+                if intercept or mention:
+                    raise self.error(step, "The intercept cannot be in an interaction.")
+                intercept = None
+            elif mention or isinstance(step.right, Number):  # not a removal within brackets
+                intercept = mention == (step.op == "+")
             if step.op == "-":
-                for key in self.terms(step.right, not adding):
+                for key in right:
                     left.pop(key, None)
             elif step.op == ":":
-                left = self.product(left, self.terms(step.right, adding), step)
+                left = self.product(left, right, step)
             else:
-                for key, term in self.added(left, step, adding).items():
+                for key, term in self.added(left, right, step).items():
                     left.setdefault(key, term)
             if len(left) > MAX_TERMS:
                 raise self.error(step, f"This expands to over {MAX_TERMS:,} terms.")
-        return left
+        return left, intercept
 
-    def added(self, left: _Sum, step: Binary, adding: bool) -> _Sum:
+    def added(self, left: _Sum, right: _Sum, step: Binary) -> _Sum:
         """The terms that an operator puts after those on its left."""
         if step.op == "^":
             power = step.right.value if isinstance(step.right, Number) else 0
@@ -96,7 +102,6 @@ class _Algebra:
             for _ in range(min(int(power), len(left)) - 1):
                 powers.append(self.product(left, powers[-1], step))
             return _sum_of(chain(*(terms.values() for terms in powers)))
-        right = self.terms(step.right, adding)
         if step.op == "+":
             return right
         if step.op == "/":
@@ -109,14 +114,15 @@ class _Algebra:
             raise self.error(node, "The formula has too many interactions. Write a smaller model.")
         return _sum_of(a + b for a in left.values() for b in right.values())
 
-    def operand(self, node: Expr, adding: bool) -> _Sum:
+    def operand(self, node: Expr) -> tuple[_Sum, bool | None]:
         if isinstance(node, Group):
-            return self.terms(node.inner, adding)
-        if isinstance(node, Unary) and (node.op == "+" or isinstance(node.operand, Number)):
-            return self.terms(node.operand, adding != (node.op == "-"))
+            return self.terms(node.inner)
+        if isinstance(node, Unary) and node.op == "+":
+            return self.terms(node.operand)
+        if isinstance(node, Unary) and node.op == "-" and isinstance(node.operand, Number):
+            return {}, not self.operand(node.operand)[1]
         if isinstance(node, Number) and node.value in (0, 1):
-            self.intercept = bool(node.value) == adding
-            return {}
+            return {}, bool(node.value)
         if not isinstance(node, Name | Call | Binary) or node == Name("."):
             message = "This is not a term. Name a column, quote it with Q(), or compute it in I()."
             raise self.error(node, message)
@@ -124,7 +130,7 @@ class _Algebra:
         index = self.index.setdefault(variable.label, len(self.variables))
         if index == len(self.variables):
             self.variables.append(variable)
-        return _sum_of([(index,)])
+        return _sum_of([(index,)]), None
 
 
 @lru_cache(maxsize=256)
