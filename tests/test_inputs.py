@@ -13,7 +13,7 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
 
-from linmod import DataError, LinmodWarning, lm, ols
+from linmod import DataError, LinmodError, LinmodWarning, lm, ols
 
 Y = np.array([3.0, 5, 4, 8, 7, 11, 10, 15])
 X = np.arange(1.0, 9)
@@ -293,6 +293,9 @@ def test_measurements_in_text_are_refused(route, spell):
     with pytest.raises(DataError, match=r"'t' is text.*Convert it.*factor\(t\)") as caught:
         route.lm("y ~ t", t=values)
     assert any(repr(value) in str(caught.value) for value in values)
+    for formula in "t ~ x", "y ~ log(t)":
+        with pytest.raises(LinmodError, match=r"'t' holds text, such as '"):
+            route.lm(formula, t=values)
 
 
 def test_codes_and_categories_make_factors(label_route):
@@ -307,7 +310,9 @@ def test_a_categorical_is_never_a_measurement(frame):
     assert_close(Route(frame, "few").lm("y ~ t", t=doses).coef, [5.75, 4.25])
 
 
-@pytest.mark.parametrize("twins", [("Yes", "yes"), ("a", "a "), ("e\u0301", "\u00e9")])
+@pytest.mark.parametrize(
+    "twins", [("Yes", "yes"), ("a", "a "), ("Inc", "Inc."), ("a", "\0a"), ("e\u0301", "\u00e9")]
+)
 def test_levels_that_look_alike_are_kept_apart(label_route, twins):
     with pytest.warns(LinmodWarning, match="differ only by case, spaces or Unicode form"):
         fit = label_route.lm("y ~ t", t=[twins[level == "b"] for level in G])

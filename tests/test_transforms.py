@@ -1,6 +1,7 @@
 """Every transform and option of a formula, against R. `recorded/transforms.R` records R's side."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -41,14 +42,11 @@ def repeated():
 @each_case
 def test_repeating_the_rows_keeps_the_predictions(case, repeated):
     formula = case["formula"]
-    learns_from_the_count = any(word in formula for word in ("s(", "quantile", "scale(y)"))
-    if learns_from_the_count and "cos(" not in formula:
-        small = lm(formula, repeated, **case["options"])
-        assert_close(small.predict(repeated[::997]), small.predict(repeated)[::997])
-    else:
-        assert_close(
-            lm(formula, repeated, **case["options"]).predict(RECORDED[case["rows"]]), case["fit"]
-        )
+    fit = lm(formula, repeated, **case["options"])
+    assert_close(fit.predict(repeated[::997]), fit.predict(repeated)[::997])
+    # Quantiles and standard deviations change a little with the number of rows.
+    if not re.search(r"[bn]s\((?!x, knots = [c4]|x\))|quantile|scale\(y", formula):
+        assert_close(fit.predict(RECORDED[case["rows"]]), case["fit"])
 
 
 @pytest.mark.parametrize(
@@ -75,9 +73,16 @@ def test_a_quantile_knot_moves_off_the_boundary():
     assert_close(lm("y ~ ns(x, df = 3)", data).coef, by_hand.coef)
 
 
-def test_poly_of_values_far_from_zero():
-    far = lm("y ~ poly(t, 5)", {"y": Y, "t": 1.7e9 + X})
-    assert_close(far.coef, lm("y ~ poly(x, 5)", DATA).coef)
+@pytest.mark.parametrize("basis", ["poly(x, 5)", "bs(x, 6)", "ns(x, 2)", "scale(x)"])
+@pytest.mark.parametrize("x", [1.7e9 + X, 1e200 * X, 1e-200 * X], ids=["far", "huge", "tiny"])
+def test_bases_do_not_depend_on_origin_or_units(basis, x):
+    assert_close(lm(f"y ~ {basis}", {"y": Y, "x": x}).coef, lm(f"y ~ {basis}", DATA).coef)
+
+
+def test_a_spline_that_is_zero_in_every_row_is_aliased():
+    with pytest.warns(LinmodWarning, match="aliased"):
+        fit = lm("y ~ bs(x, knots = c(0.3, 0.6))", {"y": [1, 2, 4, 6], "x": [0, 0, 1, 1]})
+    assert_close(fit.coef, [1.5, *[np.nan] * 4, 3.5])
 
 
 def test_poly_of_a_high_degree_is_orthonormal():

@@ -51,12 +51,13 @@ class Labels:
         """The name of each code."""
         return self.values if self.kind == "text" else [level_name(v) for v in self.values]
 
+    def used(self, keep: NDArray[np.bool_]) -> NDArray[np.intp]:
+        """The codes that some rows hold."""
+        return np.flatnonzero(np.bincount(self.code_array()[keep] + 1)[1:])
+
     def levels(self, keep: NDArray[np.bool_] | None = None) -> list[str]:
         """The names in order: as declared for a category, and otherwise sorted by value."""
-        order: Sequence[int] = range(len(self.values))
-        if keep is not None:
-            counts = np.bincount(self.code_array()[keep] + 1, minlength=len(order) + 1)
-            order = np.flatnonzero(counts[1:]).tolist()
+        order = range(len(self.values)) if keep is None else self.used(keep).tolist()
         if self.kind != "category":
             order = sorted(order, key=self.values.__getitem__)
         names = self.names
@@ -68,6 +69,10 @@ class Labels:
 
     def code_array(self) -> NDArray[np.int32]:
         """The codes, with -1 where they are missing."""
+        return self._code_array
+
+    @cached_property
+    def _code_array(self) -> NDArray[np.int32]:
         if isinstance(self.codes, np.ndarray):
             return self.codes.astype(np.int32, copy=False)
         return np.nan_to_num(Numbers(self.codes, len(self)).floats(), nan=-1).astype(np.int32)
@@ -76,7 +81,11 @@ class Labels:
         return self
 
     def take(self, rows: NDArray[np.integer[Any]]) -> "Labels":
-        return Labels(self.code_array()[rows], self.values, self.kind)
+        """Some of the rows, with only the values that they hold."""
+        codes = self.code_array()[rows]
+        used = np.unique(codes[codes >= 0])
+        renumbered = np.where(codes < 0, -1, np.searchsorted(used, codes)).astype(np.int32)
+        return Labels(renumbered, [self.values[code] for code in used], self.kind)
 
 
 class Numbers:
@@ -126,9 +135,12 @@ class Numbers:
         return labels
 
     def take(self, rows: NDArray[np.integer[Any]]) -> "Numbers":
-        if not isinstance(self.source, np.ndarray):
-            return Numbers(self.floats()[rows], len(rows), self.kind)
-        return Numbers(self.source[rows], len(rows), self.kind)
+        source = self.source
+        if isinstance(source, np.ndarray):
+            return Numbers(source[rows], len(rows), self.kind)
+        if isinstance(source, tuple):  # values and their mask
+            return Numbers((source[0][rows], source[1][rows], None), len(rows), self.kind)
+        return Numbers(self.floats()[rows], len(rows), self.kind)
 
 
 Column: TypeAlias = Numbers | Labels

@@ -3,6 +3,7 @@
 import sys
 from datetime import UTC, date, datetime, time, timedelta
 from importlib import import_module
+from itertools import compress
 from numbers import Complex, Number, Real
 from typing import Any
 
@@ -222,12 +223,11 @@ def from_arrow(array: Any, name: str) -> Column:
         codes = pyarrow.chunked_array([chunk.indices for chunk in chunks], dtype.index_type)
         values = chunks[0].dictionary.to_pylist() if chunks else []
         labels = Labels(_core.ArrowColumn(codes), values, "category")
-        if None in values:
-            renumbered = np.cumsum([value is not None for value in values]) - 1
-            renumbered[[value is None for value in values]] = -1
-            kept = [value for value in values if value is not None]
-            return Labels(np.append(renumbered, -1)[labels.code_array()], kept, "category")
-        return labels
+        present = [value is not None and value == value for value in values]
+        if all(present):
+            return labels
+        renumbered = np.append(np.where(present, np.cumsum(present) - 1, -1), -1)
+        return Labels(renumbered[labels.code_array()], list(compress(values, present)), "category")
     if str(dtype) in ("string", "large_string", "string_view"):
         return Labels.encode(_core.ArrowColumn(array))
     if types.is_decimal(dtype) or types.is_null(dtype) or types.is_float16(dtype):

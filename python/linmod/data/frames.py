@@ -1,5 +1,6 @@
 """One adapter for each kind of frame. A column is converted when it is first asked for."""
 
+import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from linmod.errors import DataError, suggest
+from linmod.errors import DataError, listed, suggest
 
 from .columns import Column
 from .convert import as_column, from_arrow, from_pandas, from_polars, library_of
@@ -17,6 +18,16 @@ from .convert import as_column, from_arrow, from_pandas, from_polars, library_of
 # The names under which vectors that were passed beside the data join them.
 WEIGHTS = "(weights)"
 SUBSET = "(subset)"
+
+
+def no_such_column(name: str, names: Sequence[str]) -> str:
+    """The complaint about a column that the data lack, with the likeliest cause."""
+    joined = next((other for other in names if name in re.split(r"\s*[;,|\t]\s*", other)), name)
+    if joined != name:
+        hint = f" One is named {joined[:80]!r}: was the file read with the wrong separator?"
+    else:
+        hint = suggest(name, names) or f" Their columns are {listed(map(repr, names)) or 'none'}."
+    return f"The data have no column {name!r}.{hint}"
 
 
 def has_index(values: Any) -> bool:
@@ -58,7 +69,7 @@ class Frame:
         column = self.columns.get(name)
         if column is None:
             if name not in self.positions:
-                raise DataError(f"The data have no column {name!r}.{suggest(name, self.names)}")
+                raise DataError(no_such_column(name, self.names))
             if len(self.positions) < len(self.names) and self.names.count(name) > 1:
                 raise DataError(f"The data have several columns named {name!r}. Rename them.")
             column = self._keep(name, self._convert(name, self.positions[name]))
@@ -228,6 +239,12 @@ class ArrowFrame(Frame):
         for name, values in columns.items():
             data = data.append_column(name, array(values, from_pandas=True))
         return data
+
+    def _take(self, rows: NDArray[np.integer[Any]]) -> Frame:
+        try:
+            return ArrowFrame(self.data.take(rows))
+        except NotImplementedError:  # pyarrow cannot take rows of string views
+            return super()._take(rows)
 
 
 _ADAPTERS: dict[type, Any] = {dict: MappingFrame}

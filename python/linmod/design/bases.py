@@ -105,23 +105,28 @@ def bs(compiler: Compiler, call: Call) -> Numeric:
     given = compiler.bind(call, "x", "df", "knots", "degree", "intercept", "Boundary.knots")
     degree = compiler.whole(given["degree"], "The degree", 1, 10) if "degree" in given else 3
     first = 0 if compiler.flag(given.get("intercept"), False) else 1
-    knots = _knots(compiler, call, given, degree + 1 - first)
-    starts = np.unique(knots)[:-1]
+    x, knots = _in_units_of_the_range(
+        compiler, given["x"], _knots(compiler, call, given, degree + 1 - first)
+    )
+    # The upper boundary starts a piece too, so that splines which end there are exactly zero.
+    starts = np.unique(knots)
     table = _derivatives(knots, degree, starts)[:, :, first:]
-    return _piecewise(compiler, call, given["x"], starts[1:], starts, table)
+    return _piecewise(compiler, call, x, starts[1:], starts, table)
 
 
 def ns(compiler: Compiler, call: Call) -> Numeric:
     given = compiler.bind(call, "x", "df", "knots", "intercept", "Boundary.knots")
     first = 0 if compiler.flag(given.get("intercept"), False) else 1
-    knots = _knots(compiler, call, given, 2 - first)
+    x, knots = _in_units_of_the_range(
+        compiler, given["x"], _knots(compiler, call, given, 2 - first)
+    )
     breaks = np.unique(knots)
     origins = np.append(breaks[0], breaks)
     table = _derivatives(knots, 3, origins)[:, :, first:]
     # Keep the splines with no curvature at either end, and continue them as straight lines.
     rotation = np.linalg.qr(table[[0, -1], 2].T, mode="complete").Q
     table[[0, -1], 2:] = 0
-    return _piecewise(compiler, call, given["x"], breaks, origins, table @ rotation[:, 2:])
+    return _piecewise(compiler, call, x, breaks, origins, table @ rotation[:, 2:])
 
 
 def _knots(compiler: Compiler, call: Call, given: dict[str, Expr], least_df: int) -> list[float]:
@@ -156,6 +161,21 @@ def _knots(compiler: Compiler, call: Call, given: dict[str, Expr], least_df: int
     return [ends[0], *inner, ends[1]]
 
 
+def _in_units_of_the_range(
+    compiler: Compiler, x: Expr, knots: list[float]
+) -> tuple[int, list[float]]:
+    """A node and its knots, rescaled exactly if powers of their range could overflow."""
+    program, node, exponent = (
+        compiler.program,
+        compiler.number(x),
+        math.frexp(knots[-1] - knots[0])[1],
+    )
+    if abs(exponent) < 50:
+        return node, knots
+    unit = math.ldexp(0.5, exponent)
+    return program.apply("/", node, program.constant(unit)), [knot / unit for knot in knots]
+
+
 def _quantiles_within(
     compiler: Compiler, call: Call, x: Expr, ends: list[float], shares: list[float]
 ) -> list[float]:
@@ -183,9 +203,9 @@ def _derivatives(knots: list[float], degree: int, points: Floats) -> Floats:
 
 
 def _piecewise(
-    compiler: Compiler, call: Call, x: Expr, breaks: Floats, origins: Floats, table: Floats
+    compiler: Compiler, call: Call, node: int, breaks: Floats, origins: Floats, table: Floats
 ) -> Numeric:
-    program, node = compiler.program, compiler.number(x)
+    program = compiler.program
     piece = program.apply("interval", node, numbers=breaks.tolist())
     columns = []
     for spline in np.moveaxis(table, 2, 0):

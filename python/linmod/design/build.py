@@ -39,11 +39,8 @@ class _FormulaCompiler(Compiler):
 
     def response(self, expr: Expr) -> int:
         kind = self.kind_of(expr)
-        if kind in ("text", "category"):
-            raise DataError(
-                f"The response {str(expr)!r} holds {KIND_WORDS[kind]}, but it must be numeric. "
-                f'Convert it to numbers, or model one level, as in I({expr} == "a").'
-            )
+        if kind in ("text", "category") and isinstance(expr, Name):
+            raise DataError(f"The response {self.not_numbers(expr, kind)}")
         return self.number(expr)
 
     def role(self, name: str, what: str, kinds: tuple[str, ...]) -> int:

@@ -8,12 +8,13 @@ from typing import Any, TypeVar
 import numpy as np
 
 from linmod.data import MICROSECONDS_PER_DAY, Kind, level_name
-from linmod.errors import FormulaError, suggest
+from linmod.data.frames import no_such_column
+from linmod.errors import FormulaError, listed, suggest
 from linmod.formula import Binary, Call, Expr, Group, Logical, Name, Number, Text, Unary, error_at
 
 from .inputs import KIND_WORDS, CallInput, MatchInput, NumberInput
 from .program import Program
-from .sample import Sample
+from .sample import FrameSample, Sample
 
 T = TypeVar("T")
 
@@ -95,8 +96,7 @@ class Compiler:
         return kind
 
     def unknown_column(self, expr: Name) -> FormulaError:
-        hint = suggest(expr.name, self.sample.names if self.sample else ())
-        return self.error(expr, f"The data have no column {expr.name!r}.{hint}")
+        return self.error(expr, no_such_column(expr.name, self.sample.names if self.sample else ()))
 
     def function_name(self, expr: Expr) -> str:
         """The built-in function that an expression calls, by its R name; or nothing."""
@@ -122,10 +122,11 @@ class Compiler:
         if len(call.args) > len(free):
             raise self.error(call.args[len(free)], f"{call.function}() has too many arguments.")
         bound.update(zip(free, call.args, strict=False))
+        bound = {key: value for key, value in bound.items() if str(value) != "NULL"}
         for parameter in parameters[:required]:
             if parameter not in bound:
                 raise self.error(call, f"{call.function}() needs its argument {parameter!r}.")
-        return {key: value for key, value in bound.items() if value != Name("NULL")}
+        return bound
 
     def is_logical(self, expr: Expr) -> bool:
         if isinstance(expr, Group):
@@ -195,12 +196,17 @@ class Compiler:
                 raise self.unknown_column(expr)
             return self.program.constant(_CONSTANTS[expr.name])
         if kind in ("text", "category"):
-            raise self.error(
-                expr,
-                f"{expr.name!r} holds {KIND_WORDS[kind]}, but numbers are needed here. Convert it "
-                f'to numbers, or compare it with a level, as in I({expr} == "a").',
-            )
+            raise self.error(expr, self.not_numbers(expr, kind))
         return self.column(expr.name, kind)
+
+    def not_numbers(self, expr: Name, kind: Kind) -> str:
+        """The complaint about labels where numbers are needed, with the values to blame."""
+        values = self.sample.examples(expr.name) if isinstance(self.sample, FrameSample) else []
+        such_as = f", such as {listed(map(repr, values))}" if values else ""
+        return (
+            f"{expr.name!r} holds {KIND_WORDS[kind]}{such_as}, but numbers are needed here. "
+            f'Convert it to numbers, or compare it with a level, as in I({expr} == "a").'
+        )
 
     def _binary(self, expr: Binary) -> int:
         program, op = self.program, expr.op

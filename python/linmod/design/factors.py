@@ -148,9 +148,11 @@ def _from_labels(
 
     if request.labels is not None:
         own = request.order or compiler.learn(f"unlabelled levels of {label}", found)
-        if own and len(own) != len(request.labels):
+        if not own:  # as for data in batches, whose levels are met one by one
+            raise DataError(f"The levels of {label} are not known yet, so list them in levels =.")
+        if len(own) != len(request.labels):
             raise DataError(f"{label} needs one label for each of its {len(own)} levels.")
-        origin = origin._replace(renamed=tuple(zip(own, request.labels, strict=False)))
+        origin = origin._replace(renamed=tuple(zip(own, request.labels, strict=True)))
         request = request._replace(order=list(dict.fromkeys(request.labels)))
     levels = compiler.learn(f"levels of {label}", lambda s: _arranged(label, found(s), request))
     return compiler.program.read(LevelInput(origin, levels)), levels

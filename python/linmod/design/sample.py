@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from linmod import _core
-from linmod.data import Frame, Kind
+from linmod.data import Frame, Kind, Labels
 from linmod.errors import CoreError, DataError
 
 from .inputs import CallInput, Origin
 from .program import Program
-from .text import check_text
+from .text import check_text, measurements
 
 # With more declared levels than this, the unused ones are found before any sums are laid out.
 MANY_LEVELS = 64
@@ -49,15 +49,30 @@ def nothing_to_learn(program: Program, node: int) -> DataError:
     return DataError(f"{program.label(node)} is missing in every row, so it cannot be transformed.")
 
 
+def _refuse_too_many(name: str, labels: Labels, keep: NDArray[np.bool_] | None) -> None:
+    count = len(labels.values) if keep is None else len(labels.used(keep))
+    if count > _core.MAX_COEFFICIENTS:
+        raise DataError(
+            f"{name} has {count:,} levels, and a model can have {_core.MAX_COEFFICIENTS:,} "
+            "coefficients. Merge levels, or leave it out of the formula."
+        )
+
+
 class FrameSample:
     """A frame in memory."""
 
-    def __init__(self, frame: Frame) -> None:
+    def __init__(self, frame: Frame, is_one_model: bool = False) -> None:
         self.frame = frame
+        self._is_one_model = is_one_model  # rather than one for each group, with fewer levels
         self.names = frame.names
 
     def kind(self, name: str) -> Kind | None:
         return self.frame.column(name).kind if name in self.frame else None
+
+    def examples(self, name: str) -> list[str]:
+        """A few of a column's labels: if it is meant as numbers, those that kept it text."""
+        labels = self.frame.column(name).labels()
+        return measurements(labels.names, len(labels)) or labels.names[:2]
 
     def _in_subset(self, program: Program) -> NDArray[np.bool_] | None:
         return None if program.subset is None else program.values(program.subset, self.frame) == 1
@@ -73,6 +88,8 @@ class FrameSample:
             keep = self._in_subset(program)
             if keep is None and labels.kind == "category":
                 keep = np.ones(len(labels), dtype=bool)
+        if len(labels.values) > _core.MAX_COEFFICIENTS and self._is_one_model:
+            _refuse_too_many(origin.label, labels, keep)  # before the time is spent to name them
         return labels.levels(keep)
 
     def width(self, program: Program, call: CallInput) -> int:

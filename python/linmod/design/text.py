@@ -11,6 +11,7 @@ from linmod.formula import quote_name
 # A number as people type it: a sign or a bound, a currency, separators, an exponent, a percent.
 _NUMBER = r"[<>~(]?\s*[-+−]?\s*[$€£¥₩₹]?\s*[-+−]?[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?\s*[%$€£¥₩₹)-]?"
 _WITH_UNIT = r"[-+−]?\d+[.,]\d+\s*[^\W\d]{1,4}"
+_WHOLE_WITH_UNIT = rf"{_WITH_UNIT}|[-+−]?\d+\s+[^\W\d]{{1,6}}"
 _MISSING_MARKS = {"", "?", "-", "--", ".", "..", "na", "n/a", "n.a.", "#n/a", "nan", "null", "none"}
 _DATE = r"\d{4}([-/.])\d\d?\1\d\d?([ T][\d:.+Z-]+)?|\d\d?([-/.])\d\d?\3(\d\d){1,2}( [\d:]+)?"
 # Marks that are seldom a category's own name, unlike "none" or "-".
@@ -33,7 +34,7 @@ def check_text(name: str, labels: Labels, rows: int | None = None) -> None:
             f"{name!r} is text, but it looks like dates, such as {labels.values[0]!r}. "
             f"Convert it to dates for a trend, or {as_factor} to give each a coefficient."
         )
-    if examples := _measurements(labels.values, len(labels)):
+    if examples := measurements(labels.values, len(labels)):
         raise DataError(
             f"{name!r} is text, but it looks like numbers: {listed(map(repr, examples), 5)}. "
             f"Convert it to numbers, or {as_factor} if each value really is a category."
@@ -55,7 +56,7 @@ def _are_dates(values: Sequence[str]) -> bool:
     return sum(bool(re.fullmatch(_DATE, value.strip())) for value in values) > 0.75 * len(values)
 
 
-def _measurements(values: Sequence[str], rows: int) -> list[str]:
+def measurements(values: Sequence[str], rows: int) -> list[str]:
     """Values that show the column to be a measurement, those that kept it text first."""
     if len(values) > _ENOUGH:
         # A mark for a missing value is short, and may first come in any row.
@@ -63,18 +64,22 @@ def _measurements(values: Sequence[str], rows: int) -> list[str]:
         values = [*values[:_ENOUGH], *marks]
     if not _has_digit("".join(values)):
         return []
-    is_number = re.compile(f"{_NUMBER}|{_WITH_UNIT}").fullmatch
+    are_many = _are_many(len(values), rows)
+    # A few values such as "10 mg" are the arms of a trial, but many are measurements.
+    is_number = re.compile(f"{_NUMBER}|{_WHOLE_WITH_UNIT if are_many else _WITH_UNIT}").fullmatch
     numbers = [value for value in values if is_number(value.strip())]
     others = [value for value in values if not is_number(value.strip())]
-    marks = [value for value in others if value.strip().casefold() in _MISSING_MARKS]
-    if len(numbers) < 2 or len(numbers) < 2 * (len(others) - len(marks)):
-        return []
+    words = sum(value.strip().casefold() not in _MISSING_MARKS for value in others)
     decorated = [value for value in numbers if not re.fullmatch(r"[<>]?-?\d+", value.strip())]
-    are_padded_codes = not decorated and any(re.match(r"0\d", value) for value in numbers)
-    are_many = _are_many(len(numbers), rows)
-    if decorated or (not are_padded_codes and (are_many or (marks and len(numbers) > 3))):
-        return list(dict.fromkeys([*others[:2], *decorated[:5], *numbers[:5]]))[:5]
-    return []
+    if decorated:
+        is_measured = len(values) > 1 and len(numbers) > words
+    elif any(re.match(r"0\d", value) for value in numbers):
+        is_measured = False  # codes, padded with zeros
+    else:
+        has_gaps = len(others) > words and len(numbers) > 3
+        is_measured = len(numbers) >= 2 * words and (has_gaps or _are_many(len(numbers), rows))
+    shown = dict.fromkeys([*others[:2], *decorated[:5], *numbers[:5]])
+    return list(shown)[:5] if is_measured else []
 
 
 def missing_marks(levels: Sequence[str]) -> list[str]:
@@ -86,19 +91,20 @@ def warn_of_twins(name: str, levels: Sequence[str]) -> None:
     """Warn of levels that differ only by case, spaces or Unicode form."""
     alike: dict[str, list[str]] = {}
     for level in levels:
-        plain = level if level.isascii() else _visible(unicodedata.normalize("NFKC", level))
-        alike.setdefault("".join(plain.casefold().split()), []).append(level)
+        plain = level if level.isascii() and level.isprintable() else _visible(level)
+        alike.setdefault("".join(plain.casefold().split()).removesuffix("."), []).append(level)
     if len(alike) < len(levels):
         groups = [group for group in alike.values() if len(group) > 1]
         shown = listed(" and ".join(map(_spelt_out(group), group)) for group in groups)
         warn(
-            f"{name} has levels that differ only by case, spaces or Unicode form: {shown}. "
-            "They are kept apart. Clean the column if they mean the same."
+            f"{name} has levels that differ only by case, spaces or Unicode form, or by a full "
+            f"stop: {shown}. They are kept apart. Clean the column if they mean the same."
         )
 
 
 def _visible(text: str) -> str:
-    return "".join(char for char in text if unicodedata.category(char) != "Cf")
+    text = unicodedata.normalize("NFKC", text)
+    return "".join(char for char in text if unicodedata.category(char) not in ("Cc", "Cf"))
 
 
 def _spelt_out(group: Sequence[str]) -> Callable[[str], str]:

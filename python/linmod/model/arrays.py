@@ -104,12 +104,15 @@ def describe(x: Any, y: Any, intercept: bool) -> tuple[Design, Rows]:
 
 def new_frame(design: Design, new: Any) -> Frame:
     """New rows as a frame: by name, or by position for a fit on arrays."""
+    if type(new) is dict:
+        return as_frame(new)
     if (
-        type(new) is dict
-        or POSITIONAL not in design.learnt
-        or isinstance(new, Frame)
-        or is_named(new)
+        has_index(new)
+        and new.ndim == 1
+        and any(name in new.index for name in design.learnt["kinds"])
     ):
+        return as_frame(new.to_dict())  # one row of a pandas frame
+    if POSITIONAL not in design.learnt or isinstance(new, Frame) or is_named(new):
         return as_frame(new)
     names = [variable.name for variable in design.terms.variables if isinstance(variable, Name)]
     matrix = as_matrix(new)

@@ -79,7 +79,7 @@ def run_on_frame(
     responses: Sequence[Expr] = (),
 ) -> tuple[T, Design, list[Any]]:
     """Builds the design and runs a pass, again if some levels are in no complete row."""
-    design = build_design(terms, recipe, FrameSample(frame), learnt, responses)
+    design = build_design(terms, recipe, FrameSample(frame, is_one_model=True), learnt, responses)
     inputs = design.program.columns(frame)
     try:
         return run(design.layout(), inputs), design, inputs
@@ -101,18 +101,20 @@ def finish(fit: F, missing: str) -> F:
     """Refuses or warns of what the user should not overlook."""
     if missing != "drop":
         choose("missing", missing, ("drop", "raise"))
-        if dropped := fit._core.moments.dropped:
-            counts = missing_counts(fit._design, fit._core.moments)
-            rows = "1 row has" if dropped == 1 else f"{dropped:,} rows have"
-            raise DataError(
-                f'{rows} missing values ({counts}). Fill them in, or pass missing="drop".'
-            )
+        refuse_dropped(fit._design, fit._core.moments)
     for factor in fit._design.factors:
         warn_of_twins(factor.label, factor.levels)
     if not fit._core.is_ordinary:
         for message in troubles(fit):
             warn(message)
     return fit
+
+
+def refuse_dropped(design: Design, moments: _core.Moments) -> None:
+    if dropped := moments.dropped:
+        rows = "1 row has" if dropped == 1 else f"{dropped:,} rows have"
+        counts = missing_counts(design, moments)
+        raise DataError(f'{rows} missing values ({counts}). Fill them in, or pass missing="drop".')
 
 
 def no_rows(design: Design, moments: _core.Moments) -> DataError:
