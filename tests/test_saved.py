@@ -64,6 +64,7 @@ def assert_same(loaded, fit, new):
         "y ~ g*h - g",
         "y ~ z + x:z:w + w:x",
         "y ~ 0 + g/x + flag",
+        "y ~ factor(g, labels = c('A', 'B', 'C')) + relevel(factor(k), 2)",
         "log(w) ~ bs(x, df = 5) + ns(z, 3) + poly(`매출 액`, 3)",
         "y ~ scale(x) + I(z - median(z)) + cut(w, 3) + offset(w / 3)",
         "y ~ C(g, sum) * ordered(h) + factor(k) + day",
@@ -154,6 +155,12 @@ def test_what_needs_rows_says_so(ask, data):
 def test_copies_keep_their_rows(duplicate, data):
     fit = linmod.lm("y ~ x", data)
     assert_array_equal(duplicate(fit).residuals, fit.residuals)
+
+
+def test_own_functions_may_give_labels_or_several_columns(data):
+    functions = {"side": lambda x: np.where(x > 0, "up", "down"), "two": lambda x: np.c_[x, x**2]}
+    fit = linmod.lm("y ~ side(x) + two(w)", data, functions=functions)
+    assert_same(linmod.from_json(fit.to_json(), functions=functions), fit, data)
 
 
 def test_own_functions_are_passed_again_or_pickled_by_name(data):

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from itertools import compress
 from typing import Any, Literal, NoReturn
 
 import numpy as np
@@ -19,6 +18,7 @@ from linmod.model.fitting import expand, explain, fit_frame, make_recipe, run_on
 
 from .fits import Fits
 from .keys import group_rows
+from .levels import coded_otherwise, names_with
 from .options import refuse_incomplete_rows, whole_frame
 from .results import Batch, Wording
 
@@ -85,6 +85,7 @@ class _Groups:
         self._terms, self._recipe, self._frame = terms, recipe, frame
         self._grouping, self._missing = grouping, missing
         self._shared = self._shared_design()
+        self._apart: set[int] = set()  # the groups that the shared design does not suit
 
     def _shared_design(self) -> Design | None:
         try:
@@ -108,7 +109,8 @@ class _Groups:
         except CoreError as error:
             raise explain(error, design, self._frame) from None
         batch = Batch.of_table(np.arange(count), table, partial(self._wording, design, table))
-        return [batch, *self._fit_apart(_with_moved_baseline(design, table["levels"]))]
+        self._apart = coded_otherwise(design, table["levels"])
+        return [batch, *self._fit_apart(self._apart)]
 
     def _fit_apart(self, groups: Iterable[int]) -> list[Batch]:
         batches, errors = [], {}
@@ -130,7 +132,8 @@ class _Groups:
         return batches
 
     def _problem(self, group: int) -> tuple[Terms, Recipe, Frame, dict[str, Any] | None]:
-        learnt = None if self._shared is None else dict(self._shared.learnt)
+        shared = None if group in self._apart else self._shared
+        learnt = None if shared is None else dict(shared.learnt)
         return self._terms, self._recipe, self._frame.take(self._grouping.rows(group)), learnt
 
     def refit(self, group: int) -> Fit:
@@ -147,7 +150,7 @@ class _Groups:
             if group not in failures:
                 which[group] = known.setdefault(tuple(map(bytes, seen)), len(names))
                 if which[group] == len(names):
-                    names.append(_names_with(design, seen))
+                    names.append(names_with(design, seen))
         errors = {group: self._reason(design, error) for group, error in failures.items()}
         return Wording(names, which, errors)
 
@@ -157,30 +160,3 @@ class _Groups:
         if error.kind == "one_level":
             return f"{design.factors[error.details[0]].label} has only one level."
         return str(explain(error, design, self._frame))
-
-
-def _with_levels(design: Design, seen: Iterable[Iterable[bool]]) -> Design:
-    levels = [list(compress(f.levels, own)) for f, own in zip(design.factors, seen, strict=True)]
-    return build_design(design.terms, design.recipe, None, design.learnt_with_levels(levels))
-
-
-def _names_with(design: Design, seen: list[list[bool]]) -> list[str]:
-    try:
-        return _with_levels(design, seen).names
-    except LinmodError:
-        return []  # its baseline is gone, so it has been fitted apart
-
-
-def _with_moved_baseline(design: Design, levels: dict[int, list[list[bool]]]) -> list[int]:
-    """The groups that lack a baseline which was asked for, or a level that it is counted past."""
-    asked_for = {}
-    for index, factor in enumerate(design.factors if levels else ()):
-        seen = [[True] * len(each.levels) for each in design.factors]
-        seen[index][:1] = [False]
-        if factor.contrast[1] or not _names_with(design, seen):
-            asked_for[index] = factor.contrast[1] + 1
-    return [
-        group
-        for group, seen in (levels.items() if asked_for else ())
-        if not all(all(seen[index][:count]) for index, count in asked_for.items())
-    ]

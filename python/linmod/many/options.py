@@ -6,7 +6,7 @@ from linmod import _core
 from linmod.data import Frame, frame_in_memory
 from linmod.design import Design
 from linmod.errors import CoreError, DataError
-from linmod.model.notes import missing_counts
+from linmod.model.fitting import refuse_dropped
 
 
 def whole_frame(data: Any, caller: str) -> Frame:
@@ -29,8 +29,4 @@ def refuse_incomplete_rows(design: Design, frame: Frame) -> None:
         moments = layout.moments(program.columns(frame), False)
     except CoreError as error:
         raise program.explain(error, frame) from None
-    if dropped := moments.dropped:
-        raise DataError(
-            f"{dropped:,} {'row has' if dropped == 1 else 'rows have'} missing values "
-            f'({missing_counts(design, moments)}). Fill them in, or pass missing="drop".'
-        )
+    refuse_dropped(design, moments)

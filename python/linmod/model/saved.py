@@ -200,7 +200,7 @@ def _read_design(state: dict[str, Any], terms: Terms, functions: Functions) -> D
     kinds, learnt = dict(state["columns"]), dict(state["learnt"])
     _require(set(kinds.values()) <= KIND_WORDS.keys(), "a column is of an unknown kind")
     for key, value in learnt.items():
-        if key.startswith("levels of "):
+        if key.startswith(("levels of ", "unlabelled levels of ")):
             _require(len(set(_texts(value))) == len(value), f"the {key} repeat")
         elif key.startswith("width of "):
             _require(0 <= value <= _core.MAX_COEFFICIENTS, f"the {key} is impossible")
