@@ -58,7 +58,8 @@ def test_many_candidates_enter_as_a_search_by_lstsq_has_them(unit, origin):
     ):
         chosen = best
     fit = linmod.ols(x * unit + origin, y).step(direction="forward")
-    assert fit.terms == [f"x{j + 1}" for j in chosen]
+    assert fit.steps["move"][1:].tolist() == [f"+ x{j + 1}" for j in chosen]
+    close(fit.predict((x * unit + origin)[:, sorted(chosen)]), fit.fitted)
     close(fit.steps["aic"][-1], aic(chosen))
 
 
@@ -79,6 +80,8 @@ def test_the_rows_stay_the_same():
     assert "gappy" not in chosen.terms and chosen.n == fit.n < 80
     assert f"same {fit.n} rows" in str(chosen.summary())
     assert np.isfinite(chosen.predict({name: data[name] for name in chosen.terms})).all()
+    kept = lm("y ~ x + z + g + gappy + t", data).step(("~ gappy", "~ ."))
+    assert "8 rows dropped" in str(kept.summary()) and kept.update(data=data).n == fit.n
     with pytest.raises(DataError, match="gappy: 8"):
         lm("y ~ x", data).step("~ . + gappy")
 

@@ -237,7 +237,9 @@ def _influence(fit: Record, cooks: Floats, used: NDArray[np.bool_]) -> Finding:
     worst = int(rows[np.argmax(cooks[rows])])  # a NaN counts as the largest
     row = fit._need_rows("").frame.describe_row(worst)
     why = "leverage 1" if math.isnan(cooks[worst]) else f"a Cook's distance of {cooks[worst]:.3g}"
-    count = "One row sways the fit:" if rows.size == 1 else f"{rows.size:,} rows sway the fit, most"
+    count = "One row sways the fit:"
+    if rows.size > 1:
+        count = f"{rows.size:,} rows sway the fit, above all"
     return Finding(
         *numbers,
         f"{count} {row}, with {why}.",

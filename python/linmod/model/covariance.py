@@ -68,13 +68,11 @@ class Covariance:
 def wald(whitened: Floats, departures: Floats, covariance: Covariance | None) -> float:
     """The chi-squared statistic of independent hypotheses; NaN if their covariance is singular."""
     lengths = norms(whitened)
-    if whitened.shape[1] == 1:
-        basis, effects = whitened / lengths, departures / lengths
-    else:
-        basis, triangle = np.linalg.qr(whitened / lengths)
-        effects = np.linalg.solve(triangle.T, departures / lengths)
     if covariance is None:
+        effects = np.linalg.solve(triangle_of(whitened / lengths).T, departures / lengths)
         return float(effects @ effects)
+    basis, triangle = np.linalg.qr(whitened / lengths)
+    effects = np.linalg.solve(triangle.T, departures / lengths)
     values, vectors = np.linalg.eigh(basis.T @ covariance.meat @ basis)
     if values[0] <= _NEGLIGIBLE * max(values[-1], 1e-6) or covariance.is_undefined(basis).any():
         return math.nan

@@ -39,6 +39,8 @@ def test(fit: Record, hypotheses: Any, values: Any, level: float) -> Table:
     matrix, targets = restrictions(hypotheses, values, design.names, spans)
     _require_testable(fit, matrix, targets)
     label = _written(matrix, targets, design.names)
+    if isinstance(hypotheses, str) and hypotheses in spans and len(matrix) > _MOST_WRITTEN:
+        label = f"{hypotheses} = 0"
     kept = _independent(matrix, targets)
     matrix, targets = matrix[kept], targets[kept]
 
@@ -83,8 +85,11 @@ def _written(matrix: Floats, targets: Floats, names: Sequence[str]) -> str:
 
 def _independent(matrix: Floats, targets: Floats) -> list[int]:
     """The hypotheses that do not follow from earlier ones."""
+    is_used = matrix != 0
+    if is_used[:, is_used.sum(axis=0) == 1].any(axis=1).all():
+        return list(range(len(matrix)))  # each has a coefficient to itself
     # Scaled so, the answer depends on neither the coefficients' units nor the equations'.
-    columns = matrix[:, matrix.any(axis=0)]
+    columns = matrix[:, is_used.any(axis=0)]
     columns = (columns / np.abs(columns).max(axis=0)).T
     lengths = norms(columns)
     columns, targets, kept = columns / lengths, targets / lengths, list(range(len(matrix)))

@@ -77,8 +77,12 @@ def _widest(fit: Record, upper: Terms) -> tuple[_core.Fit, Design]:
         return fit._core, own
     written = replace(upper, response=None, intercept=True, offsets=()).write(added)
     terms = _updated(own.terms, written.replace("~", "~ . +", 1))
-    frame = fit._need_rows("step() with a wider scope").frame.reopened()
-    core, design, _ = run_on_frame(_core.Layout.fit, terms, own.recipe, frame, deepcopy(own.learnt))
+    if fit._stream is not None:
+        core, design = fit._stream.widened(fit, terms)
+    else:
+        frame = fit._need_rows("step() with a wider scope").frame.reopened()
+        learnt = deepcopy(own.learnt)
+        core, design, _ = run_on_frame(_core.Layout.fit, terms, own.recipe, frame, learnt)
     if core.moments.complete != fit._core.moments.complete:
         raise DataError(
             "The scope has missing values that would change the rows "

@@ -7,13 +7,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from linmod.data import SUBSET, WEIGHTS, Numbers, as_frame
-from linmod.design import Design
+from linmod.data import SUBSET, WEIGHTS, Numbers, frame_in_memory
+from linmod.design import Design, Factor
 from linmod.errors import DataError, LinmodError, choose, listed
-from linmod.formula import parse_formula, update_formula
+from linmod.formula import Terms, parse_formula, update_formula
 from linmod.report.table import Table
 
 from . import search
+from .arrays import POSITIONAL
 from .compare import row_mismatch
 from .fitting import expand, fit_frame
 from .influence import loo_rmse
@@ -36,18 +37,22 @@ def update(fit: F, formula: str, data: Any) -> F:
             'update() takes a formula such as ". ~ . + z" first. For new rows, pass data=.'
         )
     recipe = fit._design.recipe
-    if data is None:
-        frame = fit._need_rows("update() with no data").frame.reopened()
-    elif given := [name for name in (recipe.weights, recipe.subset) if name in (WEIGHTS, SUBSET)]:
+    given = [name for name in (recipe.weights, recipe.subset) if name in (WEIGHTS, SUBSET)]
+    if data is not None and given:
         raise DataError(
             f"This fit's {given[0][1:-1]}= has a value for each of its own rows, so it cannot go "
             "with new data. Call lm() on them."
         )
+    if data is not None:
+        frame = frame_in_memory(data)
     else:
-        frame = as_frame(data)
+        frame = None if fit._stream else fit._need_rows("update() with no data").frame.reopened()
+    if frame is None:
+        from linmod.streams import update_stream
+
+        return update_stream(fit, formula, data)
     terms = expand(update_formula(fit._design.terms, formula), frame.names)
-    missing = "drop" if fit._rows is None else fit._rows.missing
-    return fit_frame(type(fit), terms, recipe.for_terms(terms), frame, missing)
+    return fit_frame(type(fit), terms, recipe.for_terms(terms), frame, fit._missing)
 
 
 def drop1(fit: Record) -> Table:
@@ -55,7 +60,8 @@ def drop1(fit: Record) -> Table:
     free, squares = _free_terms(fit), ExtraSquares(fit)
     df, lost = np.array([(0, 0.0), *map(squares.of, free)], dtype=float).T
     rss = fit.ss_resid + lost
-    aic = search.criterion(fit.n, rss, fit.rank - df, 2)
+    # In a perfect fit, the log of a sum of squares would be that of rounding.
+    aic = search.criterion(fit.n, rss, fit.rank - df, 2) if fit.sigma > 0 else rss * math.nan
     if fit._covariance is None:
         f = ratio(ratio(lost, df), ratio(fit.ss_resid, fit.df_resid))
     else:
@@ -106,7 +112,6 @@ def drop_collinear(fit: F, threshold: float) -> F:
     _refuse_robust(fit, "drop_collinear()")
     if not (is_number(threshold) and threshold >= 1):
         raise LinmodError(f"threshold must be a VIF, so at least 1, not {threshold!r}.")
-    fit._need_rows("drop_collinear()")
     current, path = fit, [("start", math.nan, fit.adj_r2, loo_rmse(fit))]
     while len(labels := current.terms) > 1:
         # Squared, the adjusted VIF of a term with several columns is on the scale of a plain one.
@@ -164,16 +169,38 @@ def _with_history(result: F, origin: Record, steps: Table, remark: str) -> F:
 
 def _refit(fit: F, design: Design, chosen: Sequence[int]) -> F:
     """Some of a design's terms as a fit of their own, which needs no other column to predict."""
-    rows = fit._need_rows("Refitting the chosen terms")
+    if POSITIONAL in design.learnt:
+        chosen = sorted(chosen)  # a new matrix has its columns in the order of the old
     terms = parse_formula(design.terms.write(design.terms.terms[term] for term in chosen)).expand()
-    frame, recipe = rows.frame.reopened(), design.recipe.for_terms(terms)
-    if fit._core.moments.dropped:
-        # A dropped term's missing values must not let their rows back in.
+    if fit._stream is not None:
+        result = fit._stream.narrowed(fit, terms, design.learnt)
+    else:
+        result = _refit_in_memory(fit, terms, design)
+    if row_mismatch(result, fit):
+        raise DataError("The data were changed after the fit. Fit them again.")
+    return result
+
+
+def _refit_in_memory(fit: F, terms: Terms, design: Design) -> F:
+    frame = fit._need_rows("Refitting the chosen terms").frame.reopened()
+    recipe = design.recipe.for_terms(terms)
+    if _frees_rows(fit, terms):
         complete = ~np.isnan(fit._per_row("", "weight")[0])
         frame.columns[SUBSET] = Numbers(complete, len(complete), "logical")
         recipe = recipe._replace(subset=SUBSET)
     learnt: dict[str, Any] = deepcopy(design.learnt) | {"kinds": {}}
-    result = fit_frame(type(fit), terms, recipe, frame, rows.missing, learnt)
-    if row_mismatch(result, fit):
-        raise DataError("The data were changed after the fit. Fit them again.")
-    return result
+    return fit_frame(type(fit), terms, recipe, frame, fit._missing, learnt)
+
+
+def _frees_rows(fit: Record, terms: Terms) -> bool:
+    """Whether a variable that these terms lack has missing values, whose rows must stay out."""
+    design = fit._design
+    pairs = zip(design.terms.variables, design.variables, strict=True)
+    roots: list[int | None] = []
+    for expr, variable in pairs:
+        if expr not in terms.variables:
+            width = 1 if isinstance(variable, Factor) else len(variable.suffixes)
+            roots += range(variable.node, variable.node + width)
+    nodes = design.program.upstream(roots)
+    inputs = zip(design.program.inputs, fit._core.moments.inputs(), strict=True)
+    return any(missing and node in nodes for node, (*_, missing) in inputs)
