@@ -1,5 +1,7 @@
 """Read tokens into a syntax tree, with R's precedence or, for patsy's formulas, Python's."""
 
+from collections.abc import Mapping
+
 from ..errors import FormulaError
 from .literals import LOGICALS, quote_name
 from .syntax import BINARY, UNARY, Binary, Expr, Group, Logical, Name, Number, Text, Unary, call
@@ -69,7 +71,8 @@ class _Parser:
     def __init__(self, text: str, is_python: bool = False) -> None:
         require_text(text)
         self.text = text
-        self.binary, self.unary = (_PYTHON_BINARY, _PYTHON_UNARY) if is_python else (BINARY, UNARY)
+        self.binary: Mapping[str, float] = _PYTHON_BINARY if is_python else BINARY
+        self.unary = _PYTHON_UNARY if is_python else UNARY
         self.waiting = tokenize(text, is_python)[::-1]
         self.last = self.next = self.waiting.pop()
 
