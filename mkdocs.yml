@@ -3,9 +3,10 @@ site_description: Linear regression with R's formulas and summaries, and a Rust 
 use_directory_urls: false # so that site/index.html can be read with no server
 
 theme:
-  name: material
-  font: false
-  features: [content.code.copy, navigation.footer, navigation.sections]
+  name: readthedocs
+  highlightjs: false # Pygments does it at build time, so the site needs no network
+
+extra_css: [style.css]
 
 nav:
   - Overview: index.md
@@ -37,7 +38,7 @@ validation:
   anchors: warn
 
 markdown_extensions:
-  - pymdownx.highlight
+  - pymdownx.highlight: { noclasses: true }
   - pymdownx.superfences
   - toc: { permalink: true }
 
