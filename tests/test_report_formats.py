@@ -3,6 +3,7 @@
 import html
 
 import pytest
+
 from linmod.report.table import Table
 
 # A name, in Markdown and in LaTeX.
@@ -62,3 +63,9 @@ def test_latex_sets_numbers_and_signs_as_mathematics():
 
 def test_long_latex_tables_can_break_across_pages():
     assert Table({"a": range(100)}).to_latex().count(r"\begin{tabular}") == 3
+
+
+def test_wide_latex_tables_shrink_and_sentences_go_beneath_their_row():
+    assert r"\small" not in Table({"a": [1.5]}).to_latex()
+    assert r"{\footnotesize\setlength" in Table({f"column {i}": [1.5] for i in range(8)}).to_latex()
+    assert r"\multicolumn{3}" in Table({"a": [1.5], "verdict": ["many words " * 5]}).to_latex()

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+
 from linmod.errors import LinmodError
 from linmod.report.side_by_side import side_by_side
 from linmod.report.summary import Summary
@@ -120,8 +121,8 @@ def test_side_by_side():
         "Petal.Width              -0.556***",
         "                         (0.128)",
         "----------------------------------",
-        "n                150        150",
-        "adj_r2         0.007      0.856",
+        "Observations     150        150",
+        "Adjusted R²    0.007      0.856",
         "",
         "Standard errors are in brackets. *** p < 0.001; ** p < 0.01; * p < 0.05.",
     ]

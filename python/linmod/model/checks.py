@@ -46,7 +46,7 @@ class Finding(NamedTuple):
     p: float
     size: float
     verdict: str
-    next_step: str = "None needed."
+    next_step: str = "Nothing to do."
 
 
 def check(fit: Record) -> Table:
@@ -101,7 +101,7 @@ def _judge(
         return Finding(statistic, p, size, f"No clear sign of {what}.")
     if abs(size) < limit:
         verdict = f"Detectable but slight {what}: {measure}."
-        return Finding(statistic, p, size, verdict, "Probably none needed.")
+        return Finding(statistic, p, size, verdict, "Probably nothing to do.")
     return Finding(statistic, p, size, f"Signs of {what}: {measure}.", remedy)
 
 

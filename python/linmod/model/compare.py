@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from linmod.errors import DataError, LinmodError, warn
+from linmod.errors import DataError, LinmodError, listed, warn
 from linmod.report.side_by_side import side_by_side
 from linmod.report.table import Table
 
@@ -171,7 +171,9 @@ def compare(fits: Sequence[Record], names: Sequence[str] | None, coefficients: b
             key: [getattr(fit, key) for fit in fits] for key in ("n", "r2", "adj_r2", "aic", "bic")
         }
         notes += [f"{label}: {note}" for label, fit in pairs for note in covariance_note(fit)]
-        return side_by_side({label: tidy(fit, 0.95) for label, fit in pairs}, statistics, notes)
+        tables = {label: tidy(fit, 0.95) for label, fit in pairs}
+        responses = listed(dict.fromkeys(str(fit._design.terms.response) for fit in fits))
+        return side_by_side(tables, statistics, notes, f"Regressions of {responses}")
     columns = {
         key: [getattr(fit, key) for fit in fits] for key in ("n", "rank", "adj_r2", "aic", "bic")
     }

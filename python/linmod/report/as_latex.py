@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from typing import NamedTuple
 
 from linmod.report.grid import Column, Grid, Number, Page
 from linmod.report.strings import visible
@@ -31,10 +32,17 @@ _ESCAPES = str.maketrans(
 )
 _LIGATURE = re.compile(r"([-,])(?=\1)")
 _EXPONENT = re.compile(r"e\+?(-?)0*(\d+)")
-# About how many characters fit across the text of an article, and between two columns.
-_LINE_CHARACTERS = 70
-_GUTTER_CHARACTERS = 2
 _PAGE_ROWS = 40
+
+
+class _Size(NamedTuple):
+    command: str
+    characters: int  # about how many fit across the text of an article
+    gutter: float  # and between two columns
+
+
+_SMALLEST = _Size(r"\footnotesize\setlength{\tabcolsep}{3pt}", 80, 1.4)
+_SIZES = (_Size("", 68, 2.4), _Size(r"\small\setlength{\tabcolsep}{4pt}", 73, 1.8), _SMALLEST)
 
 
 def render(page: Page) -> str:
@@ -77,19 +85,35 @@ def _small(notes: list[str]) -> str:
 
 
 def _tabular(grid: Grid) -> str:
-    columns = [grid.labels, *grid.columns]
-    share = _prose_share(columns)
-    strips = [_strip(column, share) for column in columns]
+    # Sentences read better beneath their row than squeezed into a column.
+    prose = [column for column in grid.columns if column.prose]
+    columns = [grid.labels, *(column for column in grid.columns if not column.prose)]
+    strips = [_strip(column) for column in columns]
+    size, spare = _type_size(columns)
+    if spare < 0 and grid.labels.prose:
+        share = max(0.2, (grid.labels.width + spare) / _SMALLEST.characters)
+        strips[0] = [_wrapped(cell, share) for cell in strips[0]]
     heading, *rows = (" & ".join(cells) + r" \\" for cells in zip(*strips, strict=True))
+    rows = [row + _sentences(prose, at, len(columns) + 1) for at, row in enumerate(rows)]
     if grid.rule is not None:
         rows[grid.rule] = "\\midrule\n" + rows[grid.rule]
-    top = [rf"\begin{{tabular}}{{{''.join(map(_alignment, columns))}}}", r"\toprule", heading]
+    # A spare last column takes up the width that the sentences need.
+    alignment = "".join(map(_alignment, columns)) + ("l" if prose else "")
+    begin, end = rf"\begin{{tabular}}{{{alignment}}}", r"\end{tabular}"
     # A tabular cannot break across pages, so a long one would run off the foot of the first.
     pieces = [rows[start : start + _PAGE_ROWS] for start in range(0, len(rows), _PAGE_ROWS)]
-    return "\n\\par\\medskip\n".join(
-        "\n".join([*top, r"\midrule", *piece, r"\bottomrule", r"\end{tabular}"])
+    tables = "\n\\par\\medskip\n".join(
+        "\n".join([begin, r"\toprule", heading, r"\midrule", *piece, r"\bottomrule", end])
         for piece in pieces or [[]]
     )
+    return f"{{{size.command}\n{tables}\\par}}" if size.command else tables
+
+
+def _type_size(columns: list[Column]) -> tuple[_Size, float]:
+    """The largest type in which the columns fit, and the characters that it leaves spare."""
+    needed = sum(column.width + column.mark_width for column in columns)
+    spares = [(size, size.characters - needed - size.gutter * len(columns)) for size in _SIZES]
+    return next(((size, spare) for size, spare in spares if spare >= 0), spares[-1])
 
 
 def _alignment(column: Column) -> str:
@@ -98,17 +122,17 @@ def _alignment(column: Column) -> str:
     return "r" if column.numeric else "l"
 
 
-def _prose_share(columns: list[Column]) -> float:
-    """The part of the line that each column of sentences may take."""
-    plain = [column.width + column.mark_width for column in columns if not column.prose]
-    free = 1 - (sum(plain) + _GUTTER_CHARACTERS * len(columns)) / _LINE_CHARACTERS
-    return max(0.2, free / max(1, len(columns) - len(plain)))
+def _wrapped(text: str, share: float) -> str:
+    return rf"\parbox[t]{{{share:.2f}\linewidth}}{{\raggedright {text}\strut}}"
 
 
-def _strip(column: Column, share: float) -> list[str]:
+def _sentences(prose: list[Column], row: int, span: int) -> str:
+    text = " ".join(_escape(column.cells[row]) for column in prose).strip()
+    box = _wrapped(rf"\footnotesize {text}", 0.92)
+    return text and f"\n\\multicolumn{{{span}}}{{r}}{{{box}}} \\\\ \\addlinespace"
+
+
+def _strip(column: Column) -> list[str]:
     """The heading and the cells."""
     cells = [cell + _mark(mark) for cell, mark in column.entries(_escape, _number)]
-    if column.prose:
-        box = rf"\parbox[t]{{{share:.2f}\linewidth}}"
-        cells = [rf"{box}{{\raggedright {cell}\strut\smallskip}}" for cell in cells]
     return [_escape(column.heading), *cells]

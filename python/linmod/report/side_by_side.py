@@ -12,6 +12,7 @@ from linmod.report.table import Table
 
 # R's fourth mark is a full stop, which after a number would read as part of it.
 _STARS = STARS[:3]
+_HEADINGS = {"n": "Observations", "r2": "R²", "adj_r2": "Adjusted R²", "aic": "AIC", "bic": "BIC"}
 
 # A number, and what hangs to its right.
 _Entry = tuple[str, str]
@@ -22,6 +23,7 @@ def side_by_side(
     models: Mapping[str, Table],
     statistics: Mapping[str, Sequence[float]],
     notes: Sequence[str] = (),
+    title: str = "",
 ) -> Table:
     """A column of text for each model: estimates over their errors, and then `statistics`.
 
@@ -33,11 +35,11 @@ def side_by_side(
     for name, values in statistics.items():
         if len(values) != len(models):
             raise LinmodError(f"{name!r} has {len(values)} values for {len(models)} models.")
-        cells = _statistic([float(value) for value in values])
+        cells = _statistic(name, [float(value) for value in values])
         for column, cell in zip(columns.values(), cells, strict=True):
             column.append((cell, ""))
     legend = f"Standard errors are in brackets. {star_legend(_STARS)}."
-    return _SideBySide(columns, terms, list(statistics), [legend, *notes])
+    return _SideBySide(columns, terms, list(statistics), [legend, *notes], title)
 
 
 def _coefficients(table: Table, terms: Sequence[str]) -> list[_Entry]:
@@ -55,7 +57,9 @@ def _coefficients(table: Table, terms: Sequence[str]) -> list[_Entry]:
     return [entry for term in terms for entry in found.get(term, (_BLANK, _BLANK))]
 
 
-def _statistic(values: Sequence[float]) -> list[str]:
+def _statistic(name: str, values: Sequence[float]) -> list[str]:
+    if name in ("aic", "bic"):  # only their differences matter, on a scale of one
+        return [format_fixed(value, 1) for value in values]
     sizes = [abs(value) for value in values if math.isfinite(value)]
     if any(size % 1 for size in sizes) and 0.1 <= max(sizes) < 1e4:
         return [format_fixed(value, 3) for value in values]
@@ -79,6 +83,7 @@ class _SideBySide(Table):
         terms: Sequence[str],
         statistics: Sequence[str],
         notes: Sequence[str],
+        title: str,
     ) -> None:
         super().__init__(
             {
@@ -86,10 +91,12 @@ class _SideBySide(Table):
                 for name, entries in columns.items()
             },
             [*(row for term in terms for row in (term, f"{term} (se)")), *statistics],
+            title=title,
             notes=notes,
         )
         self._entries = columns
-        self._printed = [*(row for term in terms for row in (str(term), "")), *statistics]
+        self._printed = [row for term in terms for row in (str(term), "")]
+        self._printed += [_HEADINGS.get(name, name) for name in statistics]
         self._first_statistic = 2 * len(terms)
 
     def _grid(self, rows: Sequence[int], names: Sequence[str]) -> Grid:
