@@ -177,7 +177,8 @@ def test_categories_keep_their_order():
 
 
 def test_types_that_change_from_chunk_to_chunk():
-    frame = FRAME.astype({"k": "Int64", "flag": "boolean"})
+    frame = FRAME.sample(frac=1, random_state=0, ignore_index=True)
+    frame = frame.astype({"k": "Int64", "flag": "boolean"})
     frame.loc[:260, "h"] = None  # blank from the start, so its kind is unknown for a while
     frame.loc[400:520, ["g", "flag"]] = None
     frame.loc[350, "k"] = None
@@ -393,7 +394,7 @@ def test_what_needs_the_rows_again_is_refused_on_a_source_read_once():
         fit.predict,
         fit.step,
     ):
-        with pytest.raises(DataError, match="can be read only once.*scan_csv"):
+        with pytest.raises(DataError, match=r"can be read only once.*scan_csv"):
             ask()
 
 
@@ -418,7 +419,7 @@ def test_changed_data_are_noticed():
     with pytest.raises(DataError, match="changed after the fit"):
         fit.with_vcov("HC1")
     batches.pop()
-    with pytest.raises(DataError, match="gave 600 rows.*now 520"):
+    with pytest.raises(DataError, match=r"gave 600 rows.*now 520"):
         fit.influence()
     assert_same(fit.update(), lm(FORMULA, pd.concat(batches)))
 

@@ -73,7 +73,8 @@ class Frames(Source):
         if not settles(0, self._first()):
             assert self._rest is not None
             self._rest = _replayed(self._rest, settles)
-        self._kinds = dict.fromkeys(names, "number") | self._kinds
+        for name in names:
+            self._kinds.setdefault(name, "number")
 
     def read(self, names: list[str]) -> Generator[Any, None, None]:
         self._first()

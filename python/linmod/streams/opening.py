@@ -21,9 +21,9 @@ def open_source(data: Any) -> Source:
         return PolarsScan(data)
     if has("npartitions", "columns", "map_partitions"):
         return Partitions(data)
-    if has("fetchmany", "project", "limit"):
+    if has("fetchnumpy", "project", "limit"):
         return DuckRelation(data)
-    if has("fetchmany", "fetchnumpy"):
+    if has("fetchnumpy"):  # a DuckDB connection that has executed a query
         return open_source(duck_reader(data, batch_rows([c[0] for c in data.description or ()])))
     if has("read_next_batch"):
         return Frames(data, data.schema.empty_table())

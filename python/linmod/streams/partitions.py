@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 from functools import partial
+from importlib import import_module
 from operator import or_
 from typing import Any, TypeVar
 
@@ -95,19 +96,16 @@ def _merge_results(merge: Callable[[T, T], T], *results: tuple[T, int]) -> tuple
 
 def _watch(root: Any, leaves: list[Any], task: str) -> Any:
     """Computes the root, with a progress bar of the leaves."""
-    from dask.base import get_scheduler
-    from dask.callbacks import Callback
-    from dask.delayed import delayed
-
-    client = getattr(get_scheduler(collections=[root]), "__self__", None)
+    dask = sys.modules["dask"]
+    client: Any = getattr(dask.base.get_scheduler(collections=[root]), "__self__", None)
     # Each mark follows a leaf, so that waiting for it does not keep the leaf's result in memory.
-    marks = [delayed(len)(leaf) for leaf in leaves]
+    marks = [dask.delayed(len)(leaf) for leaf in leaves]
     with progress(task, "partitions", len(marks)) as advance:
         if not hasattr(client, "cancel"):
             keys = {mark.key for mark in marks}
-            with Callback(posttask=lambda key, *_: advance(key in keys)):  # type: ignore[no-untyped-call]
-                return sys.modules["dask"].compute(root, *marks)[0]
-        assert client is not None
+            callbacks = import_module("dask.callbacks")
+            with callbacks.Callback(posttask=lambda key, *_: advance(key in keys)):
+                return dask.compute(root, *marks)[0]
         futures = client.compute([root, *marks])
         try:
             for future in sys.modules["distributed"].as_completed(futures, loop=client.loop):

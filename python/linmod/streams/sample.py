@@ -57,7 +57,8 @@ class StreamSample:
     def regress(self, program: Program, response: int, predictors: Sequence[int]) -> _core.Fit:
         layout = partial(regression_layout, program, response, predictors)
         work = partial(_regress, program, response, predictors)
-        moments = self._learn(program, response, work, partial(_merged, layout)).under(layout)
+        total: Portable = self._learn(program, response, work, partial(_merged, layout))
+        moments = total.under(layout)
         if not moments.n:
             raise nothing_to_learn(program, response)
         return moments.solve()
@@ -165,7 +166,7 @@ def _learns(expr: Expr, text: str, recipe: Recipe) -> bool:
     alone, probe = Terms(text, Number(0.0), (expr,), ((0,),), True), _Probe()
     try:
         with warnings.catch_warnings(action="ignore"):
-            build_design(alone, Recipe(functions=recipe.functions), probe)  # type: ignore[arg-type]
+            build_design(alone, Recipe(functions=recipe.functions), probe)
     except _NeedsRows:
         return True
     except LinmodError:

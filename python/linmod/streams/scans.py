@@ -53,7 +53,7 @@ class ArrowDataset(_Scan):
     def _batches(self, names: list[str]) -> Iterable[Any]:
         # Arrow's defaults read whole files ahead, so that memory would grow with their size.
         options = {"batch_readahead": 2, "fragment_readahead": 1}
-        form = getattr(self._dataset, "format", None)
+        form: Any = getattr(self._dataset, "format", None)
         if getattr(form, "default_extname", "") == "parquet":
             theirs = form.default_fragment_scan_options
             options["fragment_scan_options"] = _without_prebuffering(theirs)

@@ -112,6 +112,7 @@ class Stream(NamedTuple):
         columns: Sequence[str],
     ) -> T:
         """Another pass over the fitted rows, which checks that they are still the same."""
+        result: T
         result, count, squares = self._reading(fit, purpose, columns).reduce(
             partial(_audited, fit, work), partial(_merge_audited, merge), "Reading again"
         )
