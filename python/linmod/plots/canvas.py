@@ -24,9 +24,9 @@ def pyplot() -> Any:
     return require("matplotlib.pyplot", "Plotting")
 
 
-def panels(rows: int, columns: int, size: tuple[float, float]) -> Any:
+def panels(rows: int, columns: int, size: tuple[float, float], layout: str = "constrained") -> Any:
     """A two-dimensional array of axes, on a new figure that `plt.show()` knows of."""
-    _, axes = pyplot().subplots(rows, columns, figsize=size, layout="constrained", squeeze=False)
+    _, axes = pyplot().subplots(rows, columns, figsize=size, layout=layout, squeeze=False)
     for ax in axes.flat:
         ax.spines[["top", "right"]].set_visible(False)
     return axes

@@ -108,7 +108,7 @@ def _normal_quantiles(ax: Any, cases: _Cases) -> list[str]:
     extreme = cases.standardised[cases.extreme]
     places = expected(np.searchsorted(ordered, extreme))
     name_rows(ax, cases.frame, cases.rows[cases.extreme], places, extreme)
-    return [f"Thinned from {n:,} rows, with both tails whole."] if len(ranks) < n else []
+    return [f"Thinned from {n:,} rows; the tails are whole."] if len(ranks) < n else []
 
 
 def _scale_location(ax: Any, cases: _Cases) -> list[str]:
@@ -138,10 +138,19 @@ def _leverage(ax: Any, cases: _Cases) -> list[str]:
             if (seen := np.flatnonzero((bottom < contour) & (contour < top))).size:
                 is_in_view, at = True, seen[len(seen) // 2]
                 place = (leverage[at], contour[at])
-                ax.annotate(f"{distance:g}", place, color=GREY, fontsize=7.5, in_layout=False)
-    if is_in_view:
+                offset = (2, 2 if contour is reach else -8)
+                ax.annotate(
+                    f"{distance:g}",
+                    place,
+                    offset,
+                    textcoords="offset points",
+                    color=GREY,
+                    fontsize=7.5,
+                    in_layout=False,
+                )
+    if is_in_view or cases.cooks.max() >= _COOK_CONTOURS[0]:
         return [*notes, "Dashes mark Cook's distances of 0.5 and 1."]
-    return [*notes, "Every Cook's distance is under 0.5."]
+    return [*notes, "All points have a Cook's distance under 0.5."]
 
 
 _PANELS = {

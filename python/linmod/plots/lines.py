@@ -29,7 +29,7 @@ def fitted_line(fit: Record, x: str | None, by: str | None, level: float, ax: An
     section = Section(fit, x, by)
     count = len(section.by.levels) if section.by else 1
     codes = section.by.codes if section.by else np.zeros(len(section.rows), dtype=np.intp)
-    values = section.across.codes * 1.0 if section.across else section.floats(section.x)
+    values = section.across.codes.astype(float) if section.across else section.floats(section.x)
     sizes = np.bincount(codes, minlength=count)
     drawn = np.sort(np.argsort(-sizes, kind="stable")[: min(_MOST_LINES, np.count_nonzero(sizes))])
     curves = [curve_of(section, int(code), values[codes == code]) for code in drawn]
@@ -132,6 +132,6 @@ def _key(ax: Any, section: Section, curves: list[Curve]) -> list[str]:
         for c in curves
     ]
     beside = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
-    at = beside if len(levels) > 4 else {"loc": "best"}
+    at = beside if len(levels) > 4 or section.across else {"loc": "best"}
     legend(ax, handles, [levels[curve.code] for curve in curves], label, **at)
     return []

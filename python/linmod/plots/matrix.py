@@ -44,7 +44,7 @@ def pairs(data: Any, columns: Sequence[str] | None = None, *, by: str | None = N
     present = [~np.isnan(own) for own in values]
 
     side = min(1.0 + 1.6 * size, 13)
-    axes = panels(size, size, (side + (by is not None), side))
+    axes = panels(size, size, (side + (by is not None), side), "none")
     notes: list[str] = []
     for row, column in np.ndindex(size, size):
         ax, both = axes[row, column], present[row] & present[column]
@@ -76,10 +76,28 @@ def pairs(data: Any, columns: Sequence[str] | None = None, *, by: str | None = N
             line([], [], color=colour, marker=MARKERS[code % len(MARKERS)], linestyle="")
             for code, colour in enumerate(palette)
         ]
-        legend(figure, handles, groups.levels, by, loc="outside right upper")
+        legend(figure, handles, groups.levels, by, loc="upper right")
     if notes:
         figure.supxlabel(notes[0], fontsize=7.5, alpha=0.75)
+    _fit_margins(figure, axes, has_note=bool(notes))
     return figure
+
+
+def _fit_margins(figure: Any, axes: Any, has_note: bool) -> None:
+    """Makes room for the outer labels. A layout engine would measure every panel, for seconds."""
+    width, height = figure.bbox.size
+    pad = 0.15 * figure.dpi
+    left = max(ax.bbox.x0 - ax.yaxis.get_tightbbox().x0 for ax in axes[1:, 0])
+    below = max(ax.bbox.y0 - ax.xaxis.get_tightbbox().y0 for ax in axes[-1])
+    right = sum(box.get_window_extent().width for box in figure.legends)
+    figure.subplots_adjust(
+        left=(left + pad) / width,
+        bottom=(below + pad * (1 + has_note)) / height,
+        right=max(0.5, 1 - (right + pad) / width),
+        top=1 - pad / height,
+        wspace=0.12,
+        hspace=0.12,
+    )
 
 
 def _numeric_columns(
@@ -124,8 +142,8 @@ def _histogram(ax: Any, x: Floats, codes: Any, count: int) -> None:
     index, edges = binned(x, int(np.clip(np.sqrt(len(x)) * 1.5, 5, 40)))
     bins = len(edges) - 1
     counts = np.bincount(codes * bins + index, minlength=count * bins).reshape(count, bins)
-    for own, colour in zip(counts, colours(count), strict=True):
-        steps = ax.stairs(own, edges, fill=True, color=colour, alpha=0.55, linewidth=0)
+    for own, top, colour in zip(counts, counts.cumsum(axis=0), colours(count), strict=True):
+        steps = ax.stairs(top, edges, baseline=top - own, fill=True, color=colour, alpha=0.7)
         steps.sticky_edges.x.clear()
 
 

@@ -105,6 +105,9 @@ def largest(sizes: Floats, count: int) -> Indices:
 
 def name_rows(ax: Any, frame: Frame, rows: Indices, x: Floats, y: Floats) -> None:
     """Writes each row's index label, or else its position, beside its point."""
+    from matplotlib.patheffects import withStroke
+
+    halo = withStroke(linewidth=2, foreground=ax.get_facecolor())
     (left, right), (bottom, top) = ax.get_xlim(), ax.get_ylim()
     points_per_pixel = 72 / ax.figure.dpi
     width, height = ax.bbox.size * points_per_pixel
@@ -131,6 +134,7 @@ def name_rows(ax: Any, frame: Frame, rows: Indices, x: Floats, y: Floats) -> Non
             va="center",
             fontsize=7.5,
             in_layout=False,
+            path_effects=[halo],
             arrowprops={"arrowstyle": "-", "linewidth": 0.4, "shrinkA": 0} if lift else None,
             **literal(name),
         )

@@ -44,7 +44,9 @@ class Section:
 
     def floats(self, name: str) -> Floats:
         column = self.frame.column(name)
-        values = column.floats() if isinstance(column, Numbers) else column.code_array() * 1.0
+        values = (
+            column.floats() if isinstance(column, Numbers) else column.code_array().astype(float)
+        )
         return values if len(values) == len(self.rows) else values[self.rows]
 
     def frame_at(self, x: Floats, codes: Indices) -> Frame:
@@ -147,15 +149,19 @@ class Section:
         shown = repr(asked) if isinstance(asked, str) else f"a value of type {type(asked).__name__}"
         raise LinmodError(
             f"{option} must name a column among the model's predictors, not {shown}."
-            f"{suggest(shown, self.names)} It has {listed(self.names) or 'none'}."
+            f"{suggest(asked, self.names)} It has {listed(self.names) or 'none'}."
         )
 
     def _named_groups(self, by: str) -> Groups:
         factors = [f for f in self.design.factors if self.reads[f.label]]
+        if self.across:  # its levels are on the axis already
+            factors = [f for f in factors if self.x not in self.reads[f.label]]
         for factor in factors:
             if factor.label.replace(" ", "") == str(by).replace(" ", ""):
                 return self._by_factor(factor, factor.label)
         name = self._column(by, "by")
+        if name == self.x:
+            raise LinmodError(f"x and by are both {name!r}. Leave by= out, or name another column.")
         groups = self._by_column(name)
         if self._is_factor(name) or len(groups.levels) <= _MOST_VALUES:
             return groups

@@ -14,6 +14,7 @@ def lowess(x: Floats, y: Floats) -> tuple[Floats, Floats]:
     """The smooth curve of y on x. A large sample is thinned at random, the same way each time."""
     if len(x) > _MOST_ROWS:
         rows = np.random.default_rng(0).choice(len(x), _MOST_ROWS, replace=False)
+        rows = np.union1d(rows, [x.argmin(), x.argmax()])
         x, y = x[rows], y[rows]
     knots = np.unique(x)
     if len(knots) < 2:

@@ -112,7 +112,7 @@ def caption(ax: Any, notes: Sequence[str]) -> None:
     """Small print under the axes."""
     if not notes:
         return
-    letters_per_inch = 15
+    letters_per_inch = 18
     width = max(24, int(letters_per_inch * ax.bbox.width / ax.figure.dpi))
     text = textwrap.fill(" ".join(notes), width)
     ax.annotate(
