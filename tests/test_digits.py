@@ -84,6 +84,7 @@ def generate(kind, rng, rows=40):
 
 KINDS = ["plain", "large means", "collinear", "nearly perfect", "discrete", "outlier", "powers"]
 KINDS += ["distant groups", "interaction", "no intercept"]
+PASSES = ("fast", "precise")
 
 
 def check(kind, seed, copies):
@@ -101,13 +102,10 @@ def check(kind, seed, copies):
     cores |= {name: layout.moments(fit._rows.inputs, name == "precise").solve() for name in PASSES}
     for name, core in cores.items():
         # The fast pass cannot tell a tiny leftover from none, and then says that it is unsure.
-        if name == "fast" and core.relations():
+        if name == "fast" and (core.relations() or core.statistics()[-1] == 0):
             assert not core.is_accurate
         else:
             assert correct_digits(core, exact, rows, copies) >= core.digits, (kind, seed, name)
-
-
-PASSES = ("fast", "precise")
 
 
 @pytest.mark.parametrize("copies", [1, 3001])
@@ -115,6 +113,21 @@ PASSES = ("fast", "precise")
 def test_claimed_digits_are_there(kind, copies):
     for seed in range(8):
         check(kind, seed, copies)
+
+
+@pytest.mark.parametrize(
+    ("kind", "seed", "copies"),
+    [
+        ("nearly perfect", 63, 512),
+        ("nearly perfect", 139, 5003),
+        ("nearly perfect", 238, 5003),
+        ("collinear", 123, 5003),
+        ("distant groups", 111, 512),
+        ("outlier", 211, 5003),
+    ],
+)
+def test_identical_rows_whose_roundings_all_go_one_way(kind, seed, copies):
+    check(kind, seed, copies)
 
 
 def test_ordinary_data_take_the_fast_pass():

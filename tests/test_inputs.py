@@ -231,6 +231,9 @@ def test_a_level_only_in_dropped_rows_is_dropped(label_route):
     fit = label_route.lm("y ~ g", g=["A0", *G[1:]], y=without(Y, 0))
     assert fit.names == ["(Intercept)", "gb"]
     assert_close(fit.coef, [20 / 3, 10 / 3])
+    assert f"(y: {label_route.copies:,})" in fit.notes[1]
+    assert (np.isnan(fit.fitted) == (label_route.rows == 0)).all()
+    assert (np.isnan(fit.predict()) == (label_route.rows == 0)).all()
 
 
 def test_a_transform_learns_around_missing_values(route):

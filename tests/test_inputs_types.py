@@ -57,7 +57,8 @@ NUMBERS = {
     "arrow run ends": pa.RunEndEncodedArray.from_arrays(WHOLE, X),
 }
 FIRST_MISSING = {
-    **{str(mark): [mark, *WHOLE[1:]] for mark in (None, NAN, pd.NA, pd.NaT, np.ma.masked)},
+    **{str(mark): [mark, *WHOLE[1:]] for mark in (None, NAN, pd.NA, pd.NaT)},
+    "masked object": np.fromiter([np.ma.masked, *WHOLE[1:]], object),
     "decimal NaN": [Decimal("NaN"), *DECIMALS[1:]],
     "float32 NaN": np.array([np.float32("nan"), *WHOLE[1:]], dtype=object),
     "masked integers": np.ma.array(WHOLE, mask=X == 1),

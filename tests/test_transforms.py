@@ -91,6 +91,12 @@ def test_poly_of_a_high_degree_is_orthonormal():
     assert_allclose(fit.cov[1:, 1:] / fit.sigma**2, np.eye(22), atol=1e-9)
 
 
+def test_labels_and_positions_skip_unused_categories():
+    data = {"y": Y, "h": pl.Series(DATA["h"], dtype=pl.Enum(["unused", "v", "u"]))}
+    assert lm("y ~ factor(h, labels = c('V', 'U'))", data).names[1].endswith(")U")
+    assert lm("y ~ relevel(factor(h), 2)", data).names[1].endswith(")v")
+
+
 def test_own_functions():
     functions = {
         "hinge": lambda x, at=0: np.maximum(x - at, 0),
@@ -162,6 +168,7 @@ def test_missing_raise():
         ("cut(x, 2, labels = 'a')", "2 labels"),
         ("factor(g, labels = c('A', 'B'))", "its 3 levels"),
         ("C(g, bogus)", "contrasts are"),
+        ("poly(2)", "A column is needed"),
         ("max(x, z)", "pmax"),
         ("c(1, 2)", None),
         ("I(x:z)", "multiply with"),
@@ -182,6 +189,7 @@ def test_formulas_that_are_refused(right, message):
         ("y ~ factor(sqrt(z))", r"sqrt\(z\) is not a number at row 0"),
         ("y ~ I(sqrt(z) > 1)", "not a number at row 0"),
         ("y ~ ns(log(z), 3)", r"log\(z\) is not a number at row 0"),
+        ("y ~ ifelse(z > 0, z, NA)", "not a number at row 0.*subset="),
         ("y ~ I(1/m)", r"infinite.* row 3"),
     ],
 )

@@ -265,10 +265,12 @@ def frame_in_memory(data: Any) -> Frame | None:
 def is_in_batches(data: Any) -> bool:
     if type(data) in _ADAPTERS:
         return False
+    if hasattr(type(data), "fetchnumpy"):  # a DuckDB relation or result
+        return True
     if isinstance(data, Frame | Mapping | np.ndarray | str | bytes) or hasattr(type(data), "dtype"):
         return False
-    # Lazy frames, Dask frames, DuckDB relations, and Arrow's readers and datasets.
-    marks = ("collect_schema", "npartitions", "fetchmany", "read_next_batch", "to_batches")
+    # Lazy frames, Dask frames, and Arrow's readers and datasets.
+    marks = ("collect_schema", "npartitions", "read_next_batch", "to_batches")
     if any(hasattr(type(data), mark) for mark in marks):
         return not any(hasattr(type(data), mark) for mark in ("get_column", "num_rows"))
     return isinstance(data, Iterable) and not hasattr(type(data), "columns")

@@ -37,10 +37,8 @@ def poly(compiler: Compiler, call: Call) -> Numeric:
     # After the first, an argument with no name is the degree if it is constant.
     others = [x for x in call.args[1:] if not compiler.is_constant(compiler.number(x))]
     single = replace(call, args=tuple(x for x in call.args if x not in others), places=())
-    given, program = (
-        compiler.bind(single if others else call, "x", "degree", "raw"),
-        compiler.program,
-    )
+    given = compiler.bind(single if others else call, "x", "degree", "raw")
+    program = compiler.program
     degree = compiler.whole(given.get("degree", Number(1)), "The degree", 1, MAX_DEGREE)
     variables = [given["x"], *others]
     if math.comb(degree + len(variables), degree) > _core.MAX_COEFFICIENTS:
@@ -165,11 +163,8 @@ def _in_units_of_the_range(
     compiler: Compiler, x: Expr, knots: list[float]
 ) -> tuple[int, list[float]]:
     """A node and its knots, rescaled exactly if powers of their range could overflow."""
-    program, node, exponent = (
-        compiler.program,
-        compiler.number(x),
-        math.frexp(knots[-1] - knots[0])[1],
-    )
+    program, node = compiler.program, compiler.number(x)
+    _, exponent = math.frexp(knots[-1] - knots[0])
     if abs(exponent) < 50:
         return node, knots
     unit = math.ldexp(0.5, exponent)

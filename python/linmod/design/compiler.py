@@ -194,7 +194,9 @@ class Compiler:
         if kind is None:
             if expr.name not in _CONSTANTS:
                 raise self.unknown_column(expr)
-            return self.program.constant(_CONSTANTS[expr.name])
+            node = self.program.constant(_CONSTANTS[expr.name])
+            self.program.labels[node] = expr
+            return node
         if kind in ("text", "category"):
             raise self.error(expr, self.not_numbers(expr, kind))
         return self.column(expr.name, kind)
@@ -314,6 +316,13 @@ class Compiler:
 
     def is_constant(self, node: int) -> bool:
         return self.program.upstream([node]).isdisjoint(self.program.inputs)
+
+    def varying(self, expr: Expr) -> int:
+        """The node of an expression that a transform learns from."""
+        node = self.number(expr)
+        if self.is_constant(node):
+            raise self.error(expr, "A column is needed here, not a constant.")
+        return node
 
     def constant(self, expr: Expr) -> float:
         """The value of an expression that is the same in every row."""

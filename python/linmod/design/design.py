@@ -140,6 +140,19 @@ class Design:
             roots += range(variable.node, variable.node + count)
         return self.program.upstream(roots)
 
+    def inputs_with_levels_dropped(self, frame: Frame) -> list[Any]:
+        """The core's inputs from a frame whose other levels are all in rows that are left out.
+
+        Any code will do in those rows, and it keeps the factor from being counted as missing.
+        """
+        program = self.program
+        return [
+            source.read(program, frame, 0)
+            if isinstance(source, LevelInput)
+            else source.read(program, frame)
+            for source in program.inputs.values()
+        ]
+
     def new_inputs(self, frame: Frame, allow_unseen: bool = False) -> list[Any]:
         """The core's inputs for predicting a frame's rows."""
         program = self.program

@@ -73,7 +73,7 @@ def _as_integer(compiler: Compiler, call: Call) -> int:
 
 def spread(compiler: Compiler, x: Expr) -> tuple[int, float, float]:
     """The count, the mean and the norm about the mean of an expression, learnt once."""
-    node = compiler.number(x)
+    node = compiler.varying(x)
 
     def ask(sample: Sample) -> list[Any]:
         moments = sample.regress(compiler.program, node, ()).moments
@@ -93,7 +93,7 @@ def _sd(count: int, mean: float, norm: float) -> float:
 
 
 def quantiles(compiler: Compiler, x: Expr, shares: list[float]) -> list[float]:
-    node = compiler.number(x)
+    node = compiler.varying(x)
     key = f"quantiles {shares} of {x}"
     return compiler.learn(key, lambda sample: sample.quantiles(compiler.program, node, shares))
 

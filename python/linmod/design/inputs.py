@@ -92,9 +92,9 @@ class LevelInput:
         self.label = origin.label
         self.codes = {level: code for code, level in enumerate(levels)}
 
-    def read(self, program: Program, frame: Frame) -> Any:
+    def read(self, program: Program, frame: Frame, unknown: float = np.nan) -> Any:
         labels, codes = self.origin.labels(program, frame), self.codes
-        return labels.recoded([codes.get(name, np.nan) for name in labels.names])
+        return labels.recoded([codes.get(name, unknown) for name in labels.names])
 
     def refuse_unseen(self, program: Program, frame: Frame) -> None:
         labels = self.origin.labels(program, frame)

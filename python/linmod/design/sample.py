@@ -88,6 +88,8 @@ class FrameSample:
             keep = self._in_subset(program)
             if keep is None and labels.kind == "category":
                 keep = np.ones(len(labels), dtype=bool)
+        elif is_asked_for and labels.kind == "category":
+            keep = np.ones(len(labels), dtype=bool)  # factor() labels and counts only those in use
         if len(labels.values) > _core.MAX_COEFFICIENTS and self._is_one_model:
             _refuse_too_many(origin.label, labels, keep)  # before the time is spent to name them
         return labels.levels(keep)

@@ -79,7 +79,9 @@ def run_on_frame(
     responses: Sequence[Expr] = (),
 ) -> tuple[T, Design, list[Any]]:
     """Builds the design and runs a pass, again if some levels are in no complete row."""
-    design = build_design(terms, recipe, FrameSample(frame, is_one_model=True), learnt, responses)
+    sample = FrameSample(frame, is_one_model=True)
+    has_given_levels = learnt is not None and any(key.startswith("levels of ") for key in learnt)
+    design = build_design(terms, recipe, sample, learnt, responses)
     inputs = design.program.columns(frame)
     try:
         return run(design.layout(), inputs), design, inputs
@@ -88,13 +90,19 @@ def run_on_frame(
             raise no_rows(design, design.layout().moments(inputs, False)) from None
         if error.kind != "unused_levels":
             raise explain(error, design, frame) from None
-        learnt = design.learnt_with_levels(
-            [
-                list(compress(f.levels, seen))
-                for f, seen in zip(design.factors, error.details[0], strict=True)
-            ]
-        )
-    return run_on_frame(run, terms, recipe, frame, learnt, responses)
+        pairs = zip(design.factors, error.details[0], strict=True)
+        learnt = design.learnt_with_levels([list(compress(f.levels, seen)) for f, seen in pairs])
+    # Levels that came with `learnt` may leave out complete rows, which must stay left out.
+    design = build_design(terms, recipe, sample, learnt, responses)
+    inputs = (
+        design.program.columns(frame)
+        if has_given_levels
+        else design.inputs_with_levels_dropped(frame)
+    )
+    try:
+        return run(design.layout(), inputs), design, inputs
+    except CoreError as error:
+        raise explain(error, design, frame) from None
 
 
 def finish(fit: F, missing: str) -> F:
