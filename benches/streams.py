@@ -3,7 +3,7 @@
     python benches/streams.py [--rows 1e8] [--folder PATH]
 
 The file has ten predictors and a response, so it takes 88 bytes a row in a temporary folder.
-Each figure comes from a fresh process. Reading alone makes the same batches and discards them.
+Each figure comes from a fresh process. Reading alone is each library's own batches, discarded.
 """
 
 import argparse
@@ -17,8 +17,7 @@ from pathlib import Path
 
 import numpy as np
 
-import linmod
-from linmod.streams import open_source
+import linmod.streams
 
 PREDICTORS = [f"x{i}" for i in range(1, 11)]
 SLOPES = np.arange(1.0, 11.0)
@@ -31,7 +30,7 @@ def write(path, rows):
 
     random, names = np.random.default_rng(0), [*PREDICTORS, "y"]
     schema = pa.schema([(name, pa.float64()) for name in names])
-    with pq.ParquetWriter(path, schema, use_dictionary=False) as writer:
+    with pq.ParquetWriter(path, schema) as writer:
         for start in range(0, rows, ROW_GROUP):
             x = random.random((10, min(ROW_GROUP, rows - start)))
             y = 3 + SLOPES @ x + random.standard_normal(x.shape[1])
@@ -41,19 +40,23 @@ def write(path, rows):
 def lazy_frame(path):
     import polars
 
-    return polars.scan_parquet(path)
+    data = polars.scan_parquet(path)
+    return data, data.collect_batches
 
 
 def arrow_dataset(path):
     import pyarrow.dataset
 
-    return pyarrow.dataset.dataset(path)
+    data = pyarrow.dataset.dataset(path)
+    return data, data.to_batches
 
 
 def duckdb_relation(path):
     import duckdb
+    import pyarrow  # noqa: F401 - DuckDB would import it while it is being timed
 
-    return duckdb.read_parquet(path)
+    data = duckdb.read_parquet(path)
+    return data, data.to_arrow_reader
 
 
 SOURCES = {
@@ -71,11 +74,10 @@ def peak_megabytes():
 
 
 def measure(name, job, path, rows):
-    data = SOURCES[name](path)
-    source = open_source(data)
+    data, read = SOURCES[name](path)
     start = time.perf_counter()
     if job == "read":
-        assert sum(map(len, source.read(source.names))) == rows
+        assert sum(map(len, read())) == rows
     else:
         fit = linmod.lm("y ~ .", data)
         assert fit.n == rows

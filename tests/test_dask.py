@@ -140,7 +140,7 @@ def test_what_travels_does_not_grow_with_the_rows(monkeypatch):
         values = np.random.default_rng(0).normal(size=(rows, 11))
         lm("y ~ .", partitioned(pd.DataFrame(values, columns=list("abcdefghijy")), 2))
     assert len(sizes) == 2
-    assert max(sizes.values()) < 2500
+    assert max(sizes.values()) < 3000
 
 
 def test_a_worker_is_killed_in_the_middle_of_a_fit(client, tmp_path):

@@ -88,6 +88,7 @@ SOURCES = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:Arrow output on a DB-API result")
 @pytest.mark.parametrize("source", SOURCES)
 def test_every_source(source):
     formula, options = "y ~ x * g + log(z) + h + factor(k) + flag", {"weights": "w"}
@@ -121,6 +122,17 @@ def test_parquet_files_are_read_by_column(tmp_path):
         assert_same(lm("y ~ x + g", data), lm("y ~ x + g", FRAME))
 
 
+def test_datasets_that_are_partitioned_filtered_or_not_parquet(tmp_path):
+    for form in ("parquet", "ipc"):
+        options = {"format": form, "max_rows_per_group": 40, "partitioning_flavor": "hive"}
+        ds.write_dataset(arrow(), tmp_path / form, partitioning=["g"], **options)
+        whole = ds.dataset(tmp_path / form, format=form, partitioning="hive")
+        for data in (whole, whole.filter(ds.field("x") > 4)):
+            fit, expected = lm("y ~ x * g", data), lm("y ~ x * g", data.to_table())
+            assert_same(fit, expected)
+            assert_allclose(fit.residuals, expected.residuals, atol=1e-9)
+
+
 @pytest.mark.parametrize(
     ("formula", "options"),
     [
@@ -133,6 +145,9 @@ def test_parquet_files_are_read_by_column(tmp_path):
         ("y ~ factor(g, levels = c('c', 'a', 'd', 'b')) + ordered(k)", {}),
         ("y ~ C(g, treatment, base = 2) + C(k, Treatment('2'))", {}),
         ("y ~ cut(x, c(-100, -50, 4, 6, 100)) + ifelse(z > 2, 'hi', 'lo')", {}),
+        ("y ~ factor(k, levels = c(33, 2, 10), labels = c('p', 'q', 'p')) + relevel(g, 2)", {}),
+        ("y ~ factor(round(late))", {"subset": "keep"}),
+        ("y ~ sized(x)", {"functions": {"sized": lambda x: np.where(x > 5, "large", "small")}}),
         ("y ~ I(g == 'b') + is.na(h) + factor(round(x / 5))", {}),
         ("y ~ poly(x, 3) + scale(z) + cut(noise, 3)", {}),
         ("scale(y) ~ bs(x, df = 6) * h + ns(z, 3)", {"subset": "keep"}),
@@ -143,7 +158,9 @@ def test_parquet_files_are_read_by_column(tmp_path):
     ],
 )  # fmt: skip
 def test_formulas(formula, options):
-    fit, expected = lm(formula, chunks(), **options), lm(formula, FRAME, **options)
+    frame = FRAME.assign(late=(FRAME.x / 4).where(FRAME.index > 200))
+    frame = frame if "late" in formula else FRAME
+    fit, expected = lm(formula, chunks(frame), **options), lm(formula, frame, **options)
     assert_same(fit, expected)
     assert_allclose(fit.residuals, expected.residuals, atol=1e-9)
 
@@ -157,8 +174,8 @@ def test_batches_of_one_row_and_of_none():
 def test_levels_that_are_only_in_dropped_rows():
     frame = FRAME.assign(x=FRAME.x.where(FRAME.g != "a"))
     fit, expected = lm("y ~ x + g", iter(chunks(frame))), lm("y ~ x + g", frame)
-    assert fit.names == expected.names == ["(Intercept)", "x", "gc", "gd"]
-    assert_allclose(fit.coef.values, expected.coef.values)
+    assert fit.names == ["(Intercept)", "x", "gc", "gd"]
+    assert_same(fit, expected)
     with pytest.raises(DataError, match="no level 'a'"):
         lm("y ~ x + g", chunks(frame), baseline={"g": "a"})
     with pytest.raises(DataError, match="only one level"):
@@ -365,6 +382,16 @@ def test_predictions_and_scores_for_batches(source, both):
     assert_allclose(lm("y ~ 1", FRAME).predict(new()), np.full(len(FRAME), FRAME.y.mean()))
 
 
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_errors_in_extreme_units(unit):
+    scaled = chunks(FRAME.assign(y=FRAME.y * unit))
+    fit, plain = lm(FORMULA, scaled), lm(FORMULA, FRAME)
+    errors = (FRAME.y - plain.fitted).dropna()
+    assert_allclose(fit.score(scaled)["rmse"] / unit, np.sqrt(np.mean(errors**2)))
+    assert_allclose(fit.score(scaled)["r2"], plain.r2)
+    assert_allclose(linmod.compare(fit)["loo_rmse"] / unit, linmod.compare(plain)["loo_rmse"])
+
+
 def test_refits(both):
     for refit in (
         lambda fit: fit.update(". ~ . - g + poly(noise, 2)"),
@@ -392,7 +419,8 @@ def test_what_needs_the_rows_again_is_refused_on_a_source_read_once():
         fit.influence,
         fit.augment,
         fit.predict,
-        fit.step,
+        lambda: fit.step("~ . + flag"),
+        fit.drop_collinear,
     ):
         with pytest.raises(DataError, match=r"can be read only once.*scan_csv"):
             ask()

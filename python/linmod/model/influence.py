@@ -83,10 +83,15 @@ def _has_same_rows(fit: Record, frame: Any, fitted: Any) -> bool:
 def loo_rmse(fit: Record) -> float:
     """The root mean squared error of predicting each row from the others, under the weights."""
     squares = fit._over_rows("Leave-one-out error", _left_out_squares, add)
-    return math.sqrt(squares / fit._core.moments.total_weight)
+    return _unit(fit) * math.sqrt(squares / fit._core.moments.total_weight)
 
 
 def _left_out_squares(fit: Record, rows: Rows) -> float:
     wanted = ("residual", "weight", "leverage")
     residual, weight, leverage = fit._core.per_row(rows.inputs, rows.role, wanted)
-    return float(np.sum(weight * ratio(residual, 1 - leverage) ** 2, where=weight > 0))
+    return float(np.sum(weight * ratio(residual / _unit(fit), 1 - leverage) ** 2, where=weight > 0))
+
+
+def _unit(fit: Record) -> float:
+    """What errors are measured in, so that their squares neither overflow nor vanish."""
+    return fit.sigma if fit.sigma > 0 else 1.0

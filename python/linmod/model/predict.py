@@ -179,17 +179,20 @@ class _Errors(NamedTuple):
 
     n: int
     left_out: int
-    squares: float
     distances: float
+    norm: float  # of the errors: squares would overflow or vanish in extreme units
     mean: float  # of the response
-    variation: float  # its sum of squares about that mean
+    spread: float  # its norm about that mean
 
     def merged(self, other: "_Errors") -> "_Errors":
-        n, left_out, squares, distances = map(sum, zip(self[:4], other[:4], strict=True))
-        gap, share = other.mean - self.mean, other.n / max(n, 1)
-        variation = self.variation + other.variation + gap * gap * share * self.n
+        gap, share = other.mean - self.mean, other.n / max(self.n + other.n, 1)
         return _Errors(
-            int(n), int(left_out), squares, distances, self.mean + gap * share, variation
+            self.n + other.n,
+            self.left_out + other.left_out,
+            self.distances + other.distances,
+            math.hypot(self.norm, other.norm),
+            self.mean + gap * share,
+            math.hypot(self.spread, other.spread, gap * math.sqrt(share * self.n)),
         )
 
 
@@ -206,7 +209,12 @@ def _errors(fit: Record, y: Any, frame: Frame) -> _Errors:
     complete = ~np.isnan(observed) & ~np.isnan(predicted)
     observed, errors = observed[complete], (observed - predicted)[complete]
     n, mean = len(errors), observed.mean() if len(errors) else 0.0
-    sums = np.sum(errors**2), np.abs(errors).sum(), mean, np.sum((observed - mean) ** 2)
+    sums = (
+        np.abs(errors).sum(),
+        norms(errors[:, None])[0],
+        mean,
+        norms((observed - mean)[:, None])[0],
+    )
     return _Errors(n, len(complete) - n, *map(float, sums))
 
 
@@ -222,8 +230,8 @@ def score(fit: Record, new: Any, y: Any) -> Table:
     n, left_out = errors.n, errors.left_out
     if not n:
         raise DataError("No new row has both a response and a prediction to score.")
-    mse = errors.squares / n
-    r2 = 1 - errors.squares / errors.variation if errors.variation else math.nan
-    columns = {"mse": mse, "rmse": math.sqrt(mse), "mae": errors.distances / n, "r2": r2, "n": n}
+    rmse, unexplained = errors.norm / math.sqrt(n), errors.norm / (errors.spread or math.nan)
+    r2 = 1 - unexplained * unexplained
+    columns = {"mse": rmse * rmse, "rmse": rmse, "mae": errors.distances / n, "r2": r2, "n": n}
     notes = [f"{left_out:,} incomplete row{'s' * (left_out > 1)} left out."] if left_out else []
     return Table({name: [value] for name, value in columns.items()}, notes=notes)

@@ -8,11 +8,11 @@ from typing import Any, NoReturn, TypeVar
 import numpy as np
 
 from linmod import _core
-from linmod.data import Kind
-from linmod.design import Program, Recipe, build_design
+from linmod.data import Column, Kind, Numbers
+from linmod.design import FrameSample, Program, Recipe, build_design
 from linmod.design.inputs import CallInput, Origin
 from linmod.design.sample import nothing_to_learn, regression_layout
-from linmod.errors import CoreError, DataError, LinmodError
+from linmod.errors import DataError, LinmodError
 from linmod.formula import Call, Expr, Number, Terms
 from linmod.formula.syntax import walk
 
@@ -20,9 +20,13 @@ from .batch import Batch
 from .quantiles import Tally, Window, quantiles
 from .reading import Reading
 from .source import REREADABLE
-from .sums import Levels, Portable
+from .sums import Levels, Portable, in_subset, regression_moments
 
 T = TypeVar("T")
+
+
+def key_of(origin: Origin) -> Any:
+    return origin.label, origin.renamed
 
 
 class StreamSample:
@@ -31,14 +35,17 @@ class StreamSample:
     def __init__(self, reading: Reading) -> None:
         self._reading = reading
         self.names = reading.source.names
-        self.met: Mapping[str, Levels] = {}
+        self.met: Mapping[Any, Levels] = {}  # by `key_of` each origin
         self.checked: set[str] = set()
 
     def kind(self, name: str) -> Kind | None:
         return self._reading.kinds.get(name)
 
+    def examples(self, name: str) -> list[str]:
+        return self._reading.on_first(partial(_examples, name))
+
     def levels(self, program: Program, origin: Origin, is_asked_for: bool) -> list[str]:
-        levels = self.met.get(origin.label, Levels([], {}))
+        levels = self.met.get(key_of(origin), Levels([], {}))
         if not is_asked_for:
             self.checked.add(origin.label)
             levels.check(origin.label)
@@ -56,7 +63,7 @@ class StreamSample:
 
     def regress(self, program: Program, response: int, predictors: Sequence[int]) -> _core.Fit:
         layout = partial(regression_layout, program, response, predictors)
-        work = partial(_regress, program, response, predictors)
+        work = partial(regression_moments, program, response, predictors)
         total: Portable = self._learn(program, response, work, partial(_merged, layout))
         moments = total.under(layout)
         if not moments.n:
@@ -73,42 +80,41 @@ class StreamSample:
         return found
 
 
-def _regress(program: Program, response: int, predictors: Sequence[int], batch: Batch) -> Portable:
-    inputs = program.columns(batch, program.upstream([response, *predictors, program.subset]))
-    try:
-        return Portable(regression_layout(program, response, predictors).moments(inputs, True))
-    except CoreError as error:
-        raise program.explain(error, batch) from None
-
-
 def _merged(layout: Callable[[], _core.Layout], first: Portable, second: Portable) -> Portable:
     return Portable(first.under(layout).merged(second.under(layout)))
 
 
 def _count(program: Program, node: int, window: Window, batch: Batch) -> Tally:
     if window.buckets is None:
-        _regress(program, node, (), batch)  # refuses infinite values
+        regression_moments(program, node, (), batch)  # refuses infinite values
     values = program.values(node, batch)
-    kept = ~np.isnan(values)
-    if program.subset is not None:
-        kept &= program.values(program.subset, batch) == 1
-    return window.tally(values[kept])
+    return window.tally(values[~np.isnan(values) & in_subset(program, batch)])
+
+
+def _examples(name: str, batch: Batch) -> list[str]:
+    return FrameSample(batch).examples(name)
 
 
 def _width(program: Program, call: CallInput, batch: Batch) -> int:
     """How many columns a user's function gives, having checked that it goes row by row."""
-    whole = call.results(program, batch)
-    if half := batch.count_rows() // 2:
-        taken = batch.take(np.arange(half))
-        for position in range(len(whole)):
-            column = call._replace(position=position)
-            own, part = (np.asarray(column.read(program, frame)) for frame in (batch, taken))
-            if not np.allclose(own[:half], part, rtol=1e-9, atol=0, equal_nan=True):
-                raise DataError(
-                    f"The value of {call.label} in one row depends on the other rows, so it would "
-                    "differ from batch to batch. Give the function its constants as arguments."
-                )
-    return len(whole)
+    whole, half = call.results(program, batch), np.arange(batch.count_rows() // 2)
+    alone = call.results(program, batch.take(half)) if len(half) else []
+    if not all(_agree(a.take(half), b) for a, b in zip(whole, alone, strict=False)):
+        raise DataError(
+            f"The value of {call.label} in one row depends on the other rows, so it would differ "
+            "from batch to batch. Give the function its constants as arguments."
+        )
+    return FrameSample(batch).width(program, call)
+
+
+def _agree(first: Column, second: Column) -> bool:
+    if isinstance(first, Numbers) and isinstance(second, Numbers):
+        return np.allclose(first.floats(), second.floats(), rtol=1e-9, atol=0, equal_nan=True)
+    one, other = (
+        np.array([*labels.names, None], dtype=object)[labels.code_array()]
+        for labels in (first.labels(), second.labels())
+    )
+    return bool((one == other).all())
 
 
 _IN_GENERAL = "write the values that it would learn into the formula"
@@ -142,6 +148,8 @@ class _Probe:
 
     def levels(self, *_: Any) -> list[str]:
         return []
+
+    examples = levels
 
     def width(self, *_: Any) -> int:
         return 1

@@ -1,7 +1,7 @@
 """Sources that have a schema, and read only the columns that are asked for."""
 
 import sys
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Iterator
 from importlib.util import find_spec
 from typing import Any
 
@@ -11,6 +11,7 @@ from .source import Source
 
 # A batch has about this many values: enough to hide the work in Python, and 16 MB of doubles.
 _VALUES_PER_BATCH = 1 << 21
+_BATCHES_AHEAD = 4
 
 
 def batch_rows(names: list[str]) -> int:
@@ -51,27 +52,39 @@ class ArrowDataset(_Scan):
         self.empty = dataset.schema.empty_table()
 
     def _batches(self, names: list[str]) -> Iterable[Any]:
-        # Arrow's defaults read whole files ahead, so that memory would grow with their size.
-        options = {"batch_readahead": 2, "fragment_readahead": 1}
-        form: Any = getattr(self._dataset, "format", None)
-        if getattr(form, "default_extname", "") == "parquet":
-            theirs = form.default_fragment_scan_options
-            options["fragment_scan_options"] = _without_prebuffering(theirs)
-        batches: Iterable[Any] = self._dataset.to_batches(
-            columns=names, batch_size=batch_rows(names), **options
-        )
-        return batches
+        # With threads, Arrow reads ahead without limit, so it is given a few row groups at a time.
+        dataset, rows = self._dataset, batch_rows(names)
+        options = {"columns": names, "batch_size": rows}
+        files = _parquet_files(dataset)
+        if files is None:
+            yield from dataset.to_batches(use_threads=False, fragment_readahead=1, **options)
+        for file in files or ():
+            for groups in _runs(file.row_groups, _BATCHES_AHEAD * rows):
+                run = file.subset(row_group_ids=groups)
+                yield from run.to_batches(schema=dataset.schema, **options)
 
 
-def _without_prebuffering(options: Any) -> Any:
-    """A copy of a dataset's own Parquet options, which may hold the keys to its files."""
-    own = type(options)(
-        pre_buffer=False, page_checksum_verification=options.page_checksum_verification
-    )
-    for secret in ("parquet_decryption_config", "decryption_properties"):
-        if (value := getattr(options, secret, None)) is not None:
-            setattr(own, secret, value)
-    return own
+def _parquet_files(dataset: Any) -> Iterable[Any] | None:
+    if getattr(getattr(dataset, "format", None), "default_extname", "") != "parquet":
+        return None
+    try:
+        files: Iterable[Any] = dataset.get_fragments()
+    except ValueError:  # a filtered dataset keeps its files to itself
+        return None
+    return files
+
+
+def _runs(row_groups: Iterable[Any], rows: int) -> Iterator[list[int]]:
+    """Consecutive row groups, with about so many rows in each run."""
+    run, count = [], 0
+    for group in row_groups:
+        run.append(group.id)
+        count += group.num_rows
+        if count >= rows:
+            yield run
+            run, count = [], 0
+    if run:
+        yield run
 
 
 class ArrowScanner(_Scan):

@@ -11,7 +11,7 @@ from linmod.formula import Terms
 from linmod.model.fitting import explain, no_rows
 
 from .reading import Reading
-from .sample import StreamSample
+from .sample import StreamSample, key_of
 from .sums import Summing, Sums
 
 
@@ -47,7 +47,7 @@ def _with_levels_met(draft: Design, sample: StreamSample, summing: Summing, sums
     if not moments.n:
         raise no_rows(draft, moments)
     pairs = zip(summing.origins, sums.levels, strict=True)
-    sample.met = {origin.label: levels for origin, levels in pairs if origin is not None}
+    sample.met = {key_of(origin): levels for origin, levels in pairs if origin is not None}
     if not draft.factors:
         return draft
     design = build_design(draft.terms, draft.recipe, sample, _without_levels(draft.learnt))

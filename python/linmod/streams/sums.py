@@ -7,8 +7,9 @@ import numpy as np
 
 from linmod import _core
 from linmod.data import Frame, Labels
-from linmod.design import Design, Factor, FrameSample
+from linmod.design import Design, Factor, Program
 from linmod.design.inputs import LevelInput, Origin
+from linmod.design.sample import MANY_LEVELS, regression_layout
 from linmod.design.text import check_text
 from linmod.errors import CoreError, DataError
 from linmod.model.fitting import explain
@@ -60,9 +61,31 @@ class Levels(NamedTuple):
             check_text(label, Labels(codes, self.coded), self.text_rows)
 
 
-def _levels_in(design: Design, origin: Origin, batch: Batch) -> Levels:
-    labels = origin.labels(design.program, batch)
-    coded = FrameSample(batch).levels(design.program, origin, True)
+def regression_moments(
+    program: Program, response: int, predictors: Sequence[int], batch: Batch
+) -> Portable:
+    """Those of one node and some others, in the subset. Values that are not finite are refused."""
+    inputs = program.columns(batch, program.upstream([response, *predictors, program.subset]))
+    try:
+        return Portable(regression_layout(program, response, predictors).moments(inputs, True))
+    except CoreError as error:
+        raise program.explain(error, batch) from None
+
+
+def in_subset(program: Program, batch: Batch) -> Any:
+    if program.subset is None:
+        return np.ones(batch.count_rows(), dtype=bool)
+    return program.values(program.subset, batch) == 1
+
+
+def _levels_in(program: Program, origin: Origin, batch: Batch) -> Levels:
+    labels = origin.labels(program, batch)
+    if origin.node is not None and (labels.code_array() < 0).any():
+        regression_moments(program, origin.node, (), batch)  # refuses a NaN that the formula made
+    if len(labels.values) > MANY_LEVELS:
+        coded = labels.levels(in_subset(program, batch))
+    else:
+        coded = labels.levels(np.ones(len(labels), bool) if labels.kind == "category" else None)
     values = dict(zip(labels.names, labels.values, strict=True))
     if labels.kind == "category":
         # A reader that makes categories sorts each batch's own, and would sort them all. Arrow
@@ -117,7 +140,9 @@ class Summing:
 
     def of_batch(self, batch: Batch) -> Sums:
         levels = [
-            Levels(list(f.levels), {}) if at is None else _levels_in(self._design, at, batch)
+            Levels(list(f.levels), {})
+            if at is None
+            else _levels_in(self._design.program, at, batch)
             for f, at in zip(self._design.factors, self.origins, strict=True)
         ]
         design = self._under(levels)
