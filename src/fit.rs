@@ -7,10 +7,13 @@ use ndarray::{Array2, ArrayView1, ArrayView2, Axis};
 use crate::design::{Column, Design, Layout, Model, Rows};
 use crate::error::{Error, Result};
 use crate::moments::{Moments, Precision};
+use crate::numeric::parallel;
 use crate::solve::{Relation, Solution};
 
 /// Up to this many products in all, the precise pass takes microseconds, so it goes first.
 const SMALL: usize = 1 << 18;
+/// From this many values on, pinning fast moments costs clearly less than the precise pass.
+const WORTH_PINNING: usize = 24;
 
 /// A least-squares fit. It holds moments and no rows.
 #[derive(Clone, Debug)]
@@ -39,8 +42,27 @@ impl Fit {
     /// Fits every response of the layout in one pass, on the rows that are complete for all.
     pub fn each(layout: &Arc<Layout>, columns: &[Column]) -> Result<Vec<Self>> {
         let rows = Rows::Span(0..layout.count_rows(columns)?);
-        let mut passes = Passes::new(layout, columns, &rows, require_every_level);
-        (0..layout.design.responses.len()).map(|response| passes.fit(response)).collect()
+        let mut fits = vec![None; layout.design.responses.len()];
+        let cost = fits.len() as f64 * (3e3 + (layout.columns - fits.len()).pow(3) as f64 / 3.0);
+        for &precision in passes(layout, &rows) {
+            if fits.iter().any(Option::is_none) {
+                let moments = sum(layout, columns, &rows, precision, require_every_level)?;
+                let unsolved = fits.iter_mut().enumerate();
+                parallel::map(
+                    unsolved,
+                    cost,
+                    || (),
+                    |(), (response, fit)| {
+                        if fit.is_none() {
+                            *fit =
+                                Self::if_sound(moments.clone(), response)?.filter(Self::is_final);
+                        }
+                        Ok(())
+                    },
+                )?;
+            }
+        }
+        Ok(fits.into_iter().flatten().collect())
     }
 
     /// Fits some rows. `settle_levels` deals with the levels that they lack.
@@ -48,9 +70,38 @@ impl Fit {
         layout: &Arc<Layout>,
         columns: &[Column],
         rows: &Rows,
-        settle_levels: impl FnMut(Moments) -> Result<Moments>,
+        mut settle_levels: impl FnMut(Moments) -> Result<Moments>,
     ) -> Result<Self> {
-        Passes::new(layout, columns, rows, settle_levels).fit(0)
+        let is_whole = matches!(rows, Rows::Span(_)) && layout.design.responses.len() == 1;
+        for &precision in passes(layout, rows) {
+            let mut fit =
+                Self::if_sound(sum(layout, columns, rows, precision, &mut settle_levels)?, 0)?;
+            if let Some(rough) = fit.as_ref().filter(|fit| !fit.is_final())
+                && is_whole
+                && layout.values() >= WORTH_PINNING
+            {
+                fit = Self::if_sound(rough.pinned_moments(columns)?, 0)?;
+            }
+            if let Some(fit) = fit.filter(Self::is_final) {
+                return Ok(fit);
+            }
+        }
+        unreachable!("the last pass is precise, and its fit is final")
+    }
+
+    /// Solves the design's model, unless fast moments cannot give its variances or its aliasing.
+    fn if_sound(moments: Arc<Moments>, response: usize) -> Result<Option<Self>> {
+        let model = &moments.layout.design.model;
+        let solution = match moments.precision {
+            Precision::Fast => Solution::if_sound(&moments, model, response)?,
+            Precision::Precise => Some(Solution::new(&moments, model, response)?),
+        };
+        Ok(solution.map(|solution| Self { moments, model: None, response, solution }))
+    }
+
+    /// Whether another pass is either needless or of no use.
+    fn is_final(&self) -> bool {
+        self.moments.precision == Precision::Precise || self.is_accurate()
     }
 
     /// Solves the design's model from moments. Check [`Self::is_accurate`] if they are fast ones.
@@ -142,48 +193,21 @@ fn require_every_level(moments: Moments) -> Result<Moments> {
     }
 }
 
-/// The two passes over some rows, each made when it is first needed.
-struct Passes<'a, F> {
-    layout: &'a Arc<Layout>,
-    columns: &'a [Column<'a>],
-    rows: &'a Rows<'a>,
-    settle_levels: F,
-    made: [Option<Arc<Moments>>; 2],
+/// The passes to try, in order.
+fn passes(layout: &Layout, rows: &Rows) -> &'static [Precision] {
+    match rows.len().saturating_mul(layout.values() * layout.first_response()) {
+        ..=SMALL => &[Precision::Precise],
+        _ => &[Precision::Fast, Precision::Precise],
+    }
 }
 
-impl<'a, F: FnMut(Moments) -> Result<Moments>> Passes<'a, F> {
-    fn new(
-        layout: &'a Arc<Layout>,
-        columns: &'a [Column<'a>],
-        rows: &'a Rows<'a>,
-        settle_levels: F,
-    ) -> Self {
-        Self { layout, columns, rows, settle_levels, made: [None, None] }
-    }
-
-    fn moments(&mut self, precision: Precision) -> Result<Arc<Moments>> {
-        if let Some(moments) = &self.made[precision as usize] {
-            return Ok(moments.clone());
-        }
-        let moments = Moments::of_rows(self.layout, self.columns, self.rows, precision)?;
-        if moments.n() == 0 {
-            return Err(Error::NoRows);
-        }
-        Ok(self.made[precision as usize].insert(Arc::new((self.settle_levels)(moments)?)).clone())
-    }
-
-    fn fit(&mut self, response: usize) -> Result<Fit> {
-        let model = &self.layout.design.model;
-        if self.rows.len().saturating_mul(self.layout.values() * self.layout.first_response())
-            > SMALL
-        {
-            let moments = self.moments(Precision::Fast)?;
-            if let Some(solution) = Solution::if_accurate(&moments, model, response)? {
-                return Ok(Fit { moments, model: None, response, solution });
-            }
-        }
-        let moments = self.moments(Precision::Precise)?;
-        let solution = Solution::new(&moments, model, response)?;
-        Ok(Fit { moments, model: None, response, solution })
-    }
+fn sum(
+    layout: &Arc<Layout>,
+    columns: &[Column],
+    rows: &Rows,
+    precision: Precision,
+    settle_levels: impl FnOnce(Moments) -> Result<Moments>,
+) -> Result<Arc<Moments>> {
+    let moments = Moments::of_rows(layout, columns, rows, precision)?;
+    if moments.n() == 0 { Err(Error::NoRows) } else { settle_levels(moments).map(Arc::new) }
 }

@@ -2,9 +2,14 @@
 
 use pulp::Simd;
 
-use crate::design::{Block, Layout, Table};
+use crate::design::{BLOCK_ROWS, Block, Group, Layout};
 use crate::numeric::double::Double;
 use crate::numeric::simd::{Buffer, MAX_LANES, Pack, kernel, vectorized, vectors, vectors_mut};
+
+/// Up to this many cells in a group, counting set bits beats visiting rows.
+const FEW_CELLS: usize = 12;
+
+type Members = [u64; BLOCK_ROWS / 64];
 
 /// Adds blocks to the layout's tables. Sums are compensated even on the fast pass, because one
 /// cell may take every row.
@@ -15,16 +20,22 @@ pub(super) struct CellSums {
     rows: Buffer,
     /// For each group, cell and value of the group: sums with every value, `hi` then `lo`.
     with_values: Vec<Buffer>,
+    /// For each group with few cells, a bit for each kept row of each cell.
+    members: Vec<Vec<Members>>,
 }
 
 impl CellSums {
     pub fn new(layout: &Layout, stride: usize) -> Self {
         let width = layout.values().next_multiple_of(MAX_LANES);
-        let sums = |group: &crate::design::Group| {
-            Buffer::zeros(group.cells * group.values.len() * 2 * width)
-        };
+        let sums = |group: &Group| Buffer::zeros(group.cells * group.values.len() * 2 * width);
         let rows = Buffer::zeros(if layout.groups.is_empty() { 0 } else { stride * 2 * width });
-        Self { width, rows, with_values: layout.groups.iter().map(sums).collect() }
+        let counts_bits = layout.design.weight.is_none() && layout.groups.len() > 2;
+        let members = |group: &Group| {
+            let is_counted = counts_bits && group.cells <= FEW_CELLS;
+            vec![Members::default(); if is_counted { group.cells } else { 0 }]
+        };
+        let members = layout.groups.iter().map(members).collect();
+        Self { width, rows, with_values: layout.groups.iter().map(sums).collect(), members }
     }
 
     pub fn add(&mut self, layout: &Layout, block: &Block, sums: &mut [Double]) {
@@ -45,8 +56,18 @@ impl CellSums {
             let rows = ByRow { rows: &self.rows, width: self.width, cells: block.cells(index) };
             add_with_values(rows, &group.values, block.is_precise(), sums);
         }
+        for (group, members) in self.members.iter_mut().enumerate() {
+            mark_members(block, group, members);
+        }
         for table in &layout.tables[layout.groups.len()..] {
-            add_crossed(layout, table, block, &mut sums[table.sums.clone()]);
+            let right = table.right.expect("the table crosses two groups");
+            let (sums, members) =
+                (&mut sums[table.sums.clone()], [table.left, right].map(|g| &self.members[g][..]));
+            let is_counted = members.iter().all(|members| !members.is_empty());
+            if is_counted {
+                count_shared(members, sums);
+            }
+            add_crossed(layout, [table.left, right], block, usize::from(is_counted), sums);
         }
     }
 
@@ -114,14 +135,45 @@ fn scatter<S: Simd, const PRECISE: bool>(simd: S, rows: ByRow, values: &[usize],
     }
 }
 
-fn add_crossed(layout: &Layout, table: &Table, block: &Block, sums: &mut [Double]) {
-    let right_index = table.right.expect("the table crosses two groups");
-    let (left, right) = (&layout.groups[table.left], &layout.groups[right_index]);
+fn mark_members(block: &Block, group: usize, members: &mut [Members]) {
+    vectorized! {
+        for (cell, members) in (0..).zip(members) {
+            *members = Members::default();
+            for (word, (cells, ones)) in members.iter_mut().zip(block.cells(group).chunks(64).zip(block.hi(0).chunks(64))) {
+                for (bit, (&own, &one)) in cells.iter().zip(ones).enumerate() {
+                    *word |= u64::from((own == cell) & (one > 0.0)) << bit;
+                }
+            }
+        }
+    }
+}
+
+/// Adds the number of rows in each pair of cells to that pair's first sum.
+fn count_shared([left, right]: [&[Members]; 2], sums: &mut [Double]) {
+    let size = sums.len() / (left.len() * right.len());
+    vectorized! {
+        for (a, sums) in left.iter().zip(sums.chunks_mut(size * right.len())) {
+            for (b, sums) in right.iter().zip(sums.chunks_mut(size)) {
+                sums[0].hi += f64::from(a.iter().zip(b).map(|(a, b)| (a & b).count_ones()).sum::<u32>());
+            }
+        }
+    }
+}
+
+/// Adds two groups' products of values, from the `first` pair on, row by row.
+fn add_crossed(
+    layout: &Layout,
+    groups: [usize; 2],
+    block: &Block,
+    first: usize,
+    sums: &mut [Double],
+) {
+    let [left, right] = groups.map(|group| &layout.groups[group]);
     let size = left.values.len() * right.values.len();
     let pairs = left.values.iter().flat_map(|&a| right.values.iter().map(move |&b| (a, b)));
     vectorized! {
-        for (position, (a, b)) in pairs.enumerate() {
-            let cells = block.cells(table.left).iter().zip(block.cells(right_index));
+        for (position, (a, b)) in pairs.enumerate().skip(first) {
+            let cells = block.cells(groups[0]).iter().zip(block.cells(groups[1]));
             let places = cells.map(|(&i, &j)| (i as usize * right.cells + j as usize) * size + position);
             let rows = places.zip(block.hi(a).iter().zip(block.hi(b)));
             if a == 0 && b == 0 && layout.design.weight.is_none() {

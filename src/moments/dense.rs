@@ -20,7 +20,7 @@ const BLOCKS_PER_FLUSH: usize = 16;
 
 /// The error of a fast sum, relative to the norms of its two columns.
 pub(super) fn fast_error(layout: &Layout) -> f64 {
-    ROUNDOFF * if layout.first_response() >= WIDE { 16.0 } else { 8.0 }
+    ROUNDOFF * if layout.first_response() >= WIDE { 24.0 } else { 12.0 }
 }
 
 /// Which products are wanted: the lower triangle, less those of one response with another.

@@ -27,6 +27,8 @@ impl Moments {
     }
 
     pub(super) fn add(&mut self, mut other: Self) {
+        self.unpin();
+        other.unpin();
         if self.n() == 0 {
             std::mem::swap(self, &mut other);
         }
@@ -153,6 +155,11 @@ impl Moments {
     /// The same moments under other level codes. `codes[factor][old]` is the new code, or `None`
     /// for a level that is in no row; `counts[factor]` is the new number of levels.
     pub fn with_levels(&self, codes: &[Vec<Option<usize>>], counts: &[usize]) -> Result<Self> {
+        if !self.pinned.is_empty() {
+            let mut unpinned = self.clone();
+            unpinned.unpin();
+            return unpinned.with_levels(codes, counts);
+        }
         let old = &*self.layout;
         let mut design = old.design.clone();
         let factors = design.factors.len();

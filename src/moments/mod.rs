@@ -4,6 +4,7 @@ mod cells;
 mod dense;
 mod merge;
 mod pass;
+mod pin;
 mod state;
 
 use std::sync::Arc;
@@ -45,6 +46,8 @@ pub struct Moments {
     /// Each value's sum of squares about the shifts that it was summed with. Errors scale with it.
     pub(crate) magnitudes: Vec<f64>,
     sums: Vec<Double>,
+    /// The combination of full columns that the moments are pinned to; usually empty.
+    pub(crate) pinned: Vec<f64>,
     /// For each factor, which levels are in a complete row.
     seen: Vec<Vec<bool>>,
     pub(crate) weights: Weights,
@@ -95,13 +98,14 @@ impl Moments {
         (shift + mean.hi / scale, squares.hi.max(0.0).sqrt() / scale)
     }
 
-    /// The error of a sum, relative to the norms of its two columns.
+    /// The error of a sum, relative to the norms of its two columns. It allows for runs of equal
+    /// rows, whose roundings all go one way.
     pub(crate) fn error(&self) -> f64 {
         match self.precision {
             Precision::Fast => dense::fast_error(&self.layout),
             // Sums per cell take a rounding at every row.
-            Precision::Precise if self.layout.groups.is_empty() => Double::ERROR,
-            Precision::Precise => 8.0 * Double::ERROR,
+            Precision::Precise if self.layout.groups.is_empty() => 8.0 * Double::ERROR,
+            Precision::Precise => 64.0 * Double::ERROR,
         }
     }
 

@@ -69,6 +69,7 @@ impl Moments {
             origins: vec![Origin::PLAIN; layout.values()],
             magnitudes: vec![0.0; layout.values()],
             sums: vec![Double::ZERO; layout.sums],
+            pinned: Vec::new(),
             seen: layout
                 .design
                 .factors

@@ -21,6 +21,9 @@ pub struct MomentsState {
     pub magnitudes: Vec<f64>,
     /// The values' lower triangle by rows, then the tables of the groups.
     pub sums: Vec<Double>,
+    /// The residual, as multiples of the full columns, along which fast sums were corrected.
+    /// Usually empty.
+    pub pinned: Vec<f64>,
     /// For each factor, which levels are in a complete row.
     pub seen: Vec<Vec<bool>>,
     /// The weights.
@@ -38,6 +41,7 @@ impl Moments {
             scales: self.origins.iter().map(|origin| origin.scale).collect(),
             magnitudes: self.magnitudes.clone(),
             sums: self.sums.clone(),
+            pinned: self.pinned.clone(),
             seen: self.seen.clone(),
             weights: self.weights,
             survey: self.survey.clone(),
@@ -46,12 +50,23 @@ impl Moments {
 
     /// Moments from their numbers, which are checked against the layout.
     pub fn from_state(layout: &Arc<Layout>, state: MomentsState) -> Result<Self> {
-        let MomentsState { precision, shifts, scales, magnitudes, sums, seen, weights, survey } =
-            state;
+        let MomentsState {
+            precision,
+            shifts,
+            scales,
+            magnitudes,
+            sums,
+            pinned,
+            seen,
+            weights,
+            survey,
+        } = state;
         let levels = layout.design.factors.iter().map(|factor| factor.levels);
         require(
             [shifts.len(), scales.len(), magnitudes.len()] == [layout.values(); 3]
                 && sums.len() == layout.sums
+                && (pinned.is_empty()
+                    || pinned.len() == layout.columns && layout.design.responses.len() == 1)
                 && seen.iter().map(Vec::len).eq(levels)
                 && survey.inputs.len() == layout.input_nodes().count(),
             "the moments are not those of this design",
@@ -59,14 +74,15 @@ impl Moments {
         let numbers =
             sums.iter().flat_map(|sum| [&sum.hi, &sum.lo]).chain(&shifts).chain(&magnitudes);
         require(
-            numbers.chain([&weights.sum_of_logs]).all(|number| number.is_finite())
+            numbers.chain(&pinned).chain([&weights.sum_of_logs]).all(|number| number.is_finite())
                 && scales.iter().all(|&scale| scale > 0.0 && power_of_two_below(scale) == scale)
                 && weights.zeros <= survey.complete,
             "the moments hold impossible numbers",
         )?;
         let origins = shifts.into_iter().zip(scales).map(|(shift, scale)| Origin { shift, scale });
         let (layout, origins) = (layout.clone(), origins.collect());
-        let moments = Self { layout, precision, origins, magnitudes, sums, seen, weights, survey };
+        let moments =
+            Self { layout, precision, origins, magnitudes, sums, pinned, seen, weights, survey };
         let slack = |value: usize| 1e-12 * moments.magnitudes[value];
         let values = 0..moments.layout.values();
         require(

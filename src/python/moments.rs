@@ -83,8 +83,17 @@ impl PyMoments {
 
     /// Plain lists and numbers, from which the layout restores these moments.
     fn state<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        let MomentsState { precision, shifts, scales, magnitudes, sums, seen, weights, survey } =
-            self.0.state();
+        let MomentsState {
+            precision,
+            shifts,
+            scales,
+            magnitudes,
+            sums,
+            pinned,
+            seen,
+            weights,
+            survey,
+        } = self.0.state();
         let state = PyDict::new(py);
         state.set_item("precise", precision == Precision::Precise)?;
         state.set_item("complete", survey.complete)?;
@@ -98,6 +107,9 @@ impl PyMoments {
         state.set_item("magnitudes", magnitudes)?;
         state.set_item("sums_hi", sums.iter().map(|sum| sum.hi).collect::<Vec<_>>())?;
         state.set_item("sums_lo", sums.iter().map(|sum| sum.lo).collect::<Vec<_>>())?;
+        if !pinned.is_empty() {
+            state.set_item("pinned", pinned)?;
+        }
         Ok(state)
     }
 }
@@ -124,6 +136,7 @@ pub fn state_from_dict(state: &Bound<PyAny>) -> PyResult<MomentsState> {
         scales: item("scales")?.extract()?,
         magnitudes: item("magnitudes")?.extract()?,
         sums: hi.into_iter().zip(lo).map(|(hi, lo)| Double { hi, lo }).collect(),
+        pinned: if state.contains("pinned")? { item("pinned")?.extract()? } else { Vec::new() },
         seen: item("seen")?.extract()?,
         weights: Weights { zeros, least, sum_of_logs },
         survey: Survey {

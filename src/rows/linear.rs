@@ -10,7 +10,7 @@ use crate::numeric::double::Double;
 use crate::numeric::simd::{Buffer, Pack, kernel, vectorized, vectors, vectors_mut};
 
 /// One combination of the full columns.
-pub(super) struct Combination(Vec<Double>);
+pub(super) struct Combination(pub Vec<Double>);
 
 impl Combination {
     pub fn new(fit: &Fit, multipliers: &[Double], scale: f64) -> Self {

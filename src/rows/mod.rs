@@ -3,6 +3,7 @@
 mod influence;
 mod linear;
 mod quantities;
+mod refine;
 mod robust;
 
 use std::ops::Range;
@@ -13,7 +14,6 @@ pub use robust::Meat;
 use crate::design::{BLOCK_ROWS, Block, Column, Plan, Reader, Rows, blocks};
 use crate::error::{Error, Result, require};
 use crate::fit::Fit;
-use crate::moments::Precision;
 use crate::numeric::parallel;
 
 /// Which rows some columns hold.
@@ -34,13 +34,15 @@ struct Sweep<'a> {
     role: Role,
     plan: &'a Plan,
     rows: usize,
+    is_precise: bool,
 }
 
 impl<'a> Sweep<'a> {
     fn new(fit: &'a Fit, columns: &'a [Column<'a>], role: Role) -> Result<Self> {
         let layout = &*fit.moments.layout;
         let plan = if role == Role::New { layout.plan_for_new_rows() } else { &layout.plan };
-        Ok(Self { fit, columns, role, plan, rows: plan.count_rows(&layout.nodes, columns)? })
+        let rows = plan.count_rows(&layout.nodes, columns)?;
+        Ok(Self { fit, columns, role, plan, rows, is_precise: fit.solution.needs_precise_rows })
     }
 
     /// Ranges of rows that each take a worthwhile time, at this many nanoseconds a row.
@@ -61,7 +63,7 @@ impl<'a> Sweep<'a> {
         visit: impl Fn(&mut S, &mut T, &Reader, &Block) + Sync,
     ) -> Result<Vec<T>> {
         let moments = &*self.fit.moments;
-        let (layout, is_precise) = (&*moments.layout, moments.precision == Precision::Precise);
+        let (layout, is_precise) = (&*moments.layout, self.is_precise);
         let workspace = || {
             let reader = Reader::new(&layout.nodes, self.plan, self.columns, self.rows, is_precise);
             (Block::new(layout, reader.stride(), is_precise), reader, scratch())

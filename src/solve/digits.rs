@@ -25,6 +25,8 @@ pub(crate) struct Errors {
     pub overall: f64,
     /// Of coefficients against their own size.
     pub own: f64,
+    /// Of the variances alone, which do not depend on the response.
+    pub variances: f64,
     /// The part that more precise elimination would remove.
     pub elimination: f64,
 }
@@ -111,10 +113,9 @@ impl Estimator<'_> {
             let size = self.coefficients[column].abs() / variance.sqrt();
             let against = size.max(noise).max(f64::MIN_POSITIVE);
             errors.elimination = errors.elimination.max(of_variance).max(by_elimination / against);
-            errors.overall = errors
-                .overall
-                .max(of_variance + self.pass_error * grown)
-                .max((by_pass + by_elimination) / against);
+            errors.variances = errors.variances.max(of_variance + self.pass_error * grown);
+            errors.overall =
+                errors.overall.max(errors.variances).max((by_pass + by_elimination) / against);
             errors.own = errors.own.max((by_pass + by_elimination) / size);
         }
         errors

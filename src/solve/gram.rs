@@ -72,9 +72,10 @@ fn add_data_norms(moments: &Moments, basis: &Basis, norms: &mut [Norms]) {
 
         let entries = basis.shifted_entries(index).iter();
         let squares: f64 = entries.map(|&(at, x)| x.hi * x.hi * moments.squares(at)).sum();
-        let (as_summed, now) = (moments.magnitudes[column.value], moments.squares(column.value));
-        let inflated = if now > 0.0 { squares * (as_summed / now).max(1.0) } else { as_summed };
-        own.summed = inflated.max(0.0).sqrt();
+        own.summed = match moments.squares(column.value) > 0.0 {
+            true => (squares.max(0.0) * moments.inflation(column.value)).sqrt(),
+            false => moments.magnitudes[column.value].sqrt(),
+        };
         if moments.precision == Precision::Fast && layout.nodes[node].is_arithmetic() {
             // It was rounded before it was shifted: an error of the first order in its full size.
             own.summed = (own.summed * own.summed.max(own.stored / 8.0)).sqrt();
@@ -84,14 +85,6 @@ fn add_data_norms(moments: &Moments, basis: &Basis, norms: &mut [Norms]) {
 
 /// The cross-products of every working column with a combination of them.
 pub(super) fn times(moments: &Moments, basis: &Basis, multipliers: &[Double]) -> Vec<Double> {
-    vectorized! {
-        let count = moments.layout.columns;
-        let mut products = vec![Double::ZERO; count];
-        for (at, x) in basis.expand(multipliers, count).into_iter().enumerate() {
-            if x.hi != 0.0 {
-                moments.visit_row(at, #[inline(always)] |other, sum| products[other] += x * sum);
-            }
-        }
-        (0..basis.columns.len()).map(|column| basis.contract(column, &products)).collect()
-    }
+    let products = moments.times(&basis.expand(multipliers, moments.layout.columns));
+    (0..basis.columns.len()).map(|column| basis.contract(column, &products)).collect()
 }

@@ -90,7 +90,10 @@ pub(crate) struct Solution {
     /// Whether elimination was in double-double.
     pub is_double: bool,
     errors: Errors,
-    has_guessed: bool,
+    /// Whether residuals in `f64` would lose too much to cancellation.
+    pub needs_precise_rows: bool,
+    guessed_aliasing: bool,
+    guessed_perfection: bool,
 }
 
 impl Solution {
@@ -100,9 +103,11 @@ impl Solution {
         Ok(solution.expect("double-double elimination always rules"))
     }
 
-    /// The solution, unless it takes a precise pass to keep the promise.
-    pub fn if_accurate(moments: &Moments, model: &Model, response: usize) -> Result<Option<Self>> {
-        Ok(Self::attempt(moments, model, response, false)?.filter(Self::is_accurate))
+    /// The solution of fast moments, unless its variances or its aliasing need the precise pass.
+    pub fn if_sound(moments: &Moments, model: &Model, response: usize) -> Result<Option<Self>> {
+        let is_sound =
+            |solution: &Self| !solution.guessed_aliasing && solution.errors.variances <= 1e-10;
+        Ok(Self::attempt(moments, model, response, false)?.filter(is_sound))
     }
 
     fn attempt(
@@ -128,11 +133,11 @@ impl Solution {
 
     /// Whether the promised digits are there, and no ruling was a guess.
     pub fn is_accurate(&self) -> bool {
-        self.errors.keep_the_promise() && !self.has_guessed
+        self.errors.keep_the_promise() && !self.guessed_aliasing && !self.guessed_perfection
     }
 
     pub fn digits(&self) -> f64 {
-        self.errors.digits()
+        if self.guessed_aliasing || self.guessed_perfection { 0.0 } else { self.errors.digits() }
     }
 
     fn solve<T: Real>(moments: &Moments, basis: Basis) -> Result<Option<Self>> {
@@ -159,7 +164,9 @@ impl Solution {
             probe: vec![Double::ZERO; if rank < width { width } else { 0 }],
             is_double: T::ERROR == Double::ERROR,
             errors: Errors::default(),
-            has_guessed: judge.has_guessed,
+            needs_precise_rows: moments.precision == Precision::Precise,
+            guessed_aliasing: judge.has_guessed,
+            guessed_perfection: false,
             basis: Basis::default(),
         };
         let mut unshifter = Unshifter::new(&basis);
@@ -168,7 +175,12 @@ impl Solution {
             solution.refine(moments, &basis);
         }
         solution.take_sequential(rows, &inverses);
-        let sizes = Sizes::new(&solution.residual[..width], &norms, ROUNDOFF);
+        let mut sizes = Sizes::new(&solution.residual[..width], &norms, ROUNDOFF);
+        if !moments.pinned.is_empty() {
+            let residual = basis.expand(&solution.residual, moments.layout.columns);
+            sizes.summed = moments.distance_from_pin(&residual) + solution.rss.max(0.0);
+            solution.needs_precise_rows = sizes.rounding.powi(2) > 1e-22 * solution.rss;
+        }
         solution.settle_perfect_fit(moments, &sizes, &norms);
 
         let combination = unshifter.coefficients(&solution.residual[..width]);
@@ -261,13 +273,13 @@ impl Solution {
     /// Reports a residual at the level of rounding as zero, and likewise what the predictors
     /// explain of a constant.
     fn settle_perfect_fit(&mut self, moments: &Moments, sizes: &Sizes, norms: &[Norms]) {
-        let error = moments.error() * sizes.summed + Double::ERROR * sizes.working;
-        let noise = sizes.rounding.powi(2).max(error);
-        if self.df_resid > 0 && self.rss > noise {
+        let unavoidable = sizes.rounding.powi(2).max(Double::ERROR * sizes.working);
+        let by_pass = moments.error() * sizes.summed;
+        if self.df_resid > 0 && self.rss > unavoidable + by_pass {
             return;
         }
-        self.has_guessed |=
-            self.df_resid > 0 && moments.precision == Precision::Fast && error > 0.0;
+        self.guessed_perfection =
+            self.df_resid > 0 && moments.precision == Precision::Fast && by_pass > unavoidable;
         self.rss = 0.0;
         let response = norms[norms.len() - 1];
         for squares in &mut self.sequential {

@@ -1,5 +1,9 @@
 //! The sums of squares of terms.
 
+use std::ops::Range;
+
+use faer::Mat;
+
 use crate::design::Model;
 use crate::error::{Result, require};
 use crate::fit::Fit;
@@ -17,7 +21,7 @@ impl Fit {
     /// What each term adds to the terms before it: the type I sums of squares.
     pub fn sequential_squares(&self) -> Vec<TermSquares> {
         let (solution, scale) = (&self.solution, self.response_scale());
-        let of_term = |columns: &std::ops::Range<usize>| TermSquares {
+        let of_term = |columns: &Range<usize>| TermSquares {
             df: solution.pivots[columns.clone()].iter().filter(|&&pivot| pivot > 0.0).count(),
             sum_sq: solution.sequential[columns.clone()].iter().sum::<f64>() / scale / scale,
         };
@@ -34,8 +38,28 @@ impl Fit {
             let unit_se = solution.variances[j].sqrt() * solution.basis.columns[j].scale;
             return Ok(TermSquares { df: 1, sum_sq: (solution.coefficients[j] / unit_se).powi(2) });
         }
+        if let Some(root) = self.block_root(columns).filter(|_| left_out.is_empty()) {
+            let scale = |j: usize| solution.basis.columns[j].scale;
+            let mut effects = Mat::from_fn(columns.len(), 1, |j, _| {
+                solution.coefficients[columns.start + j] / scale(columns.start + j)
+            });
+            root.transpose().solve_lower_triangular_in_place(&mut effects);
+            return Ok(TermSquares { df: columns.len(), sum_sq: effects.squared_norm_l2() });
+        }
         let squares = self.with_term_last(term, left_out)?.sequential_squares();
         Ok(squares[squares.len() - 1])
+    }
+
+    /// `R`, where `R'R` is some columns' block of the inverse cross-products, in the working scale.
+    /// `None` where solving the model again is needed for the digits, or is no slower.
+    pub(super) fn block_root(&self, columns: &Range<usize>) -> Option<Mat<f64>> {
+        let (solution, width) = (&self.solution, self.solution.basis.width());
+        if solution.is_double || !solution.relations.is_empty() || 3 * columns.len() > width {
+            return None;
+        }
+        let rows: Vec<&[f64]> = solution.user_root.rows().skip(columns.start).collect();
+        let entry = |i: usize, j: usize| rows[i].get(columns.start + j).copied().unwrap_or(0.0);
+        Some(Mat::from_fn(rows.len(), columns.len(), entry).qr().thin_R().to_owned())
     }
 
     pub(super) fn with_term_last(&self, term: usize, left_out: &[usize]) -> Result<Fit> {

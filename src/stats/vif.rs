@@ -25,10 +25,13 @@ impl Fit {
                 return Ok(self.spread_of(columns.start).1 * solution.variances[columns.start]);
             }
             let alone = Model { intercept: true, terms: vec![self.model().terms[term].clone()] };
-            let (alone, last) = (self.submodel(alone)?, self.with_term_last(term, &[])?);
-            let pivots =
-                alone.solution.pivots[1..].iter().rev().zip(last.solution.pivots.iter().rev());
-            Ok(pivots.map(|(alone, last)| alone / last).product())
+            let given_others: Vec<f64> = match self.block_root(columns) {
+                Some(root) => (0..columns.len()).map(|j| root[(j, j)].powi(-2)).collect(),
+                None => self.with_term_last(term, &[])?.solution.pivots,
+            };
+            let alone = self.submodel(alone)?.solution.pivots;
+            let pivots = alone[1..].iter().rev().zip(given_others.iter().rev());
+            Ok(pivots.map(|(alone, given)| (alone / given).ln()).sum::<f64>().exp())
         };
         solution.basis.terms.iter().enumerate().map(of_term).collect()
     }
