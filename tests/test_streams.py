@@ -246,6 +246,8 @@ def test_other_refusals_and_warnings():
         lm("y ~ x + h", iter(chunks(FRAME.assign(h=None))))
     with pytest.raises(DataError, match="must name a column"):
         lm("y ~ x", chunks(), weights=FRAME.w)
+    with pytest.raises(LinmodError, match="must be a string"):
+        lm(3, iter(chunks()))
     with pytest.raises(DataError, match="no batches"):
         lm("y ~ x", iter([]))
     with pytest.raises(LinmodError, match="Did you mean 'noise'"):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from linmod import _core
+from linmod._core import Fit as Solution
 from linmod.data import Floats, Frame
 from linmod.design import Design
 from linmod.errors import DataError
@@ -61,14 +61,14 @@ def read_only(array: Floats) -> Floats:
 class Record:
     """The moments' solution, the design, the covariance and, if they are at hand, the rows."""
 
-    _core: _core.Fit
+    _core: Solution
     _covariance: Covariance | None = None  # None for the classical one
     _remarks: tuple[str, ...] = ()  # notes that the rest does not imply
     _steps: Any = None
     _stream: "Stream | None" = None  # in place of `_rows`, for data that came in batches
 
     @classmethod
-    def _of(cls, core: _core.Fit, design: Design, rows: Rows | None) -> Self:
+    def _of(cls, core: Solution, design: Design, rows: Rows | None) -> Self:
         fit = object.__new__(cls)
         fit.__dict__.update(_core=core, _design=design, _rows=rows)
         return fit

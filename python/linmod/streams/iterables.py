@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import cached_property, partial
-from itertools import chain
+from itertools import chain, islice
 from typing import Any, Self, TypeVar
 
 from linmod.data import Kind
@@ -33,16 +33,20 @@ class Frames(Source):
     def reopened(self) -> Self:
         return type(self)(self._frames, self.empty)
 
+    def _started(self) -> tuple[list[Any], Iterator[Any]]:
+        """A new reading: its first batch, in a list that can let go of it, and the rest."""
+        rest = chain(self._frames, [] if self.empty is None else [self.empty])
+        first = list(islice(rest, 1))
+        if not first:
+            raise DataError(
+                "The data gave no batches. A reader or a generator can be read only once, so "
+                "make a new one if this one has been used."
+            )
+        return first, rest
+
     def _first(self) -> Any:
         if self._rest is None:
-            rest = chain(self._frames, [] if self.empty is None else [self.empty])
-            try:
-                self._ahead, self._rest = [next(rest)], rest
-            except StopIteration:
-                raise DataError(
-                    "The data gave no batches. A reader or a generator can be read only once, so "
-                    "make a new one if this one has been used."
-                ) from None
+            self._ahead, self._rest = self._started()
         return self._ahead[0]
 
     @cached_property
@@ -77,11 +81,10 @@ class Frames(Source):
             self._kinds.setdefault(name, "number")
 
     def read(self, names: list[str]) -> Generator[Any, None, None]:
-        self._first()
-        ahead, rest = self._ahead, self._rest
+        ahead, rest = self._started() if self._rest is None else (self._ahead, self._rest)
         self._ahead, self._rest = [], None
         yield ahead.pop()
-        yield from rest or ()
+        yield from rest
 
 
 def _replayed(rest: Iterator[Any], is_enough: Callable[[int, Any], bool]) -> Iterator[Any]:

@@ -54,11 +54,9 @@ class Stream(NamedTuple):
 
     def expand(self, formula: str, recipe: Recipe) -> Terms:
         """The formula's terms. What cannot be fitted in one pass is refused before any reading."""
-        if isinstance(formula, str):
-            terms = parse_formula(formula).expand(["(any column)"])
-            if not self.source.can_reread:
-                refuse_learning(terms, recipe)
-        return expand(formula, self.source.names if isinstance(formula, str) else ())
+        if not self.source.can_reread:
+            refuse_learning(parse_formula(formula).expand(["(any column)"]), recipe)
+        return expand(formula, self.source.names)
 
     def _solve(
         self, terms: Terms, recipe: Recipe, learnt: dict[str, Any]
