@@ -78,7 +78,7 @@ SOURCES = {
     "list": chunks,
     "generator": lambda: iter(chunks()),
     "mixed": lambda: [chunks()[0], pl.from_pandas(chunks()[1]), *map(arrow, chunks()[2:])],
-    "lazy frame": lambda: pl.from_pandas(FRAME).lazy(),
+    "lazy frame": lambda: pl.concat([pl.from_pandas(chunk).lazy() for chunk in chunks()]),
     "dataset": lambda: ds.dataset(arrow()),
     "scanner": lambda: ds.dataset(arrow()).scanner(batch_size=99),
     "reader": lambda: arrow().to_reader(130),

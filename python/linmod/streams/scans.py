@@ -40,9 +40,8 @@ class PolarsScan(_Scan):
     def _batches(self, names: list[str]) -> Iterable[Any]:
         # By position, since polars takes some names for patterns.
         columns = sys.modules["polars"].nth([self.empty.get_column_index(name) for name in names])
-        batches: Iterable[Any] = self._lazy.select(columns).collect_batches(
-            chunk_size=batch_rows(names)
-        )
+        # The batches are polars's own, since cutting them to another size costs a copy.
+        batches: Iterable[Any] = self._lazy.select(columns).collect_batches()
         return batches
 
 
