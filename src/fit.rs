@@ -1,10 +1,11 @@
 //! A fitted model, and the choice between the two passes.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use ndarray::{Array2, ArrayView1, ArrayView2, Axis};
 
-use crate::design::{Column, Design, Layout, Model, Rows};
+use crate::design::{Column, Design, Layout, Model};
 use crate::error::{Error, Result};
 use crate::moments::{Moments, Precision};
 use crate::numeric::parallel;
@@ -35,13 +36,13 @@ impl Fit {
     /// Fits the layout's first response, given a column for each input node. It takes the
     /// precise pass only where the fast one cannot keep the promised digits.
     pub fn new(layout: &Arc<Layout>, columns: &[Column]) -> Result<Self> {
-        let rows = Rows::Span(0..layout.count_rows(columns)?);
+        let rows = 0..layout.count_rows(columns)?;
         Self::of_rows(layout, columns, &rows, require_every_level)
     }
 
     /// Fits every response of the layout in one pass, on the rows that are complete for all.
     pub fn each(layout: &Arc<Layout>, columns: &[Column]) -> Result<Vec<Self>> {
-        let rows = Rows::Span(0..layout.count_rows(columns)?);
+        let rows = 0..layout.count_rows(columns)?;
         let mut fits = vec![None; layout.design.responses.len()];
         let cost = fits.len() as f64 * (3e3 + (layout.columns - fits.len()).pow(3) as f64 / 3.0);
         for &precision in passes(layout, &rows) {
@@ -69,16 +70,17 @@ impl Fit {
     pub(crate) fn of_rows(
         layout: &Arc<Layout>,
         columns: &[Column],
-        rows: &Rows,
+        rows: &Range<usize>,
         mut settle_levels: impl FnMut(Moments) -> Result<Moments>,
     ) -> Result<Self> {
-        let is_whole = matches!(rows, Rows::Span(_)) && layout.design.responses.len() == 1;
         for &precision in passes(layout, rows) {
             let mut fit =
                 Self::if_sound(sum(layout, columns, rows, precision, &mut settle_levels)?, 0)?;
             if let Some(rough) = fit.as_ref().filter(|fit| !fit.is_final())
-                && is_whole
                 && layout.values() >= WORTH_PINNING
+                && layout.design.responses.len() == 1
+                && Arc::ptr_eq(&rough.moments.layout, layout)
+                && rows.len() == layout.count_rows(columns)?
             {
                 fit = Self::if_sound(rough.pinned_moments(columns)?, 0)?;
             }
@@ -194,7 +196,7 @@ fn require_every_level(moments: Moments) -> Result<Moments> {
 }
 
 /// The passes to try, in order.
-fn passes(layout: &Layout, rows: &Rows) -> &'static [Precision] {
+fn passes(layout: &Layout, rows: &Range<usize>) -> &'static [Precision] {
     match rows.len().saturating_mul(layout.values() * layout.first_response()) {
         ..=SMALL => &[Precision::Precise],
         _ => &[Precision::Fast, Precision::Precise],
@@ -204,7 +206,7 @@ fn passes(layout: &Layout, rows: &Rows) -> &'static [Precision] {
 fn sum(
     layout: &Arc<Layout>,
     columns: &[Column],
-    rows: &Rows,
+    rows: &Range<usize>,
     precision: Precision,
     settle_levels: impl FnOnce(Moments) -> Result<Moments>,
 ) -> Result<Arc<Moments>> {

@@ -37,8 +37,7 @@ mod stats;
 
 pub use design::{
     Binary, Bits, CodedColumn, Column, Contrast, Design, Factor, InputSummary, Layout,
-    MAX_COEFFICIENTS, Missing, Model, Node, Part, Rows, Survey, Term, Unary, Values, encode,
-    evaluate,
+    MAX_COEFFICIENTS, Missing, Model, Node, Part, Survey, Term, Unary, Values, encode, evaluate,
 };
 pub use error::{Error, Result};
 pub use fit::{Fit, ols};

@@ -163,8 +163,11 @@ fn the_thread_count_changes_no_bit() {
 fn each_group_is_its_own_fit() {
     let columns = [aview1(&X).into(), aview1(&Y).into()];
     let grouping = Grouping::new(&[0, 1, 0, 1, 0, 1, -1, -1], 3).unwrap();
-    let slopes =
-        grouping.fit(&plain(1), &columns, |fit, _| fit.map(|fit| fit.coefficients()[1])).unwrap();
+    let mut room = [[0.0; 8]; 2];
+    let room = room.iter_mut().map(|room| &mut room[..]).collect();
+    let slopes = grouping
+        .fit(&plain(1), &columns, room, |fit, _| fit.map(|fit| fit.coefficients()[1]))
+        .unwrap();
     assert_eq!(slopes, [Ok(1.0), Ok(1.5), Err(Error::NoRows)]);
 }
 

@@ -124,7 +124,7 @@ impl Layout {
 
     /// The node of each input column.
     pub(crate) fn input_nodes(&self) -> impl Iterator<Item = usize> {
-        super::reader::input_nodes(&self.nodes)
+        super::plan::input_nodes(&self.nodes)
     }
 
     /// Roughly how many nanoseconds a row takes on the fast pass.

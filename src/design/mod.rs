@@ -7,20 +7,24 @@ mod contrast;
 mod encode;
 mod layout;
 mod node;
+mod plan;
 mod reader;
 mod survey;
+mod values;
 
 pub(crate) use ahead::{Ahead, Share};
 pub(crate) use block::{Block, Origin};
-pub use column::{Bits, Column, Missing, Rows, Values};
+pub use column::Column;
 pub use contrast::{CodedColumn, Contrast};
 pub use encode::encode;
 pub(crate) use layout::Group;
 pub use layout::Layout;
 pub use node::{Binary, Node, Unary};
+pub(crate) use plan::Plan;
 pub use reader::evaluate;
-pub(crate) use reader::{BLOCK_ROWS, Plan, Reader, Shortcut, blocks};
+pub(crate) use reader::{BLOCK_ROWS, Reader, Shortcut, blocks};
 pub use survey::{InputSummary, Survey};
+pub use values::{Bits, Missing, Values};
 
 /// The most coefficients that a model may have.
 pub const MAX_COEFFICIENTS: usize = 10_000;

@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use super::layout::validate_nodes;
+use super::plan::{Variable, input_nodes};
 use super::survey::{Scan, scan, scan_and_shift};
-use super::{Ahead, Column, Layout, Node, Origin, Part, Rows, Survey};
+use super::{Ahead, Column, Node, Origin, Plan, Survey};
 use crate::error::{Error, Result, require};
 use crate::numeric::parallel;
 use crate::numeric::simd::{Buffer, MAX_LANES, vectorized};
@@ -13,114 +14,6 @@ use crate::numeric::simd::{Buffer, MAX_LANES, vectorized};
 pub(crate) const BLOCK_ROWS: usize = 256;
 
 static ZEROS: [f64; BLOCK_ROWS] = [0.0; BLOCK_ROWS];
-
-/// A variable whose absence drops a row.
-#[derive(Clone, Debug)]
-struct Variable {
-    node: usize,
-    /// For a computed variable, the input nodes whose absence explains its own.
-    sources: Vec<usize>,
-}
-
-/// Which nodes a pass evaluates, and which decide whether a row is complete.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Plan {
-    needed: Vec<bool>,
-    /// The column and the node of each input that is needed.
-    inputs: Vec<(usize, usize)>,
-    /// Inputs first, then computed variables.
-    variables: Vec<Variable>,
-    first_computed: usize,
-    subset: Option<usize>,
-}
-
-impl Plan {
-    /// For the rows of a fit.
-    pub fn for_fitting(layout: &Layout) -> Self {
-        let design = &layout.design;
-        let others = design.responses.iter().copied().chain(design.weight);
-        Self::new(
-            &layout.nodes,
-            others.chain(predictors(layout)),
-            &layout.value_nodes,
-            design.subset,
-        )
-    }
-
-    /// For new rows, which have no response, weight or subset.
-    pub fn for_predicting(layout: &Layout) -> Self {
-        let products = &layout.value_nodes[..layout.first_response() - 1];
-        Self::new(&layout.nodes, predictors(layout), products, None)
-    }
-
-    fn new(
-        nodes: &[Node],
-        checked: impl Iterator<Item = usize>,
-        computed: &[usize],
-        subset: Option<usize>,
-    ) -> Self {
-        let mut needed = vec![false; nodes.len()];
-        let mut variables = Vec::with_capacity(nodes.len());
-        for node in checked {
-            if !std::mem::replace(&mut needed[node], true) {
-                variables.push(Variable { node, sources: sources(nodes, node) });
-            }
-        }
-        computed.iter().chain(&subset).for_each(|&node| needed[node] = true);
-        for node in (0..nodes.len()).rev() {
-            if needed[node] {
-                nodes[node].operands().iter().for_each(|&operand| needed[operand] = true);
-            }
-        }
-        let mut inputs = Vec::with_capacity(nodes.len());
-        inputs.extend(input_nodes(nodes).enumerate().filter(|&(_, node)| needed[node]));
-        let is_input = |variable: &Variable| matches!(nodes[variable.node], Node::Input);
-        variables.sort_by_key(|variable| !is_input(variable));
-        let first_computed = variables.partition_point(is_input);
-        Self { needed, inputs, variables, first_computed, subset }
-    }
-
-    /// Whether the pass evaluates a node.
-    pub fn needs(&self, node: usize) -> bool {
-        self.needed[node]
-    }
-
-    /// The number of rows, given that the needed columns agree on it.
-    pub fn count_rows(&self, nodes: &[Node], columns: &[Column]) -> Result<usize> {
-        require(input_nodes(nodes).count() == columns.len(), "each input needs one column")?;
-        let mut lengths = self.inputs.iter().map(|&(input, _)| columns[input].len());
-        let rows = lengths.next().or(columns.iter().map(Column::len).max()).unwrap_or(0);
-        require(lengths.all(|length| length == rows), "the columns differ in length")?;
-        Ok(rows)
-    }
-}
-
-fn predictors(layout: &Layout) -> impl Iterator<Item = usize> {
-    let design = &layout.design;
-    let nodes_of = |part: &Part| match *part {
-        Part::Numeric(ref nodes) => nodes.clone(),
-        Part::Contrasts(factor) | Part::Indicators(factor) => {
-            design.factors[factor].node..design.factors[factor].node + 1
-        }
-    };
-    design.model.terms.iter().flatten().flat_map(nodes_of).chain(design.offset)
-}
-
-pub(super) fn input_nodes(nodes: &[Node]) -> impl Iterator<Item = usize> {
-    (0..nodes.len()).filter(|&node| matches!(nodes[node], Node::Input))
-}
-
-/// The inputs that a node is computed from.
-fn sources(nodes: &[Node], node: usize) -> Vec<usize> {
-    let mut pending = nodes[node].operands().to_vec();
-    let mut seen = foldhash::HashSet::default();
-    while let Some(next) = pending.pop() {
-        if seen.insert(next) {
-            pending.extend(nodes[next].operands());
-        }
-    }
-    seen.into_iter().filter(|&node| matches!(nodes[node], Node::Input)).collect()
-}
 
 /// A block that clean inputs can be shifted into as they are scanned, which saves a second read.
 pub(crate) struct Shortcut<'a> {
@@ -147,7 +40,7 @@ pub(crate) struct Reader<'a> {
     borrowed: Vec<Option<&'a [f64]>>,
     scans: Vec<Scan>,
     keep: Buffer,
-    pub rows: Rows<'a>,
+    pub rows: Range<usize>,
     pub padded: usize,
     pub kept: usize,
     /// Whether the block's inputs went through the shortcut.
@@ -176,7 +69,7 @@ impl<'a> Reader<'a> {
             borrowed: vec![None; nodes.len()],
             scans: vec![Scan::default(); nodes.len()],
             keep: Buffer::zeros(2 * stride),
-            rows: Rows::Span(0..0),
+            rows: 0..0,
             padded: 0,
             kept: 0,
             took_shortcut: false,
@@ -240,7 +133,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Moves to a block of at most [`BLOCK_ROWS`] rows.
-    pub fn read(&mut self, rows: Rows<'a>, shortcut: Option<Shortcut>) -> Result<()> {
+    pub fn read(&mut self, rows: Range<usize>, shortcut: Option<Shortcut>) -> Result<()> {
         let last_was_whole = self.kept == self.padded;
         self.evaluate(rows);
         self.kept = self.padded;
@@ -257,7 +150,7 @@ impl<'a> Reader<'a> {
             }
         }
         self.survey.complete += self.kept as u64;
-        let block = self.rows.get(0).wrapping_mul(self.nodes.len());
+        let block = self.rows.start.wrapping_mul(self.nodes.len());
         for &(input, node) in &self.plan.inputs {
             self.survey.add(input, block.wrapping_add(node), &self.scans[node]);
         }
@@ -267,15 +160,13 @@ impl<'a> Reader<'a> {
     /// Notes the memory of the block after the current one.
     pub fn look_ahead(&self, ahead: &mut Ahead) {
         ahead.clear();
-        if let Rows::Span(span) = &self.rows {
-            // Rows of a matrix are worth fetching whole if a fair share of each is read.
-            let widest = 4 * size_of::<f64>() * self.columns.len();
-            let next = span.end..span.end + BLOCK_ROWS;
-            self.columns.iter().for_each(|column| column.look_ahead(&next, widest, ahead));
-        }
+        // Rows of a matrix are worth fetching whole if a fair share of each is read.
+        let widest = 4 * size_of::<f64>() * self.columns.len();
+        let next = self.rows.end..self.rows.end + self.rows.len();
+        self.columns.iter().for_each(|column| column.look_ahead(&next, widest, ahead));
     }
 
-    fn evaluate(&mut self, rows: Rows<'a>) {
+    fn evaluate(&mut self, rows: Range<usize>) {
         let (len, stride) = (rows.len(), self.stride);
         let padded = len.next_multiple_of(MAX_LANES);
         let mut columns = self.columns.iter();
@@ -383,7 +274,7 @@ impl<'a> Reader<'a> {
             let mut rows = self.value(node).iter().zip(self.keep()).enumerate();
             if let Some((index, (&value, _))) = rows.find(|(_, (x, k))| **k > 0.0 && !x.is_finite())
             {
-                return Err(Error::NotFinite { node, row: self.rows.get(index), value });
+                return Err(Error::NotFinite { node, row: self.rows.start + index, value });
             }
         }
         Ok(())
@@ -416,7 +307,7 @@ pub fn evaluate(nodes: &[Node], node: usize, columns: &[Column], out: &mut [f64]
     parallel::map(out.chunks_mut(CHUNK_ROWS).enumerate(), cost, reader, |reader, (chunk, out)| {
         let start = chunk * CHUNK_ROWS;
         for (block, out) in blocks(start..start + out.len()).zip(out.chunks_mut(BLOCK_ROWS)) {
-            reader.evaluate(Rows::Span(block));
+            reader.evaluate(block);
             out.copy_from_slice(&reader.value(node)[..out.len()]);
         }
         Ok(())

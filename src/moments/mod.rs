@@ -104,8 +104,8 @@ impl Moments {
         match self.precision {
             Precision::Fast => dense::fast_error(&self.layout),
             // Sums per cell take a rounding at every row.
-            Precision::Precise if self.layout.groups.is_empty() => 8.0 * Double::ERROR,
-            Precision::Precise => 64.0 * Double::ERROR,
+            Precision::Precise if self.layout.groups.is_empty() => 16.0 * Double::ERROR,
+            Precision::Precise => 128.0 * Double::ERROR,
         }
     }
 

@@ -6,9 +6,7 @@ use std::sync::Arc;
 use super::cells::CellSums;
 use super::dense::DenseSums;
 use super::{Moments, Precision, Weights};
-use crate::design::{
-    Ahead, BLOCK_ROWS, Block, Column, Layout, Origin, Reader, Rows, Survey, blocks,
-};
+use crate::design::{Ahead, BLOCK_ROWS, Block, Column, Layout, Origin, Reader, Survey, blocks};
 use crate::error::{Error, Result};
 use crate::numeric::double::Double;
 use crate::numeric::simd::{MAX_LANES, vectorized};
@@ -19,18 +17,21 @@ const SAFE_SQUARES: Range<f64> = 1e-120..1e120;
 /// A chunk's work is at least this many times the cost of merging its sums.
 const WORK_PER_MERGE: f64 = 30.0;
 
+/// Fewer rows than this are probably in the cache.
+const WORTH_FETCHING_AHEAD: usize = 4 * BLOCK_ROWS;
+
 impl Moments {
     /// Sums every row of the columns, one column for each input node.
     pub fn new(layout: &Arc<Layout>, columns: &[Column], precision: Precision) -> Result<Self> {
         let rows = layout.count_rows(columns)?;
-        Self::of_rows(layout, columns, &Rows::Span(0..rows), precision)
+        Self::of_rows(layout, columns, &(0..rows), precision)
     }
 
     /// Sums some rows of columns that have been checked against the layout.
     pub(crate) fn of_rows(
         layout: &Arc<Layout>,
         columns: &[Column],
-        rows: &Rows,
+        rows: &Range<usize>,
         precision: Precision,
     ) -> Result<Self> {
         let mut pass = Pass { layout, columns, rows, precision, scales: None };
@@ -98,7 +99,7 @@ impl Moments {
 struct Pass<'a> {
     layout: &'a Arc<Layout>,
     columns: &'a [Column<'a>],
-    rows: &'a Rows<'a>,
+    rows: &'a Range<usize>,
     precision: Precision,
     scales: Option<&'a [f64]>,
 }
@@ -157,14 +158,14 @@ impl<'a> Pass<'a> {
         }
         // Only a wide model has chunks long enough to keep Ctrl-C waiting.
         let is_slow = layout.row_cost() * chunk.len() as f64 > 1e7;
-        for rows in blocks(chunk) {
+        for rows in blocks(self.rows.start + chunk.start..self.rows.start + chunk.end) {
             if is_slow {
                 parallel::check_interrupt()?;
             }
             let has_shifts = reader.survey.complete > 0;
             let is_plain = has_shifts && layout.design.weight.is_none();
             let shortcut = block.shortcut(layout, &moments.origins, false).filter(|_| is_plain);
-            reader.read(self.rows.slice(rows), shortcut)?;
+            reader.read(rows, shortcut)?;
             if reader.kept == 0 {
                 continue;
             }
@@ -175,7 +176,9 @@ impl<'a> Pass<'a> {
                 block.choose_shifts(layout, reader, &mut moments.origins);
             }
             block.fill(layout, reader, &moments.origins, layout.design.weight)?;
-            reader.look_ahead(ahead);
+            if self.rows.len() > WORTH_FETCHING_AHEAD {
+                reader.look_ahead(ahead);
+            }
             dense.add(block, ahead, &mut moments.sums);
             cells.add(layout, block, &mut moments.sums);
             for (factor, seen) in moments.seen.iter_mut().enumerate() {
@@ -199,8 +202,8 @@ impl<'a> Pass<'a> {
     /// For each value, a power of two that brings it near one, if it is far from that.
     fn scales(&self) -> Result<Vec<f64>> {
         let (mut reader, mut largest) = (self.reader(), vec![0.0f64; self.layout.values()]);
-        for rows in blocks(0..self.rows.len()) {
-            reader.read(self.rows.slice(rows), None)?;
+        for rows in blocks(self.rows.clone()) {
+            reader.read(rows, None)?;
             for (largest, &node) in largest[1..].iter_mut().zip(&self.layout.value_nodes) {
                 *largest = largest.max(reader.largest(node));
             }
@@ -237,7 +240,7 @@ impl Weights {
             let mut rows = weights.iter().zip(keep);
             let index = rows.position(|(&weight, &keep)| keep > 0.0 && weight < 0.0).unwrap_or(0);
             return Err(Error::NegativeWeight {
-                row: reader.rows.get(index),
+                row: reader.rows.start + index,
                 value: weights[index],
             });
         }

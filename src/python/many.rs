@@ -4,7 +4,7 @@ use numpy::{IntoPyArray, PyArray1, PyArrayMethods};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use super::columns::{Input, borrow, size};
+use super::columns::{Input, borrow, outputs, size};
 use super::compute;
 use super::errors::invalid;
 use super::layout::PyLayout;
@@ -97,9 +97,8 @@ impl PyGrouping {
     }
 
     fn rows<'py>(&self, py: Python<'py>, group: usize) -> PyResult<Bound<'py, PyArray1<i64>>> {
-        let ends = self.0.starts.get(group..).and_then(<[_]>::first_chunk);
-        let &[start, end] = ends.ok_or_else(|| invalid("there is no such group"))?;
-        Ok(PyArray1::from_iter(py, self.0.rows[start..end].iter().map(|&row| row as i64)))
+        let rows = self.0.rows(group).ok_or_else(|| invalid("there is no such group"))?;
+        Ok(PyArray1::from_iter(py, rows.iter().map(|&row| i64::from(row))))
     }
 
     /// The table of a fit for each group.
@@ -110,6 +109,12 @@ impl PyGrouping {
         inputs: Vec<Input>,
     ) -> PyResult<Bound<'py, PyDict>> {
         let columns = borrow(&inputs)?;
-        tabulate(py, compute(py, size(&columns), || self.0.fit(&layout.0, &columns, Digest::new))?)
+        let (shape, mut digests) = ((columns.len(), layout.0.count_rows(&columns)?), Vec::new());
+        outputs(py, shape, |room| {
+            digests =
+                compute(py, size(&columns), || self.0.fit(&layout.0, &columns, room, Digest::new))?;
+            Ok(())
+        })?;
+        tabulate(py, digests)
     }
 }

@@ -11,7 +11,7 @@ use std::ops::Range;
 pub use quantities::Quantity;
 pub use robust::Meat;
 
-use crate::design::{BLOCK_ROWS, Block, Column, Plan, Reader, Rows, blocks};
+use crate::design::{BLOCK_ROWS, Block, Column, Plan, Reader, blocks};
 use crate::error::{Error, Result, require};
 use crate::fit::Fit;
 use crate::numeric::parallel;
@@ -72,8 +72,7 @@ impl<'a> Sweep<'a> {
         let done =
             parallel::map(tasks, cost, workspace, |(block, reader, scratch), (rows, mut task)| {
                 for rows in blocks(rows) {
-                    reader
-                        .read(Rows::Span(rows), block.shortcut(layout, &moments.origins, true))?;
+                    reader.read(rows, block.shortcut(layout, &moments.origins, true))?;
                     block.fill(layout, reader, &moments.origins, None)?;
                     visit(scratch, &mut task, reader, block);
                 }

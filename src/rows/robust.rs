@@ -58,7 +58,7 @@ impl Fit {
                     undefined
                         .lock()
                         .expect("no holder panics")
-                        .extend(rows.map(|row| reader.rows.get(row)));
+                        .extend(rows.map(|row| reader.rows.start + row));
                 }
             },
         )?;
@@ -122,7 +122,7 @@ impl Fit {
         let (cost, scratch) = (2.0 * evaluator.row_cost(), || Scratch::new(sweep.rows));
         let chunks = sweep.run(tasks, cost, scratch, |scratch, totals, reader, block| {
             evaluator.evaluate(reader, block, scratch);
-            let (codes, data) = (&codes[reader.rows.get(0)..][..reader.rows.len()], &*block.hi);
+            let (codes, data) = (&codes[reader.rows.start..][..reader.rows.len()], &*block.hi);
             for (row, &code) in
                 codes.iter().enumerate().filter(|&(_, &code)| (code as usize) < count)
             {

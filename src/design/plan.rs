@@ -1,0 +1,112 @@
+//! Which nodes a pass evaluates, and which of them decide whether a row is complete.
+
+use super::{Column, Layout, Node, Part};
+use crate::error::{Result, require};
+
+/// A variable whose absence drops a row.
+#[derive(Clone, Debug)]
+pub(super) struct Variable {
+    pub node: usize,
+    /// For a computed variable, the input nodes whose absence explains its own.
+    pub sources: Vec<usize>,
+}
+
+/// Which nodes a pass evaluates, and which decide whether a row is complete.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Plan {
+    pub(super) needed: Vec<bool>,
+    /// The column and the node of each input that is needed.
+    pub(super) inputs: Vec<(usize, usize)>,
+    /// Inputs first, then computed variables.
+    pub(super) variables: Vec<Variable>,
+    pub(super) first_computed: usize,
+    pub(super) subset: Option<usize>,
+}
+
+impl Plan {
+    /// For the rows of a fit.
+    pub fn for_fitting(layout: &Layout) -> Self {
+        let design = &layout.design;
+        let others = design.responses.iter().copied().chain(design.weight);
+        Self::new(
+            &layout.nodes,
+            others.chain(predictors(layout)),
+            &layout.value_nodes,
+            design.subset,
+        )
+    }
+
+    /// For new rows, which have no response, weight or subset.
+    pub fn for_predicting(layout: &Layout) -> Self {
+        let products = &layout.value_nodes[..layout.first_response() - 1];
+        Self::new(&layout.nodes, predictors(layout), products, None)
+    }
+
+    pub(super) fn new(
+        nodes: &[Node],
+        checked: impl Iterator<Item = usize>,
+        computed: &[usize],
+        subset: Option<usize>,
+    ) -> Self {
+        let mut needed = vec![false; nodes.len()];
+        let mut variables = Vec::with_capacity(nodes.len());
+        for node in checked {
+            if !std::mem::replace(&mut needed[node], true) {
+                variables.push(Variable { node, sources: sources(nodes, node) });
+            }
+        }
+        computed.iter().chain(&subset).for_each(|&node| needed[node] = true);
+        for node in (0..nodes.len()).rev() {
+            if needed[node] {
+                nodes[node].operands().iter().for_each(|&operand| needed[operand] = true);
+            }
+        }
+        let mut inputs = Vec::with_capacity(nodes.len());
+        inputs.extend(input_nodes(nodes).enumerate().filter(|&(_, node)| needed[node]));
+        let is_input = |variable: &Variable| matches!(nodes[variable.node], Node::Input);
+        variables.sort_by_key(|variable| !is_input(variable));
+        let first_computed = variables.partition_point(is_input);
+        Self { needed, inputs, variables, first_computed, subset }
+    }
+
+    /// Whether the pass evaluates a node.
+    pub fn needs(&self, node: usize) -> bool {
+        self.needed[node]
+    }
+
+    /// The number of rows, given that the needed columns agree on it.
+    pub fn count_rows(&self, nodes: &[Node], columns: &[Column]) -> Result<usize> {
+        require(input_nodes(nodes).count() == columns.len(), "each input needs one column")?;
+        let mut lengths = self.inputs.iter().map(|&(input, _)| columns[input].len());
+        let rows = lengths.next().or(columns.iter().map(Column::len).max()).unwrap_or(0);
+        require(lengths.all(|length| length == rows), "the columns differ in length")?;
+        Ok(rows)
+    }
+}
+
+fn predictors(layout: &Layout) -> impl Iterator<Item = usize> {
+    let design = &layout.design;
+    let nodes_of = |part: &Part| match *part {
+        Part::Numeric(ref nodes) => nodes.clone(),
+        Part::Contrasts(factor) | Part::Indicators(factor) => {
+            design.factors[factor].node..design.factors[factor].node + 1
+        }
+    };
+    design.model.terms.iter().flatten().flat_map(nodes_of).chain(design.offset)
+}
+
+pub(super) fn input_nodes(nodes: &[Node]) -> impl Iterator<Item = usize> {
+    (0..nodes.len()).filter(|&node| matches!(nodes[node], Node::Input))
+}
+
+/// The inputs that a node is computed from.
+fn sources(nodes: &[Node], node: usize) -> Vec<usize> {
+    let mut pending = nodes[node].operands().to_vec();
+    let mut seen = foldhash::HashSet::default();
+    while let Some(next) = pending.pop() {
+        if seen.insert(next) {
+            pending.extend(nodes[next].operands());
+        }
+    }
+    seen.into_iter().filter(|&node| matches!(nodes[node], Node::Input)).collect()
+}
