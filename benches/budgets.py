@@ -1,5 +1,6 @@
 """Figures that have a limit and no peer: memory, start-up, scaling and latency."""
 
+import os
 import subprocess
 import sys
 
@@ -9,25 +10,27 @@ from harness import as_columns, best_time, duration, regression
 import linmod
 
 MEMORY = """
-import resource, numpy as np, linmod
+import re, numpy as np, linmod
 random = np.random.default_rng(0)
 data = {name: random.random(5_000_000) for name in [*"abcdefghij", "y", "w"]}
 data["a"][::100] = np.nan
-peak = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-before = peak()
-linmod.lm("y ~ . - w", data, weights="w").se
+peak = lambda: int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+fit, before = linmod.lm, peak()
+fit("y ~ . - w", data, weights="w").se
 print((peak() - before) / 1024)
 """
 START_UP = """
 import time, numpy
 start = time.perf_counter()
-import linmod
+from linmod import lm
 print(time.perf_counter() - start)
 """
 
 
 def in_new_process(code):
-    return float(subprocess.check_output([sys.executable, "-c", code]))
+    # An installed package has its bytecode, so the first run is allowed to write it.
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
+    return float(subprocess.check_output([sys.executable, "-c", code], env=environment))
 
 
 def time_of(job):
@@ -42,7 +45,7 @@ def budgets():
         "16 MB",
     )
     yield (
-        "`import linmod` after NumPy",
+        "`from linmod import lm` after NumPy",
         duration(min(in_new_process(START_UP) for _ in range(5))),
         "30 ms",
     )

@@ -3,28 +3,32 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from . import datasets
 from ._core import VERSION as __version__
-from .api import anova, compare, from_json, lm, ols, set_threads
 from .errors import DataError, FormulaError, LinmodError, LinmodWarning
-from .model.correlation import cor
-from .model.fit import Fit
-from .report.summary import Summary
-from .report.table import Table
-from .report.vector import Vector
 
 if TYPE_CHECKING:
+    from . import datasets
+    from .api import anova, compare, from_json, lm, ols, set_threads
     from .gradient import GradientFit
     from .least_squares import lstsq
     from .many import Fits, lm_by, lm_each
+    from .model.correlation import cor
+    from .model.fit import Fit
     from .plots import pairs
+    from .report.summary import Summary
+    from .report.table import Table
+    from .report.vector import Vector
 
-# These load on first use, to keep `import linmod` quick.
+# These load on first use, so that a program pays only for what it calls.
 _HOMES = {
-    "Fits": "many",
+    **dict.fromkeys(("anova", "compare", "from_json", "lm", "ols", "set_threads"), "api"),
+    **dict.fromkeys(("Fits", "lm_by", "lm_each"), "many"),
+    "Fit": "model.fit",
     "GradientFit": "gradient",
-    "lm_by": "many",
-    "lm_each": "many",
+    "Summary": "report.summary",
+    "Table": "report.table",
+    "Vector": "report.vector",
+    "cor": "model.correlation",
     "lstsq": "least_squares",
     "pairs": "plots",
 }
@@ -57,7 +61,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("sklearn", "statsmodels"):
+    if name in ("datasets", "sklearn", "statsmodels"):
         return import_module(f"{__name__}.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -47,6 +47,13 @@ impl Ahead {
         }
     }
 
+    /// The lines in so many equal parts, for a kernel that has no runs.
+    #[inline(always)]
+    pub fn in_parts(&self, parts: usize) -> Parts<'_> {
+        let size = (self.stretches.len() * STRETCH_LINES).div_ceil(parts.max(1));
+        Parts { stretches: &self.stretches, size, line: 0 }
+    }
+
     /// The share of the next run.
     #[inline(always)]
     pub fn next_share(&mut self) -> Share {
@@ -73,5 +80,24 @@ impl Share {
             prefetch(*address);
             *address = address.wrapping_add(*step);
         }
+    }
+}
+
+/// The lines of some stretches, fetched a few at a time.
+pub(crate) struct Parts<'a> {
+    stretches: &'a [usize],
+    size: usize,
+    line: usize,
+}
+
+impl Parts<'_> {
+    #[inline(always)]
+    pub fn fetch_part(&mut self) {
+        for line in self.line..self.line + self.size {
+            if let Some(stretch) = self.stretches.get(line / STRETCH_LINES) {
+                prefetch(stretch.wrapping_add(line % STRETCH_LINES * LINE));
+            }
+        }
+        self.line += self.size;
     }
 }

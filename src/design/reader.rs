@@ -115,15 +115,11 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// A node's least value in the kept rows.
-    pub fn least(&self, node: usize) -> f64 {
-        self.scan_of(node).min
-    }
-
-    /// A node's largest magnitude in the kept rows.
-    pub fn largest(&self, node: usize) -> f64 {
+    /// A node's least and greatest values in the kept rows.
+    #[inline(always)]
+    pub fn range(&self, node: usize) -> (f64, f64) {
         let scan = self.scan_of(node);
-        scan.max.max(-scan.min).max(0.0)
+        (scan.min, scan.max)
     }
 
     /// The survey of the blocks since the last call.
@@ -160,6 +156,9 @@ impl<'a> Reader<'a> {
     /// Notes the memory of the block after the current one.
     pub fn look_ahead(&self, ahead: &mut Ahead) {
         ahead.clear();
+        if self.rows.len() < BLOCK_ROWS {
+            return;
+        }
         // Rows of a matrix are worth fetching whole if a fair share of each is read.
         let widest = 4 * size_of::<f64>() * self.columns.len();
         let next = self.rows.end..self.rows.end + self.rows.len();

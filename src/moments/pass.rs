@@ -17,9 +17,6 @@ const SAFE_SQUARES: Range<f64> = 1e-120..1e120;
 /// A chunk's work is at least this many times the cost of merging its sums.
 const WORK_PER_MERGE: f64 = 30.0;
 
-/// Fewer rows than this are probably in the cache.
-const WORTH_FETCHING_AHEAD: usize = 4 * BLOCK_ROWS;
-
 impl Moments {
     /// Sums every row of the columns, one column for each input node.
     pub fn new(layout: &Arc<Layout>, columns: &[Column], precision: Precision) -> Result<Self> {
@@ -176,9 +173,7 @@ impl<'a> Pass<'a> {
                 block.choose_shifts(layout, reader, &mut moments.origins);
             }
             block.fill(layout, reader, &moments.origins, layout.design.weight)?;
-            if self.rows.len() > WORTH_FETCHING_AHEAD {
-                reader.look_ahead(ahead);
-            }
+            reader.look_ahead(ahead);
             dense.add(block, ahead, &mut moments.sums);
             cells.add(layout, block, &mut moments.sums);
             for (factor, seen) in moments.seen.iter_mut().enumerate() {
@@ -205,7 +200,8 @@ impl<'a> Pass<'a> {
         for rows in blocks(self.rows.clone()) {
             reader.read(rows, None)?;
             for (largest, &node) in largest[1..].iter_mut().zip(&self.layout.value_nodes) {
-                *largest = largest.max(reader.largest(node));
+                let (least, greatest) = reader.range(node);
+                *largest = largest.max(greatest).max(-least);
             }
         }
         let scale = |largest: f64| match largest {
@@ -236,7 +232,7 @@ impl Weights {
                 }
             }
         }
-        if reader.least(node) < 0.0 {
+        if reader.range(node).0 < 0.0 {
             let mut rows = weights.iter().zip(keep);
             let index = rows.position(|(&weight, &keep)| keep > 0.0 && weight < 0.0).unwrap_or(0);
             return Err(Error::NegativeWeight {

@@ -8,7 +8,7 @@ use super::columns::{Input, borrow, outputs, size, view};
 use super::compute;
 use super::errors::invalid;
 use super::moments::PyMoments;
-use crate::{Fit, Model, Quantity, Role, Statistics, Term};
+use crate::{Fit, Model, Quantity, Reach, Role, Statistics, Term};
 
 type Matrix<'py> = Bound<'py, PyArray2<f64>>;
 
@@ -35,7 +35,6 @@ impl FromPyObject<'_, '_> for Quantity {
         Ok(match &*object.extract::<PyBackedStr>()? {
             "fitted" => Self::Fitted,
             "inestimable" => Self::Inestimable,
-            "extrapolated" => Self::Extrapolated,
             "spread" => Self::Spread,
             "residual" => Self::Residual,
             "weight" => Self::Weight,
@@ -155,6 +154,27 @@ impl PyFit {
         outputs(py, (wanted.len(), self.0.count_rows(&columns, role)?), |outputs| {
             compute(py, size(&columns), || self.0.per_row(&columns, role, &wanted, mix, outputs))
         })
+    }
+
+    /// The predictions, errors and limits as four rows, and the rows that are extrapolated.
+    fn intervals<'py>(
+        &self,
+        inputs: Vec<Input>,
+        role: Role,
+        multiplier: f64,
+        noise: Bound<'py, PyArray1<f64>>,
+        mix: Option<Matrix>,
+    ) -> PyResult<(Matrix<'py>, Bound<'py, PyArray1<usize>>)> {
+        let (py, columns, mut outside) = (noise.py(), borrow(&inputs)?, Vec::new());
+        let noise =
+            view(&noise).to_slice().ok_or_else(|| invalid("the noise must be contiguous"))?;
+        let reach = Reach { multiplier, noise, mix: mix.as_ref().map(view) };
+        let results = outputs(py, (4, self.0.count_rows(&columns, role)?), |outputs| {
+            outside =
+                compute(py, size(&columns), || self.0.intervals(&columns, role, reach, outputs))?;
+            Ok(())
+        })?;
+        Ok((results, outside.into_pyarray(py)))
     }
 
     /// The transpose of the whitened rows.

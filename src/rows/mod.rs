@@ -1,13 +1,17 @@
 //! Results with a value for each row. Each takes one more pass over the same blocks.
 
+mod evaluator;
 mod influence;
+mod intervals;
 mod linear;
+mod projection;
 mod quantities;
 mod refine;
 mod robust;
 
 use std::ops::Range;
 
+pub use intervals::Reach;
 pub use quantities::Quantity;
 pub use robust::Meat;
 
@@ -35,6 +39,8 @@ struct Sweep<'a> {
     plan: &'a Plan,
     rows: usize,
     is_precise: bool,
+    /// Whether reading a block fetches the next, since no kernel will.
+    fetches_ahead: bool,
 }
 
 impl<'a> Sweep<'a> {
@@ -42,7 +48,19 @@ impl<'a> Sweep<'a> {
         let layout = &*fit.moments.layout;
         let plan = if role == Role::New { layout.plan_for_new_rows() } else { &layout.plan };
         let rows = plan.count_rows(&layout.nodes, columns)?;
-        Ok(Self { fit, columns, role, plan, rows, is_precise: fit.solution.needs_precise_rows })
+        Ok(Self {
+            fit,
+            columns,
+            role,
+            plan,
+            rows,
+            is_precise: fit.solution.needs_precise_rows,
+            fetches_ahead: true,
+        })
+    }
+
+    fn with_kernel(self) -> Self {
+        Self { fetches_ahead: false, ..self }
     }
 
     /// Ranges of rows that each take a worthwhile time, at this many nanoseconds a row.
@@ -72,7 +90,8 @@ impl<'a> Sweep<'a> {
         let done =
             parallel::map(tasks, cost, workspace, |(block, reader, scratch), (rows, mut task)| {
                 for rows in blocks(rows) {
-                    reader.read(rows, block.shortcut(layout, &moments.origins, true))?;
+                    reader
+                        .read(rows, block.shortcut(layout, &moments.origins, self.fetches_ahead))?;
                     block.fill(layout, reader, &moments.origins, None)?;
                     visit(scratch, &mut task, reader, block);
                 }
@@ -132,5 +151,14 @@ impl Fit {
     /// How many rows the columns hold, in a role.
     pub fn count_rows(&self, columns: &[Column], role: Role) -> Result<usize> {
         Ok(Sweep::new(self, columns, role)?.rows)
+    }
+}
+
+#[inline(always)]
+fn blank_dropped_rows(reader: &Reader, out: &mut [f64]) {
+    if let Some(keep) = reader.mask() {
+        out.iter_mut()
+            .zip(keep)
+            .for_each(|(out, &keep)| *out = if keep > 0.0 { *out } else { f64::NAN });
     }
 }

@@ -7,9 +7,9 @@ use std::sync::Mutex;
 
 use ndarray::Array2;
 
-use super::linear::Projection;
-use super::quantities::{Evaluator, Quantity, Scratch};
-use super::{Role, Sweep};
+use super::evaluator::{Evaluator, Scratch};
+use super::projection::Projection;
+use super::{Quantity, Role, Sweep};
 use crate::design::{BLOCK_ROWS, Column, Layout};
 use crate::error::{Error, Result, require};
 use crate::fit::Fit;
@@ -41,9 +41,10 @@ impl Fit {
     pub fn meat(&self, columns: &[Column], role: Role, power: i32) -> Result<Meat> {
         require(role != Role::New, "new rows have no residuals")?;
         let sweep = Sweep::new(self, columns, role)?;
+        let sweep = if power == 0 { sweep } else { sweep.with_kernel() };
         let needed = [Quantity::Residual, Quantity::Spread];
         let needed = &needed[..if power == 0 { 1 } else { 2 }];
-        let (evaluator, per_sigma) = (Evaluator::new(self, needed, None), self.per_sigma());
+        let (evaluator, per_sigma) = (Evaluator::new(self, needed, None)?, self.per_sigma());
         let (mut weights, undefined) = (vec![0.0; sweep.rows], Mutex::new(Vec::new()));
         let scratch = || Scratch::new(sweep.rows);
         sweep.write(
@@ -114,7 +115,7 @@ impl Fit {
             return Err(Error::TooLarge { what: "sums for its clusters", limit: MAX_TOTALS });
         }
         let (evaluator, per_sigma) =
-            (Evaluator::new(self, &[Quantity::Residual], None), self.per_sigma());
+            (Evaluator::new(self, &[Quantity::Residual], None)?, self.per_sigma());
         // Each chunk has its own totals, so many clusters mean few chunks.
         let least = (sweep.rows / 8).max(4 * count * full / values).max(64 * BLOCK_ROWS);
         let tasks = parallel::split(sweep.rows, least, BLOCK_ROWS)
@@ -138,7 +139,7 @@ impl Fit {
             sum.iter_mut().zip(chunk).for_each(|(sum, x)| *sum += x);
             sum
         });
-        let (totals, whitening) = (totals.unwrap_or_default(), Projection::whitening(self, None));
+        let (totals, whitening) = (totals.unwrap_or_default(), Projection::whitening(self, None)?);
         if whitening.width == 0 {
             return Ok(Array2::zeros((count, 0)));
         }
