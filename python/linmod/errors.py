@@ -6,6 +6,11 @@ import warnings
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+
+# The types of an option's value that compare with a plain yes or no.
+_SIMPLE = (str, int, type(None), np.integer, np.bool_)
+
 
 class LinmodError(ValueError):
     """A request that linmod cannot answer. The message names the cause."""
@@ -60,6 +65,15 @@ def listed(items: Iterable[object], most: int = 6) -> str:
 def choose(option: str, value: object, allowed: Iterable[object]) -> None:
     """Refuse a value of an option that is not among those allowed."""
     choices = list(allowed)
-    if not isinstance(value, str | int | None) or value not in choices:
+    if not isinstance(value, _SIMPLE) or value not in choices:
         offered = ", ".join(map(repr, choices))
         raise LinmodError(f"{option} must be one of {offered}, not {value!r}.")
+
+
+def as_names(option: str, value: Any) -> list[str]:
+    """The value of an option that takes one name or several."""
+    if isinstance(value, str):
+        return [value]
+    if not isinstance(value, Iterable) or isinstance(value, set | frozenset):
+        raise LinmodError(f"{option} must be a list of names, not {type(value).__name__}.")
+    return list(map(str, value))

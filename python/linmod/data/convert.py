@@ -47,8 +47,13 @@ def as_column(values: Any, name: str) -> Column:
     return from_numpy(np.array(values, dtype=object) if array.dtype.kind in "US" else array, name)
 
 
+class NotAVectorError(DataError):
+    """Values that are neither numbers nor labels, such as lists."""
+
+
 def _not_a_vector(name: str, what: str) -> DataError:
-    return DataError(f"{name!r} holds {what}, but a model needs one number or label in each row.")
+    need = "a model needs one number or label in each row"
+    return NotAVectorError(f"{name!r} holds {what}, but {need}.")
 
 
 def from_numpy(array: Any, name: str) -> Column:
@@ -89,7 +94,10 @@ def _text(value: object) -> str:
 def _masked(column: Column, mask: Any) -> Column:
     if isinstance(column, Labels):
         return Labels(np.where(mask, -1, column.code_array()), column.values, column.kind)
-    return Numbers((column.source, mask.view(np.uint8), None), len(column), column.kind)
+    values = column.source
+    if isinstance(values, tuple):  # masked objects, some of which were None
+        values, mask = values[0], mask | values[1].view(bool)
+    return Numbers((values, mask.view(np.uint8), None), len(column), column.kind)
 
 
 def _from_times(array: Any) -> Numbers:

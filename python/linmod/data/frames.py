@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from importlib.util import find_spec
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -180,7 +181,13 @@ class MappingFrame(Frame):
 
     def _convert(self, name: str, position: int) -> Column:
         values = self._values[position]
-        if has_index(values):
+        if has_index(values) and not values.index.equals(self.index):
+            # Beside a plain vector, or a longer Series, there is no telling which order is meant.
+            if not all(has_index(other) and len(other) == len(values) for other in self._values):
+                raise DataError(
+                    f"{name!r} differs from another Series of the data in its index or its length, "
+                    "so their rows cannot be paired. Put the columns in one pandas frame."
+                )
             values = self.aligned(values, repr(name))
         return as_column(values, name)
 
@@ -297,7 +304,13 @@ def _find_adapter(data: Any) -> Any:
         if find_spec("polars"):
             return lambda table: PolarsFrame(__import__("polars").DataFrame(table))
         raise DataError("Reading this Arrow table needs pyarrow. Install it: pip install pyarrow")
-    hint = " For arrays, use linmod.ols(X, y)." if isinstance(data, np.ndarray) else ""
+    hint = ""
+    if isinstance(data, np.ndarray):
+        hint = " For arrays, use linmod.ols(X, y)."
+    elif isinstance(data, str | PathLike):
+        hint = " In lm() they come after the formula. Read a file with pandas or polars first."
+    elif is_in_batches(data) and not isinstance(data, Sequence):
+        hint = " Here they must all be in memory, so collect them first."
     raise DataError(
         "The data must be a pandas or polars frame, an Arrow table or a mapping of columns, "
         f"not {type(data).__name__}.{hint}"

@@ -47,6 +47,7 @@ class _FormulaCompiler(Compiler):
         kind = self.kind_of(Name(name))
         if kind is None:
             hint = suggest(name, self.sample.names if self.sample else ())
+            hint += f" To compute the {what}, pass a vector with a value for each row."
             raise DataError(f"The data have no column {name!r} for the {what}.{hint}")
         if kind not in kinds:
             raise DataError(f"The {what} must be {KIND_WORDS[kinds[0]]}, not {KIND_WORDS[kind]}.")

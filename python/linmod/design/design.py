@@ -134,11 +134,8 @@ class Design:
     @cached_property
     def predictor_nodes(self) -> set[int]:
         """The nodes that a prediction evaluates."""
-        roots = [self.offset]
-        for variable in self.variables:
-            count = 1 if isinstance(variable, Factor) else len(variable.suffixes)
-            roots += range(variable.node, variable.node + count)
-        return self.program.upstream(roots)
+        roots = [node for variable in self.variables for node in variable.nodes]
+        return self.program.upstream([self.offset, *roots])
 
     def inputs_with_levels_dropped(self, frame: Frame) -> list[Any]:
         """The core's inputs from a frame whose other levels are all in rows that are left out.

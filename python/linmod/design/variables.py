@@ -16,6 +16,10 @@ class Numeric(NamedTuple):
     node: int
     suffixes: Sequence[str] = ("",)
 
+    @property
+    def nodes(self) -> range:
+        return range(self.node, self.node + len(self.suffixes))
+
 
 class Factor(NamedTuple):
     """A node of level codes."""
@@ -26,6 +30,10 @@ class Factor(NamedTuple):
     contrast: tuple[str, int] = ("treatment", 0)  # its name, and the baseline's index
     is_logical: bool = False  # both levels stay even if one is in no row, as in R
     is_numbered: bool = False  # R names the columns by position if the base was given so
+
+    @property
+    def nodes(self) -> range:
+        return range(self.node, self.node + 1)
 
     @property
     def suffixes(self) -> Sequence[str]:

@@ -9,12 +9,13 @@ from linmod import _core
 from linmod.data import Frame, MatrixFrame, Numbers, as_frame, library_of
 from linmod.data.frames import has_index
 from linmod.design import Design, FrameSample, Recipe, build_design
-from linmod.errors import DataError
-from linmod.formula import Name, Terms
+from linmod.errors import DataError, as_names, choose
+from linmod.formula import Name, Terms, column_names
 
 from .record import Rows
 
-# In a design's learnt state: new rows may come as a matrix, with the columns in order.
+# In a design's learnt state: new rows may come as a matrix, with the columns in order. It
+# holds their names, or True if they are just the design's variables.
 POSITIONAL = "positional"
 
 
@@ -39,12 +40,15 @@ def is_series(values: Any) -> bool:
 
 
 def is_named(values: Any) -> bool:
+    if isinstance(values, np.ndarray):
+        return bool(values.dtype.names)
     return isinstance(values, Mapping) or (bool(library_of(values)) and not is_series(values))
 
 
 def terms_and_frame(
     x: Any, y: Any, names: Sequence[str] | None, intercept: bool
 ) -> tuple[Terms, Frame]:
+    choose("intercept", intercept, (True, False))
     if is_series(x):  # as an array it would lose its index, its nulls and its categories
         x = {"x1": x}
     given = as_frame(x) if is_named(x) else None
@@ -55,7 +59,7 @@ def terms_and_frame(
             f"X has {len(own):,} columns, and the direct solver stops at "
             f'{_core.MAX_COEFFICIENTS:,} coefficients. Pass solver="gradient".'
         )
-    chosen = own if names is None else [names] if isinstance(names, str) else list(map(str, names))
+    chosen = own if names is None else as_names("names", names)
     if len(chosen) != len(own):
         raise DataError(f"X has {len(own):,} columns, but there are {len(chosen):,} names.")
     if len(set(chosen)) < len(chosen):
@@ -112,12 +116,42 @@ def new_frame(design: Design, new: Any) -> Frame:
         and any(name in new.index for name in design.learnt["kinds"])
     ):
         return as_frame(new.to_dict())  # one row of a pandas frame
-    if POSITIONAL not in design.learnt or isinstance(new, Frame) or is_named(new):
+    is_positional = POSITIONAL in design.learnt
+    if isinstance(new, np.ndarray) and not is_positional and not is_named(new):
+        raise DataError(
+            "This fit matches new rows by name, so pass a frame or a mapping of columns, not an "
+            "array. Only a fit by ols() takes a matrix."
+        )
+    if not is_positional or isinstance(new, Frame) or is_named(new):
         return as_frame(new)
-    names = [variable.name for variable in design.terms.variables if isinstance(variable, Name)]
-    matrix = as_matrix(new)
+    names, matrix = matrix_columns(design), as_matrix(new)
     if np.ndim(new) == 1 and len(names) > 1:
         matrix = matrix.T  # one row
-    if matrix.shape[1] != len(names):
-        raise DataError(f"The fit has {len(names)} columns, but the new X has {matrix.shape[1]}.")
-    return MatrixFrame(matrix, names, {})
+    if matrix.shape[1] == len(names):
+        return MatrixFrame(matrix, names, {})
+    read = columns_in_use(design)
+    kept = [name for name in names if name in read]
+    if matrix.shape[1] == len(kept):
+        return MatrixFrame(matrix, kept, {})
+    fewer = f", of which it uses {len(kept)}" if len(kept) < len(names) else ""
+    raise DataError(
+        f"The fit has {len(names)} columns{fewer}, but the new X has {matrix.shape[1]}."
+    )
+
+
+def matrix_columns(design: Design) -> list[str]:
+    """The names of all the columns of the matrix that a fit on arrays came from."""
+    names: list[str] | bool = design.learnt[POSITIONAL]
+    if isinstance(names, list):
+        return names
+    return [variable.name for variable in design.terms.variables if isinstance(variable, Name)]
+
+
+def inherited_columns(design: Design) -> dict[str, Any]:
+    """What lets a refit with other terms still take the matrix that was first fitted."""
+    return {POSITIONAL: matrix_columns(design)} if POSITIONAL in design.learnt else {}
+
+
+def columns_in_use(design: Design) -> set[str]:
+    terms = design.terms
+    return {name for expr in (*terms.variables, *terms.offsets) for name in column_names(expr)}

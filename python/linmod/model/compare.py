@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from linmod.errors import DataError, LinmodError, listed, warn
+from linmod.errors import DataError, LinmodError, as_names, listed, warn
 from linmod.report.side_by_side import side_by_side
 from linmod.report.table import Table
 
@@ -155,9 +155,8 @@ def _mismatch_in_rows(small: Record, large: Record) -> str:
 
 def compare(fits: Sequence[Record], names: Sequence[str] | None, coefficients: bool) -> Table:
     _require_fits(fits, "compare")
-    if names is not None and (
-        isinstance(names, str) or not len(names) == len(set(names)) == len(fits)
-    ):
+    names = None if names is None else as_names("names", names)
+    if names is not None and not len(names) == len(set(names)) == len(fits):
         raise LinmodError(f"names= needs {len(fits)} different names, one for each fit.")
     notes = []
     if mismatch := next(filter(None, (row_mismatch(fits[0], fit) for fit in fits[1:])), ""):

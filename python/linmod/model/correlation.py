@@ -6,28 +6,38 @@ from typing import Any
 import numpy as np
 
 from linmod import _core
-from linmod.data import Numbers, as_frame
+from linmod.data import Frame, Numbers, as_frame
+from linmod.data.convert import NotAVectorError
 from linmod.design import Recipe
-from linmod.errors import DataError, listed
+from linmod.errors import DataError, as_names, listed
 from linmod.formula import Name, Terms
 from linmod.report.table import Table
 
+from .arrays import as_matrix, is_named
 from .fitting import no_rows, run_on_frame
-from .notes import missing_counts
+from .notes import dropped_note
 from .record import ratio
+
+
+def _holds_numbers(frame: Frame, name: str) -> bool:
+    try:
+        return isinstance(frame.column(name), Numbers)
+    except NotAVectorError:
+        return False
 
 
 def cor(data: Any, columns: Sequence[str] | None = None) -> Table:
     """Pearson's correlations of the numeric columns, over the rows that are complete in all.
 
     Args:
-        data: Any frame that `lm` takes.
+        data: A frame or mapping in memory, or a matrix, whose columns are `x1`, `x2` and so on.
         columns: The columns to use. By default, every one that holds numbers.
     """
+    if isinstance(data, np.ndarray) and not is_named(data):
+        data = {f"x{j + 1}": column for j, column in enumerate(as_matrix(data).T)}
     frame = as_frame(data)
-    columns = [columns] if isinstance(columns, str) else columns
-    asked = frame.names if columns is None else list(dict.fromkeys(columns))
-    names = [name for name in asked if isinstance(frame.column(name), Numbers)]
+    asked = frame.names if columns is None else list(dict.fromkeys(as_names("columns", columns)))
+    names = [name for name in asked if _holds_numbers(frame, name)]
     others = [name for name in asked if name not in names]
     if not names or (others and columns is not None):
         found = f"{listed(map(repr, others))} cannot be used" if others else "there are none"
@@ -52,9 +62,7 @@ def cor(data: Any, columns: Sequence[str] | None = None) -> Table:
     matrix = ratio(products, np.outer(spreads, spreads)).clip(-1, 1)
     np.fill_diagonal(matrix, ratio(spreads, spreads))
     notes = [f"Left out as not numeric: {listed(others)}."] if others else []
-    if dropped := moments.dropped:
-        counts = missing_counts(design, moments)
-        notes.append(f"{dropped:,} row{'s' * (dropped > 1)} dropped for missing values ({counts}).")
+    notes += dropped_note(design, moments)
     if constant := [name for name, spread in zip(names, spreads, strict=True) if not spread]:
         notes.append(f"Constant, so with no correlations: {listed(constant)}.")
     return Table(
@@ -63,4 +71,5 @@ def cor(data: Any, columns: Sequence[str] | None = None) -> Table:
         title="Correlations",
         notes=notes,
         index_name="column",
+        user_names=True,
     )

@@ -7,7 +7,20 @@ from linmod.data import Floats
 from linmod.report.summary import Summary
 from linmod.report.table import Table
 
-from . import anova, checks, hypotheses, influence, means, notes, predict, robust, selection, tables
+from . import (
+    anova,
+    checks,
+    hypotheses,
+    influence,
+    means,
+    notes,
+    predict,
+    refit,
+    robust,
+    score,
+    selection,
+    tables,
+)
 from .record import Record
 
 if TYPE_CHECKING:
@@ -118,7 +131,7 @@ class Fit(Record):
 
     def score(self, new: Any, y: Any = None) -> Table:
         """`mse`, `rmse`, `mae` and `r2` on new rows, whose response is in `new` or else `y`."""
-        return predict.score(self, new, y)
+        return score.score(self, new, y)
 
     def influence(self) -> Table:
         """`leverage std_resid student_resid cooks_d dffits` for each input row."""
@@ -170,7 +183,7 @@ class Fit(Record):
 
     def update(self, formula: str = ". ~ .", data: Any = None) -> Self:
         """A refit with the same options. In `formula`, a dot stands for what was there."""
-        return selection.update(self, formula, data)
+        return refit.update(self, formula, data)
 
     def drop1(self) -> Table:
         """The cost of dropping each term that no interaction needs: `df sum_sq rss aic f p`."""

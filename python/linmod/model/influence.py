@@ -9,8 +9,10 @@ import numpy as np
 
 from linmod.data import Floats, Frame, as_frame
 from linmod.errors import DataError, listed
+from linmod.formula import column_names
 from linmod.report.table import Table
 
+from .arrays import POSITIONAL, columns_in_use
 from .covariance import norms
 from .record import Record, Rows, ratio
 
@@ -30,7 +32,7 @@ def dfbetas(fit: Record) -> Table:
     names = compress(fit._design.names, ~fit._aliased)
     columns = dict(zip(names, fit._gathered("dfbetas()", _changes), strict=True))
     title = "Change in each coefficient due to each row, in standard errors"
-    return Table(columns, title=title, notes=_classical_note(fit))
+    return Table(columns, title=title, notes=_classical_note(fit), user_names=True)
 
 
 def _changes(fit: Record, rows: Rows) -> Floats:
@@ -55,7 +57,7 @@ def augment(fit: Record, data: Any) -> Any:
     frame = rows.frame.reopened() if data is None else as_frame(data)
     columns = _added_columns(fit, rows, frame)
     fitted = columns["fitted"]
-    if frame.count_rows() != len(fitted) or not _has_same_rows(fit, frame, fitted):
+    if frame.count_rows() != len(fitted) or not _has_same_rows(fit, rows, frame, fitted):
         raise DataError(
             "augment() takes the rows that were fitted, in the same order. "
             "For others, use predict()."
@@ -75,9 +77,23 @@ def _added_columns(fit: Record, rows: Rows, frame: Frame) -> dict[str, Floats]:
     return dict(zip(names, values, strict=True))
 
 
-def _has_same_rows(fit: Record, frame: Any, fitted: Any) -> bool:
-    again = fit._core.per_row(fit._design.new_inputs(frame, True), "new", ["fitted"])[0]
-    return bool(((again == fitted) | np.isnan(fitted)).all())
+def _has_same_rows(fit: Record, rows: Rows, frame: Frame, fitted: Floats) -> bool:
+    design = fit._design
+    if POSITIONAL in design.learnt and not columns_in_use(design) <= set(frame.names):
+        # The matrix had names of its own, so only an index can tell.
+        index = rows.frame.index
+        return index is None or frame.index is None or bool(index.equals(frame.index))
+    is_same = fit._core.per_row(design.new_inputs(frame, True), "new", ["fitted"])[0] == fitted
+    # Rows with the same predictors can have changed places, which only the response shows.
+    response, program = design.terms.response, design.program
+    if (
+        response
+        and POSITIONAL not in design.learnt
+        and all(n in frame for n in column_names(response))
+    ):
+        now, then = (program.values(design.responses[0], each) for each in (frame, rows.frame))
+        is_same &= now == then
+    return bool((is_same | np.isnan(fitted)).all())
 
 
 def loo_rmse(fit: Record) -> float:

@@ -94,8 +94,7 @@ def _reference_rows(fit: Record, codes: dict[int, NDArray[np.intp]]) -> Floats:
     def columns_of(index: int, is_full: bool) -> Floats:
         variable = design.variables[index]
         if not isinstance(variable, Factor):
-            nodes = range(variable.node, variable.node + len(variable.suffixes))
-            return np.array([[design.program.at(node, inputs) for node in nodes]])
+            return np.array([[design.program.at(node, inputs) for node in variable.nodes]])
         coding = variable.coding(is_full)
         return coding[codes[index]] if index in codes else coding.mean(0, keepdims=True)
 

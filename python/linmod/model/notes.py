@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Iterable
+from numbers import Integral
 
 from linmod import _core
 from linmod.design import Design
 from linmod.design.text import missing_marks
-from linmod.errors import listed
+from linmod.errors import LinmodError, listed
 
 from .record import Record
 
@@ -28,6 +29,8 @@ def linear_text(pairs: Iterable[tuple[float, str]], digits: int, most: int | Non
 
 
 def equation(fit: Record, digits: int) -> str:
+    if not (isinstance(digits, Integral) and 1 <= digits <= 17):
+        raise LinmodError(f"digits must be a whole number from 1 to 17, not {digits!r}.")
     terms = fit._design.terms
     pairs = [(value, name) for name, value in fit.coef.items() if not math.isnan(value)]
     pairs += [(1.0, f"offset({offset})") for offset in terms.offsets]
@@ -42,6 +45,13 @@ def missing_counts(design: Design, moments: _core.Moments) -> str:
         if missing
     }
     return listed((f"{label}: {count:,}" for label, count in counts.items()), _MOST_SHOWN)
+
+
+def dropped_note(design: Design, moments: _core.Moments) -> list[str]:
+    if not (dropped := moments.dropped):
+        return []
+    counts = missing_counts(design, moments)
+    return [f"{dropped:,} row{'s' * (dropped > 1)} dropped for missing values ({counts})."]
 
 
 def troubles(fit: Record) -> list[str]:
@@ -97,9 +107,7 @@ def notes(fit: Record) -> list[str]:
     ]
     if baselines:
         found.append(f"Baseline{'s' * (len(baselines) > 1)}: {listed(baselines, 30)}.")
-    if dropped := moments.dropped:
-        counts = missing_counts(design, moments)
-        found.append(f"{dropped:,} row{'s' * (dropped > 1)} dropped for missing values ({counts}).")
+    found += dropped_note(design, moments)
     for factor in design.factors:
         if marks := missing_marks(factor.levels):
             shown = listed(map(repr, marks))

@@ -111,10 +111,9 @@ def _columns(options: _Options, fit: Record, frame: Frame, inputs: list[Any], ro
     if options.interval == "prediction":
         noise = np.atleast_1d(1 / _new_weights(fit, frame, inputs, role, options.weights))
     multiplier = t_multiplier(options.level, fit._df_tests)
+    mix = None if covariance is None else covariance.mix
     try:
-        results, rows = core.intervals(
-            inputs, role, multiplier, noise, covariance and covariance.mix
-        )
+        results, rows = core.intervals(inputs, role, multiplier, noise, mix)
     except CoreError as error:
         raise fit._design.program.explain(error, frame) from None
     if covariance is not None and len(covariance.undefined):

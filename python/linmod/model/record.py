@@ -11,7 +11,7 @@ import numpy as np
 from linmod._core import Fit as Solution
 from linmod.data import Floats, Frame
 from linmod.design import Design
-from linmod.errors import DataError
+from linmod.errors import DataError, LinmodError
 from linmod.report.vector import Vector
 
 from .covariance import Covariance, norms, wald
@@ -66,6 +66,9 @@ class Record:
     _remarks: tuple[str, ...] = ()  # notes that the rest does not imply
     _steps: Any = None
     _stream: "Stream | None" = None  # in place of `_rows`, for data that came in batches
+
+    def __init__(self, *arguments: object, **options: object) -> None:
+        raise LinmodError("A fit is made by lm(), ols() or from_json().")
 
     @classmethod
     def _of(cls, core: Solution, design: Design, rows: Rows | None) -> Self:

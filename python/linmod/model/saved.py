@@ -16,7 +16,7 @@ from linmod.formula import Call, Expr, Name, Number, Terms, parse_expression
 from linmod.formula.syntax import walk
 from linmod.report.table import Table
 
-from .arrays import POSITIONAL
+from .arrays import POSITIONAL, columns_in_use, matrix_columns
 from .covariance import Covariance
 from .envelope import damaged, seal, unseal
 from .fitting import make_recipe
@@ -193,7 +193,16 @@ def _design_state(design: Design) -> dict[str, Any]:
         "baseline": {key: level_name(level) for key, level in recipe.baseline.items()},
         "functions": list(_own_functions(design)),
         "positional": POSITIONAL in design.learnt,
+        **_matrix_state(design),
     }
+
+
+def _matrix_state(design: Design) -> dict[str, list[str]]:
+    """After a change of terms, where each column is in the matrix that was first fitted."""
+    if design.learnt.get(POSITIONAL, True) is True:
+        return {}
+    read = columns_in_use(design)
+    return {"matrix": [name if name in read else "" for name in matrix_columns(design)]}
 
 
 def _read_design(state: dict[str, Any], terms: Terms, functions: Functions) -> Design:
@@ -208,7 +217,7 @@ def _read_design(state: dict[str, Any], terms: Terms, functions: Functions) -> D
             _require(np.isfinite(np.array(value, dtype=float)).all(), f"the {key} is not finite")
     learnt["kinds"] = kinds
     if state["positional"]:
-        learnt[POSITIONAL] = True
+        learnt[POSITIONAL] = list(_texts(state["matrix"])) if "matrix" in state else True
     # A function given now must not take the place of a built-in one that the model was fitted with.
     built_in = _called(terms) - set(state["functions"])
     own = {name: f for name, f in functions.items() if name not in built_in}

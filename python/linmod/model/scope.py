@@ -1,6 +1,7 @@
 """The terms that a stepwise search may move, and one fit that holds them all."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -40,8 +41,25 @@ def read_scope(fit: Record, scope: Any) -> Scope:
         )
     core, design = _widest(fit, upper)
     positions = {variables: at for at, variables in enumerate(variable_sets(design.terms))}
-    located = ([positions[term] for term in variable_sets(terms)] for terms in (own, lower, upper))
+    located = [[positions[term] for term in variable_sets(terms)] for terms in (own, lower, upper)]
+    if design is not fit._design:
+        require_unchanged(fit, core, design, located[0])
     return Scope(core, design, *located)
+
+
+def changed_data() -> DataError:
+    return DataError("The data were changed after the fit. Fit them again.")
+
+
+def require_unchanged(fit: Record, core: _core.Fit, design: Design, terms: Sequence[int]) -> None:
+    """Refuses a fit that is not what these terms give in another reading of the same rows."""
+    parts = design.parts_of(design.terms.select(terms))
+    _, rank, _, sigma, *_ = core.submodel(design.terms.intercept, parts).statistics()
+    # A column at the edge of aliasing can fall either way, and a perfect fit leaves only rounding.
+    if rank == fit.rank and sigma > 0 and fit.sigma > 0:
+        tolerance = max(1e-7, 10 ** (2 - min(core.digits, fit.digits)))
+        if not math.isclose(sigma, fit.sigma, rel_tol=tolerance):
+            raise changed_data()
 
 
 def _ends(own: Terms, scope: Any) -> tuple[Terms, Terms]:

@@ -43,10 +43,16 @@ def check_level(level: float) -> None:
 
 def t_multiplier(level: float, df: Any) -> Any:
     """How many standard errors an interval reaches to either side."""
-    from scipy.special import stdtrit
+    from scipy.special import betaln, stdtr, stdtrit
 
     check_level(level)
-    return -stdtrit(df, (1 - level) / 2)
+    tail = (1 - float(level)) / 2
+    t = -stdtrit(df, tail)
+    # Before version 1.17, SciPy leaves eleven digits. One Newton step gives the rest.
+    with np.errstate(all="ignore"):
+        density = np.exp(-(df + 1) / 2 * np.log1p(t * t / df) - betaln(df / 2, 0.5)) / np.sqrt(df)
+        step = (stdtr(df, -t) - tail) / density
+    return t + np.nan_to_num(step, posinf=0, neginf=0)
 
 
 @lru_cache(maxsize=8)

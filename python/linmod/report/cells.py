@@ -17,6 +17,7 @@ def format_column(
     starred: bool = False,
     untested: Sequence[int] = (),
     mixed_units: bool = False,
+    user_names: bool = False,
 ) -> Column:
     """The column `name`. If `starred`, it holds p-values. The other options are a Table's."""
     values = array.tolist()
@@ -25,12 +26,13 @@ def format_column(
     if array.dtype.kind != "f":
         return Column(name, [_text(value) for value in values])
 
-    if name == "p" or name.endswith("_p"):
+    meaning = "" if user_names else name
+    if meaning == "p" or meaning.endswith("_p"):
         cells = format_p(values)
     elif mixed_units:
         cells = [format_number(value) for value in values]
     else:
-        cells = format_t(values) if name == "t" else format_numbers(values)
+        cells = format_t(values) if meaning == "t" else format_numbers(values)
     for row in untested:
         cells[row] = "" if cells[row] == MISSING else cells[row]
     marks = [mark and " " + mark for mark in map(stars, values)] if starred else []

@@ -18,12 +18,16 @@ class PositionError(LinmodError, IndexError):
     """A position past either end."""
 
 
+class KeyTypeError(LinmodError, TypeError):
+    """A key that is neither a name nor a position."""
+
+
 def checked_position(key: SupportsIndex, size: int, noun: str) -> int:
     """`key` as a position among `size` things, where negatives count from the end."""
     try:
         position = operator.index(key)
     except TypeError:
-        raise TypeError(f"A {noun} is chosen by its name or position, not by {key!r}.") from None
+        raise KeyTypeError(f"A {noun} is chosen by its name or position, not by {key!r}.") from None
     if not -size <= position < size:
         raise PositionError(f"There is no {noun} at position {position}: there are {size:,}.")
     return position

@@ -29,8 +29,9 @@ class Table(Printable):
     frame, `len` counts the rows, while `in` and iteration go over the columns' names.
     Without `rows`, the rows are known by their positions.
 
-    Two options affect only the display. In the `untested` rows, such as an ANOVA's residuals, NaN
+    Three options affect only the display. In the `untested` rows, such as an ANOVA's residuals, NaN
     means "does not apply" and is left blank. With `mixed_units`, numbers share no decimals.
+    With `user_names`, a column called `p` or `t` is not taken for a p-value or a t statistic.
     """
 
     # The largest table that is displayed whole.
@@ -47,13 +48,14 @@ class Table(Printable):
         index_name: str = "term",
         untested: Sequence[int] = (),
         mixed_units: bool = False,
+        user_names: bool = False,
     ) -> None:
         self._arrays = {name: np.asarray(values) for name, values in columns.items()}
         self._labels = rows
         self.title = title
         self.notes = tuple(notes)
         self.index_name = index_name
-        self._untested, self._mixed_units = untested, mixed_units
+        self._untested, self._mixed_units, self._user_names = untested, mixed_units, user_names
         first = next(iter(self._arrays.values()), np.empty(0))
         self._length = first.size if rows is None else len(rows)
         for name, array in self._arrays.items():
@@ -169,7 +171,8 @@ class Table(Printable):
     def _grid(self, rows: Sequence[int], names: Sequence[str]) -> Grid:
         """These rows of these columns, formatted."""
         labels = [str(row if self._labels is None else self._labels[row]) for row in rows]
-        starred = "p" in names and ("t" in self._arrays or "f" in self._arrays)
+        has_tests = not self._user_names and ("t" in self._arrays or "f" in self._arrays)
+        starred = has_tests and "p" in names
         taken = np.asarray(rows, dtype=np.intp)
         untested = np.flatnonzero(np.isin(taken, self._untested)).tolist()
         columns = [
@@ -179,6 +182,7 @@ class Table(Printable):
                 starred=starred and name == "p",
                 untested=untested,
                 mixed_units=self._mixed_units,
+                user_names=self._user_names,
             )
             for name in names
         ]

@@ -83,8 +83,6 @@ class Vector(NDArrayOperatorsMixin):
         return _frozen(self._values[list(positions)], [names[position] for position in positions])
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
-        if copy is None:  # NumPy 1 does not take None
-            return np.asarray(self._values, dtype=dtype)
         return np.array(self._values, dtype=dtype, copy=copy)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:

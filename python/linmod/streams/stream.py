@@ -15,7 +15,7 @@ from linmod.formula import Terms, column_names, parse_formula, update_formula
 from linmod.model.fit import Fit
 from linmod.model.fitting import expand, finish
 from linmod.model.record import Record, Rows
-from linmod.model.selection import _frees_rows
+from linmod.model.refit import frees_rows
 
 from .batch import Batch
 from .opening import open_source
@@ -90,7 +90,7 @@ class Stream(NamedTuple):
     def narrowed(self, fit: F, terms: Terms, learnt: dict[str, Any]) -> F:
         """A fit of other terms on the same rows."""
         stream, recipe = self.again("Choosing terms"), fit._design.recipe.for_terms(terms)
-        if _frees_rows(fit, terms):
+        if frees_rows(fit, terms):
             # A dropped term's missing values must not let their rows back in.
             stream = stream._replace(within=(*self.within, fit))
             recipe = recipe._replace(subset=SUBSET)
