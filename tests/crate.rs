@@ -62,7 +62,7 @@ fn a_line_is_exact_in_any_origin_and_units() {
 
 #[test]
 fn both_passes_match_qr_on_either_side_of_each_kernel() {
-    for (rows, predictors) in [(7, 1), (300, 4), (5000, 13), (3000, 49), (2500, 170)] {
+    for (rows, predictors) in [(7, 1), (300, 4), (5000, 13), (3000, 49), (2500, 170), (1500, 300)] {
         let data = common::regression(rows, predictors, 7);
         let x =
             Mat::from_fn(rows, predictors + 1, |i, j| if j == 0 { 1.0 } else { data[[i, j - 1]] });

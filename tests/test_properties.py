@@ -75,7 +75,7 @@ def test_against_lstsq(rng, spare, columns, condition, arrange, intercept, is_we
 
 
 @each_precision
-@pytest.mark.parametrize("columns", [45, 46, 47, 48, 49, 157, 158, 159, 160, 161])
+@pytest.mark.parametrize("columns", [45, 46, 47, 48, 49, 189, 190, 191, 192, 193, 256])
 def test_widths_where_kernels_hand_over(columns, precise):
     rng = np.random.default_rng(columns)
     x, y = conditioned(rng, 701, columns, 10) + 1, rng.normal(size=701)

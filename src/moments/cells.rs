@@ -67,11 +67,19 @@ impl CellSums {
             if is_counted {
                 count_shared(members, sums);
             }
-            add_crossed(layout, [table.left, right], block, usize::from(is_counted), sums);
+            let has_values = [table.left, right].iter().any(|&g| layout.groups[g].values.len() > 1);
+            if has_values || !is_counted {
+                add_crossed(layout, [table.left, right], block, usize::from(is_counted), sums);
+            }
         }
     }
 
     pub fn flush(&mut self, layout: &Layout, sums: &mut [Double]) {
+        if let Some(crossed) = layout.tables.get(layout.groups.len()) {
+            sums[crossed.sums.start..]
+                .iter_mut()
+                .for_each(|sum| *sum = Double::sum(sum.hi, sum.lo));
+        }
         for (table, recent) in layout.tables.iter().zip(&mut self.with_values) {
             let sums = sums[table.sums.clone()].chunks_mut(layout.values());
             for (sums, recent) in sums.zip(recent.chunks_mut(2 * self.width)) {
@@ -184,7 +192,11 @@ fn add_crossed(
                     sums[at] += Double { hi: x, lo: dx } * Double { hi: y, lo: dy };
                 }
             } else {
-                rows.for_each(|(at, (x, y))| sums[at] += (x * y).into());
+                // Left unnormalised until the flush, so that a row waits only for one addition.
+                rows.for_each(|(at, (x, y))| {
+                    let step = Double::sum(sums[at].hi, x * y);
+                    sums[at] = Double { hi: step.hi, lo: sums[at].lo + step.lo };
+                });
             }
         }
     }

@@ -12,7 +12,7 @@ use crate::numeric::simd::{
 use crate::numeric::{ROUNDOFF, triangle};
 
 /// From this many predictors on, faer's packed product beats dot products in place.
-const WIDE: usize = 160;
+const WIDE: usize = 192;
 /// No lane adds more products than this in a row, which bounds the rounding error.
 const RUN: usize = 32;
 /// Blocks summed in `f64` before the sum moves to double-double.
@@ -68,11 +68,16 @@ impl DenseSums {
         Self { shape, recent: Buffer::zeros(recent), recent_blocks: 0, norms: Buffer::zeros(norms) }
     }
 
+    /// Whether the fast product is faer's, which cannot fetch the next block as it goes.
+    pub fn is_wide(&self) -> bool {
+        self.shape.first_response >= WIDE
+    }
+
     pub fn add(&mut self, block: &Block, ahead: &mut Ahead, sums: &mut [Double]) {
         if block.is_precise() {
             return add_precise(block, self.shape, ahead, &mut self.norms, sums);
         }
-        if self.shape.first_response >= WIDE {
+        if self.is_wide() {
             add_wide(block, self.shape.values, &mut self.recent);
         } else {
             add_narrow(block, self.shape, ahead, &mut self.recent);
@@ -87,7 +92,7 @@ impl DenseSums {
         if std::mem::take(&mut self.recent_blocks) == 0 {
             return;
         }
-        if self.shape.first_response < WIDE {
+        if !self.is_wide() {
             return flush_narrow(self.shape, &mut self.recent, sums);
         }
         vectorized! {

@@ -161,7 +161,8 @@ impl<'a> Pass<'a> {
             }
             let has_shifts = reader.survey.complete > 0;
             let is_plain = has_shifts && layout.design.weight.is_none();
-            let shortcut = block.shortcut(layout, &moments.origins, false).filter(|_| is_plain);
+            let shortcut =
+                block.shortcut(layout, &moments.origins, dense.is_wide()).filter(|_| is_plain);
             reader.read(rows, shortcut)?;
             if reader.kept == 0 {
                 continue;
@@ -177,6 +178,9 @@ impl<'a> Pass<'a> {
             dense.add(block, ahead, &mut moments.sums);
             cells.add(layout, block, &mut moments.sums);
             for (factor, seen) in moments.seen.iter_mut().enumerate() {
+                if seen.len() <= BLOCK_ROWS && !seen.contains(&false) {
+                    continue;
+                }
                 for (&level, &keep) in block.levels(layout, factor).iter().zip(reader.keep()) {
                     if keep > 0.0 {
                         seen[level as usize] = true;

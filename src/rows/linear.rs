@@ -78,9 +78,17 @@ kernel! {
             }
             let errors = vectors_mut::<S>(out_lo).iter_mut().zip(vectors::<S>(block.lo(value)));
             for ((out, &hi), (out_lo, &lo)) in rows.zip(errors) {
-                let pair = |hi, lo| Double::<Pack<S>> { hi: Pack(simd, hi), lo: Pack(simd, lo) };
-                let sum = pair(*out, *out_lo) + multiplier * pair(hi, lo);
-                (*out, *out_lo) = (sum.hi.1, sum.lo.1);
+                let (hi, lo) = (Pack(simd, hi), Pack(simd, lo));
+                let product = Double::product(multiplier.hi, hi);
+                let sum = Double::sum(Pack(simd, *out), product.hi);
+                let small = multiplier.hi.mul_add(lo, multiplier.lo.mul_add(hi, product.lo));
+                (*out, *out_lo) = (sum.hi.1, (Pack(simd, *out_lo) + (sum.lo + small)).1);
+            }
+        }
+        if block.is_precise() {
+            for (hi, lo) in vectors_mut::<S>(out).iter_mut().zip(vectors_mut::<S>(out_lo)) {
+                let sum = Double::sum(Pack(simd, *hi), Pack(simd, *lo));
+                (*hi, *lo) = (sum.hi.1, sum.lo.1);
             }
         }
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::linear::Combination;
 use super::{Role, Sweep};
-use crate::design::{BLOCK_ROWS, Block, Column};
+use crate::design::{Ahead, BLOCK_ROWS, Block, Column};
 use crate::error::Result;
 use crate::fit::Fit;
 use crate::moments::Moments;
@@ -24,22 +24,24 @@ impl Fit {
         let least = (sweep.rows / 64).max(4 * layout.columns).max(4 * BLOCK_ROWS);
         let chunks = parallel::split(sweep.rows, least, BLOCK_ROWS);
         let tasks = chunks.map(|rows| (rows, vec![Double::ZERO; layout.columns + 1]));
-        let scratch = || [(); 2].map(|()| Buffer::zeros(BLOCK_ROWS));
+        let scratch = || ([(); 2].map(|()| Buffer::zeros(BLOCK_ROWS)), Ahead::default());
         let cost = layout.nodes.len() as f64;
-        let chunks = sweep.run(tasks, cost, scratch, |[scores, spare], sums, reader, block| {
-            residual.apply(layout, block, scores, spare);
-            let weights = layout.design.weight.map_or(reader.keep(), |node| reader.value(node));
-            let mut squares = 0.0;
-            for ((score, &weight), &keep) in scores.iter_mut().zip(weights).zip(reader.keep()) {
-                let weighted = if keep > 0.0 { weight * *score } else { 0.0 };
-                squares += weighted * std::mem::replace(score, weighted);
-            }
-            sums[layout.columns] += squares.into();
-            add_products(block, scores, &mut sums[..layout.values()]);
-            for (row, &score) in scores[..block.padded].iter().enumerate() {
-                block.visit_cells(layout, row, |column, x| sums[column] += (score * x).into());
-            }
-        })?;
+        let chunks =
+            sweep.run(tasks, cost, scratch, |([scores, spare], ahead), sums, reader, block| {
+                residual.apply(layout, block, scores, spare);
+                let weights = layout.design.weight.map_or(reader.keep(), |node| reader.value(node));
+                let mut squares = 0.0;
+                for ((score, &weight), &keep) in scores.iter_mut().zip(weights).zip(reader.keep()) {
+                    let weighted = if keep > 0.0 { weight * *score } else { 0.0 };
+                    squares += weighted * std::mem::replace(score, weighted);
+                }
+                sums[layout.columns] += squares.into();
+                reader.look_ahead(ahead);
+                add_products(block, scores, ahead, &mut sums[..layout.values()]);
+                for (row, &score) in scores[..block.padded].iter().enumerate() {
+                    block.visit_cells(layout, row, |column, x| sums[column] += (score * x).into());
+                }
+            })?;
         let total = |at: usize| chunks.iter().fold(Double::ZERO, |sum, chunk| sum + chunk[at]);
         let mut products: Vec<Double> = (0..layout.columns).map(total).collect();
         if let Some(group) = layout.groups.first() {
@@ -54,8 +56,10 @@ impl Fit {
 }
 
 kernel! {
-    fn add_products<'a>(simd: S, block: &'a Block, scores: &'a [f64], sums: &'a mut [Double]) {
+    fn add_products<'a>(simd: S, block: &'a Block, scores: &'a [f64], ahead: &'a Ahead, sums: &'a mut [Double]) {
+        let mut lines = ahead.in_parts(sums.len());
         for (value, sum) in sums.iter_mut().enumerate() {
+            lines.fetch_part();
             let mut product = Pack::splat(simd, 0.0);
             for (&x, &score) in vectors::<S>(block.hi(value)).iter().zip(vectors::<S>(scores)) {
                 product = Pack(simd, x).mul_add(Pack(simd, score), product);

@@ -9,8 +9,9 @@ use crate::numeric::parallel;
 use crate::numeric::real::{Real, subtract_multiple};
 use crate::numeric::simd::vectorized;
 
-/// Columns eliminated together, before the later rows are updated by matrix products.
-const PANEL: usize = 32;
+/// Columns eliminated together before the later rows are updated by matrix products: a narrow
+/// panel within a wide one, since each update reads and writes all of those rows.
+const PANELS: [usize; 2] = [256, 32];
 /// Rows updated in one product.
 const STRIP: usize = 96;
 
@@ -31,22 +32,42 @@ pub(super) fn eliminate<T: Real>(
     mut judge: impl FnMut(&[T]) -> Verdict,
 ) -> Result<Option<Vec<T>>> {
     let mut inverses = vec![T::default(); size];
-    for start in (0..size).step_by(PANEL) {
-        let end = size.min(start + PANEL);
-        let (panel, later) = matrix[start * size..].split_at_mut((end - start) * size);
-        for k in start..end.min(size - 1) {
-            let (row, below) = panel[(k - start) * size..].split_at_mut(size);
-            match judge(&row[..=k]) {
-                Verdict::Unsure => return Ok(None),
-                Verdict::Aliased => below.chunks_mut(size).for_each(|row| row[k] = T::default()),
-                Verdict::Keep => inverses[k] = eliminate_column(row, k, below),
+    let is_sure = eliminate_rows(matrix, 0, &PANELS, &mut inverses, &mut judge)?;
+    Ok(is_sure.then_some(inverses))
+}
+
+/// Eliminates among some rows, from row `first` on, which all earlier columns are out of.
+fn eliminate_rows<T: Real>(
+    rows: &mut [T],
+    first: usize,
+    panels: &[usize],
+    inverses: &mut [T],
+    judge: &mut impl FnMut(&[T]) -> Verdict,
+) -> Result<bool> {
+    let (size, height) = (inverses.len(), panels.first().copied().unwrap_or(1));
+    let mut later = rows;
+    for start in (first..size - 1).step_by(height) {
+        let Some(panel) =
+            later.split_off_mut(..later.len().min(height * size)).filter(|panel| !panel.is_empty())
+        else {
+            break;
+        };
+        if let [_, narrower @ ..] = panels {
+            if !eliminate_rows(panel, start, narrower, inverses, judge)? {
+                return Ok(false);
             }
+            if !later.is_empty() {
+                update_later_rows(panel, start, &inverses[start..start + height], later)?;
+            }
+            continue;
         }
-        if !later.is_empty() {
-            update_later_rows(panel, start, &inverses[start..end], later)?;
+        match judge(&panel[..=start]) {
+            Verdict::Unsure => return Ok(false),
+            Verdict::Aliased => later.chunks_mut(size).for_each(|row| row[start] = T::default()),
+            Verdict::Keep => inverses[start] = eliminate_column(panel, start, later),
         }
     }
-    Ok(Some(inverses))
+    Ok(true)
 }
 
 fn eliminate_column<T: Real>(row: &[T], k: usize, below: &mut [T]) -> T {
