@@ -123,3 +123,11 @@ def test_correlations_name_what_they_leave_out():
     assert "not numeric: g, h, k" in str(table) and "no correlations: c" in str(table)
     with pytest.raises(LinmodError, match="'g'"):
         linmod.cor(small(), ["x", "g"])
+
+
+def test_a_condition_on_numbers_follows_their_means():
+    data = {"y": [3, 5, 4, 8, 7, 11, 10, 15], "x": range(1, 9), "g": list("aabaabbb")}
+    means = linmod.lm("y ~ I(x >= 4) + x + g", data).means("g")
+    # emmeans::emmeans(lm(y ~ I(x >= 4) + x + g, data), "g")
+    assert means["estimate"] == pytest.approx([8.0625, 6.9375], rel=1e-12)
+    assert means.notes == ("Numeric columns are held at their means.",)

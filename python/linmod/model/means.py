@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from linmod.data import Floats
 from linmod.design import Factor
+from linmod.design.inputs import NumberInput
 from linmod.errors import LinmodError, listed, suggest
 from linmod.formula import column_names
 from linmod.report.table import Table
@@ -86,10 +87,25 @@ def at_means(fit: Record) -> list[Floats]:
     return [np.array([mean]) for _, _, mean, _ in fit._core.moments.inputs()]
 
 
+def _levels_at_means(fit: Record) -> dict[int, NDArray[np.intp]]:
+    """A condition on numbers, such as `I(x > 5)`, follows them to their means."""
+    program, inputs, codes = fit._design.program, at_means(fit), {}
+    for index, variable in enumerate(fit._design.variables):
+        if not (isinstance(variable, Factor) and variable.is_logical):
+            continue
+        sources = map(program.inputs.get, program.upstream([variable.node]) & program.inputs.keys())
+        if all(isinstance(source, NumberInput) and source.kind != "logical" for source in sources):
+            code = program.at(variable.node, inputs)
+            if not math.isnan(code):  # a function can be undefined at the mean
+                codes[index] = np.array([int(code)])
+    return codes
+
+
 def _reference_rows(fit: Record, codes: dict[int, NDArray[np.intp]]) -> Floats:
     """The model matrix at these levels of some variables, averaged over the other factors."""
     design, inputs = fit._design, at_means(fit)
     count = len(next(iter(codes.values())))
+    codes = _levels_at_means(fit) | codes
 
     def columns_of(index: int, is_full: bool) -> Floats:
         variable = design.variables[index]
@@ -140,8 +156,9 @@ def _chosen(fit: Record, asked: str | Sequence[str]) -> dict[int, Factor]:
 
 def _notes(fit: Record, chosen: set[int]) -> list[str]:
     design, notes = fit._design, []
-    others = [v for i, v in enumerate(design.variables) if i not in chosen]
-    if averaged := [v.label for v in others if isinstance(v, Factor)]:
+    others = {i: v for i, v in enumerate(design.variables) if i not in chosen}
+    held = _levels_at_means(fit)
+    if averaged := [v.label for i, v in others.items() if isinstance(v, Factor) and i not in held]:
         notes.append(f"Averaged equally over the levels of {listed(averaged)}.")
     if len(averaged) < len(others) or design.offset is not None:
         notes.append("Numeric columns are held at their means.")
