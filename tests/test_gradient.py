@@ -2,6 +2,7 @@
 
 import pickle
 import tracemalloc
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -194,6 +195,8 @@ def test_a_pickle_predicts_and_holds_no_rows():
         ({"weights": np.zeros(80)}, "weight of zero"),
         ({"names": ["a"]}, "5 columns, but there are 1 names"),
         ({"names": list("abcda")}, "named 'a'"),
+        ({"names": set("abcde")}, "list of names"),
+        ({"intercept": "no"}, "intercept must be"),
         ({"missing": "keep"}, "missing must be one of"),
     ],
 )
@@ -207,3 +210,21 @@ def test_the_direct_solver_points_here():
     for x in (np.ones((2, 10_001)), sparse.eye(2)):
         with pytest.raises(DataError, match='solver="gradient"'):
             linmod.ols(x, [1, 2])
+
+
+@both_kinds
+@pytest.mark.parametrize("noise", [0, 1e-8, 1])
+@pytest.mark.parametrize("digits", range(3, 13))
+def test_nearly_equal_columns_are_told_apart_or_warned_of(kind, digits, noise):
+    rng = np.random.default_rng(digits)
+    x = rng.normal(size=(200, 4))
+    x[:, 1] = x[:, 0] + 10.0**-digits * x[:, 1]
+    y = 1 + x @ [1, 5, 2, 3] + noise * rng.normal(size=200)
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        fit = descend(kind(x), y)
+    assert fit.converged != bool(caught)
+    assert fit.converged or noise or digits > 7
+    with warnings.catch_warnings(action="ignore"):
+        direct = linmod.ols(x, y)
+    if fit.converged and direct.rank == 5:
+        np.testing.assert_allclose(fit.coef, direct.coef, 0, 1e-5 * np.abs(direct.coef).max())

@@ -16,6 +16,8 @@ _FAR_OFF = 100
 # Where X explains less than this share of y's norm, the tolerance applies to this share.
 _WEAKEST_SIGNAL = 1e-2
 _MOST_ITERATIONS = 10_000
+_EPSILON = float(np.finfo(np.float64).eps)
+_ROUNDING = 1e-14  # no share that is smaller can be aimed for
 
 
 class Columns:
@@ -78,7 +80,7 @@ class Descent:
         self.error = 0.0  # in the scaled coefficients, relative to their norm: an estimate
 
     def run(self, tolerance: float, scaled: bool = True) -> None:
-        """Descends until the gradient is `tolerance` of its first size, or for too long.
+        """Descends until the gradient is flat to `tolerance`, or for too long.
 
         Of several solutions it finds the nearest: in the scaled columns, or else the user's own.
         """
@@ -86,12 +88,20 @@ class Descent:
         scales = columns.scales(scaled)
         first = scales * self._first_downhill
         first_size = max(math.sqrt(dot(first, first)), _WEAKEST_SIGNAL * math.sqrt(self._costs[0]))
-        goal = (max(tolerance, 1e-14) * first_size) ** 2
+        tolerance = max(tolerance, _ROUNDING)
+        negligible = max(tolerance / 100, _ROUNDING) ** 2 * self._costs[0]
+
+        def has_arrived() -> bool:
+            # Small residuals give a small gradient even if they could all be explained, as by the
+            # difference of two nearly equal columns. So it must be small beside them too.
+            cost = self._costs[-1]
+            return cost <= negligible or steepness <= tolerance**2 * min(first_size**2, cost)
+
         direction = scales * self._downhill
         steepness, flattest = dot(direction, direction), math.inf
         with totals_over(columns.blocks) as total:
             for _ in range(min(100 + 20 * min(columns.length, columns.width), _MOST_ITERATIONS)):
-                if steepness <= goal or not (curvature := self._aim(total, scales * direction)):
+                if has_arrived() or not (curvature := self._aim(total, scales * direction)):
                     break
                 flattest = min(flattest, curvature / dot(direction, direction))
                 length = steepness / curvature
@@ -100,9 +110,11 @@ class Descent:
                 downhill = scales * self._downhill
                 previous, steepness = steepness, dot(downhill, downhill)
                 direction = downhill + steepness / previous * direction
-        self.converged = steepness <= goal
+        self.converged = has_arrived()
         size = np.abs(self._slopes * columns.spreads).max(initial=_WEAKEST_SIGNAL)
-        self.error = float(np.abs(scales * self._downhill).max(initial=0) / flattest / size)
+        # The fitted values are off by no more than the residuals, or than the gradient allows.
+        slope, root = np.abs(scales * self._downhill).max(initial=0), math.sqrt(flattest)
+        self.error = float(min(slope / root, math.sqrt(self._costs[-1])) / size + _EPSILON) / root
 
     def _weighted(self, values: Floats, block: Block) -> Floats:
         """The values times their rows' shares, times the number of rows."""

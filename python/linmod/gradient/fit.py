@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from linmod.data import Floats
-from linmod.errors import DataError, LinmodError, warn
+from linmod.errors import DataError, LinmodError, choose, warn
 from linmod.model.fit import Fit
 from linmod.model.record import read_only
 from linmod.report.vector import Vector
@@ -121,6 +121,7 @@ def fit_gradient(
     X: Any, y: Any, intercept: bool, weights: Any, names: Sequence[str] | None, missing: str
 ) -> GradientFit:
     """What `ols` does for `solver="gradient"`."""
+    choose("intercept", intercept, (True, False))
     x, intercept = read_matrix(X), bool(intercept)
     labels = column_names(X, x.shape[1], names)
     if y is None or isinstance(y, str):

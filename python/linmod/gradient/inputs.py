@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from linmod.data import Floats, Frame, MappingFrame, Numbers, as_column, as_frame, library_of
-from linmod.errors import DataError, choose
+from linmod.errors import DataError, as_names, choose
 from linmod.model.arrays import as_matrix, is_named
 
 
@@ -68,7 +68,7 @@ def frame_of(x: Any, y: Any, rows: int) -> Frame:
 def column_names(x: Any, width: int, names: Sequence[str] | None) -> list[str]:
     if names is None:
         return as_frame(x).names if is_named(x) else [f"x{j}" for j in range(1, width + 1)]
-    chosen = [names] if isinstance(names, str) else list(map(str, names))
+    chosen = as_names("names", names)
     if len(chosen) != width:
         raise DataError(f"X has {width:,} columns, but there are {len(chosen):,} names.")
     if len(set(chosen)) < width:
