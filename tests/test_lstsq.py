@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import linmod
+from linmod import least_squares
 
 EPSILON = np.finfo(float).eps
 
@@ -23,8 +24,16 @@ def assert_as_numpy(a, b, rcond=None, tolerance=1e-10):
         np.testing.assert_allclose(ours, theirs, 0, tolerance * np.abs(theirs).max(initial=1e-10))
 
 
+@pytest.fixture(autouse=True, scope="module", params=[-1, least_squares._FEW_VALUES])
+def with_and_without_the_shortcut_for_small_problems(request):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(least_squares, "_FEW_VALUES", request.param)
+        yield
+
+
 @pytest.fixture
 def without_numpy_lstsq(monkeypatch):
+    monkeypatch.setattr(least_squares, "_FEW_VALUES", -1)
     original = np.linalg.lstsq
     monkeypatch.delattr(np.linalg, "lstsq")
     return original
@@ -141,3 +150,8 @@ def test_errors_are_numpys(a, b):
         np.linalg.lstsq(a, b, None)
     with pytest.raises(expected.type):
         linmod.lstsq(a, b)
+
+
+def test_a_small_problem_keeps_the_digits_that_numpy_loses():
+    a = np.vander(np.arange(21.0), 8)
+    np.testing.assert_allclose(linmod.lstsq(a, a.sum(axis=1))[0], 1, rtol=1e-12)

@@ -51,7 +51,8 @@ def assert_as_sklearn(x, y, weights=None, tolerance=1e-9, **parameters):
 
 
 @parametrize_with_checks([LinearRegression(), LinearRegression(positive=True)])
-def test_estimator_checks(estimator, check):
+def test_estimator_checks(estimator, check, monkeypatch):
+    monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # or else the check of that interface is skipped
     check(estimator)
 
 

@@ -1,5 +1,6 @@
 """`numpy.linalg.lstsq`, through the core's pass where that is quicker."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,10 @@ _EPSILON = float(np.finfo(np.float64).eps)
 # Past this many columns, the singular values cost more than the pass saves on a few rows for each.
 _NARROW = 24
 _ROWS_PER_COLUMN = 8
+# With so few values NumPy is quicker. Within the two limits below, it keeps twelve digits.
+_FEW_VALUES = 1000
+_WELL_CONDITIONED = 100
+_LEAST_RESIDUAL = 1e-4  # as a share of the most that a x could be
 
 Solution = tuple[NDArray[Any], NDArray[Any], np.int32, NDArray[Any]]
 
@@ -30,8 +35,21 @@ def lstsq(a: ArrayLike, b: ArrayLike, rcond: float | None = None) -> Solution:
         sum of squares, or an empty array if M <= N or the rank is under N; the rank of `a`; and
         its singular values.
     """
-    solution = _solve_tall(np.asarray(a), np.asarray(b), rcond)
-    return solution or np.linalg.lstsq(a, b, rcond)  # type: ignore[arg-type]
+    matrix, sides = np.asarray(a), np.asarray(b)
+    if matrix.size > _FEW_VALUES:
+        return _solve_tall(matrix, sides, rcond) or np.linalg.lstsq(a, b, rcond)  # type: ignore[arg-type]
+    quick: Solution = np.linalg.lstsq(a, b, rcond)  # type: ignore[arg-type]
+    return quick if _is_accurate(quick) else _solve_tall(matrix, sides, rcond) or quick
+
+
+def _is_accurate(solution: Solution) -> bool:
+    """Whether NumPy's solution is as good as the pass would give."""
+    x, squares, _, singular = solution
+    if not (len(squares) and len(singular)):
+        return True  # it is not tall and of full rank
+    largest, smallest = singular.item(0), singular.item(-1)
+    floor = _LEAST_RESIDUAL * largest * math.sqrt(np.vdot(x, x).real)
+    return bool(largest <= _WELL_CONDITIONED * smallest and min(squares.tolist()) > floor * floor)
 
 
 def _solve_tall(a: NDArray[Any], b: NDArray[Any], rcond: float | None) -> Solution | None:

@@ -3,14 +3,13 @@
 import warnings
 from collections.abc import Callable
 from numbers import Real
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 from sklearn import linear_model
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import assert_all_finite, check_array
-from sklearn.utils._param_validation import Interval
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -36,8 +35,8 @@ class LinearRegression(linear_model.LinearRegression):  # type: ignore[misc]
         fit_intercept: Whether the model has an intercept.
         copy_X: X is never overwritten, which satisfies either value.
         tol: For dense X, the share of the largest singular value up to which others count as
-            zero, once the columns are scaled alike. For a large sparse X, the share of its first
-            size to which the gradient must fall.
+            zero, once the columns are scaled alike. For a large sparse X, how flat the gradient
+            must become.
         n_jobs: How many targets to solve at once, for `positive` or a large sparse X.
         positive: Whether to keep the coefficients from being negative. X must be dense.
 
@@ -45,11 +44,6 @@ class LinearRegression(linear_model.LinearRegression):  # type: ignore[misc]
         coef_, intercept_, rank_, singular_, n_features_in_, feature_names_in_: As scikit-learn's.
         fit_: The `linmod.Fit`, for a summary and tests; a list of them if y has columns.
     """
-
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **linear_model.LinearRegression._parameter_constraints,
-        "tol": [Interval(Real, 0, None, closed="left")],  # scikit-learn 1.6 lacks it
-    }
 
     def __init__(
         self,
