@@ -126,6 +126,30 @@ def test_every_kind_of_frame_with_vectors_beside_it(kind, formula, data):
     )
 
 
+@pytest.mark.parametrize("missing", ["drop", "raise"])
+@pytest.mark.parametrize(
+    ("term", "failed"),
+    [
+        ("factor(f, levels = c('a', 'b', 'c'))", [0]),
+        ("factor(f, labels = c('A', 'B', 'C'))", [0]),
+        ("factor(own, labels = c('A', 'B', 'C'))", []),
+        ("ordered(own)", []),
+        ("misread", [*range(30)]),
+    ],
+)
+def test_levels_that_suit_only_some_groups(term, failed, missing):
+    rows = np.arange(40 * 9)
+    data = pd.DataFrame({"y": np.sin(rows), "site": rows // 9, "own": rows // 3})
+    data["f"] = ["odd", *np.array(list("abc"))[rows[1:] % 3]]
+    data["misread"] = np.where(data.site < 30, (rows / 8).astype(str), data.f)
+    formula = f"y ~ {term}"
+    fits = lm_by(formula, data, "site", missing=missing)
+    assert list(fits.errors) == failed
+    assert_as_separate(fits, "site", lambda k: linmod.lm(formula, data[data.site == k]))
+    with pytest.raises(DataError, match="1 row has missing values"):
+        lm_by(formula, data.assign(y=data.y.shift(-1)), "site", missing="raise")
+
+
 def test_statuses(data):
     glance = lm_by("y ~ x", data, "site").glance()
     status = dict(zip(glance["site"], glance["status"], strict=True))
@@ -173,6 +197,7 @@ def test_several_keys_are_sorted_tuples_and_missing_ones_come_last(kind):
         (np.repeat([np.nan, 0.5], 4), [0.5, None]),
         (pd.array([None] * 4 + [3] * 4, "Int64"), [3, None]),
         ([None] * 8, [None]),
+        (list("qqqqpppp"), ["p", "q"]),
     ],
 )
 def test_types_of_key(by, keys):
@@ -281,6 +306,7 @@ def test_many_responses_and_a_dot_match_numpy():
     assert fits["gene 299"].formula == "`gene 299` ~ a + b"
 
 
-def test_a_formula_for_each_response_has_one_side():
+@pytest.mark.parametrize("formula", ["z ~ x", "x + z", None])
+def test_a_formula_for_each_response_has_one_side(formula):
     with pytest.raises(FormulaError, match="start the formula with ~"):
-        lm_each(["y"], "z ~ x", SMALL)
+        lm_each(["y"], formula, SMALL)

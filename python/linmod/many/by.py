@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from functools import partial
 from typing import Any, Literal, NoReturn
 
@@ -58,9 +59,9 @@ def lm_by(
     keys, grouping = group_rows(frame, by, missing)
     terms = expand(formula, [name for name in frame.names if name not in keys.names])
     recipe = make_recipe(frame, weights, subset, baseline, functions)
-    if missing == "raise":
-        refuse_incomplete_rows(build_design(terms, recipe, FrameSample(frame)), frame)
     groups = _Groups(terms, recipe, frame, grouping, missing)
+    if missing == "raise":
+        groups.refuse_incomplete_rows(keys.count)
     return Fits(terms.formula, terms.intercept, keys, groups.fit_all(keys.count), groups.refit)
 
 
@@ -78,6 +79,13 @@ class _LevelsOnly(FrameSample):
     regress = quantiles = width = _decline
 
 
+class _NoLevels(_LevelsOnly):
+    """A sample that reads no rows, so that a formula's error cannot be due to them."""
+
+    def levels(self, *_: Any, **__: Any) -> list[str]:
+        return []
+
+
 class _Groups:
     def __init__(
         self, terms: Terms, recipe: Recipe, frame: Frame, grouping: _core.Grouping, missing: str
@@ -92,9 +100,30 @@ class _Groups:
             design = build_design(self._terms, self._recipe, _LevelsOnly(self._frame))
         except _LearnsError:
             return None
+        except LinmodError:
+            # The levels of one group, or of all together, must not fail the rest. A misspelt name
+            # is raised here, rather than met again in every group.
+            with suppress(_LearnsError, DataError):
+                build_design(self._terms, self._recipe, _NoLevels(self._frame))
+            return None
         for factor in design.factors:
             warn_of_twins(factor.label, factor.levels)
         return None if design.factors and design.spans[-1].stop > _WIDEST_SHARED else design
+
+    def refuse_incomplete_rows(self, count: int) -> None:
+        """In all the rows at once or, if those make no design, in each group that makes one."""
+
+        def checks(rows: Frame) -> bool:
+            try:
+                design = build_design(self._terms, self._recipe, FrameSample(rows))
+            except LinmodError:
+                return False
+            refuse_incomplete_rows(design, rows)
+            return True
+
+        if not checks(self._frame):
+            for group in range(count):
+                checks(self._frame.take(self._grouping.rows(group)))
 
     def fit_all(self, count: int) -> list[Batch]:
         design = self._shared

@@ -49,6 +49,10 @@ def lm_each(
         functions: Your own functions by name, for the formula to call on NumPy arrays.
     """
     choose("missing", missing, ("drop", "raise"))
+    if not (isinstance(formula, str) and formula.lstrip().startswith("~")):
+        raise FormulaError(
+            'lm_each() takes the responses apart, so start the formula with ~, as in "~ x + z".'
+        )
     frame, written = whole_frame(data, "lm_each"), _checked(responses)
     recipe = make_recipe(frame, weights, subset, baseline, functions)
     fitter = _Responses(written, formula, recipe, frame, missing)
@@ -92,10 +96,6 @@ class _Responses:
         }
         self._others = [name for name in frame.names if name not in taken]
         self.terms = expand(formula, self._others)
-        if self.terms.response is not None:
-            raise FormulaError(
-                'lm_each() takes the responses apart, so start the formula with ~, as in "~ x + z".'
-            )
         # Transforms learn before incomplete rows are dropped, so every response shares this.
         self._learnt: dict[str, Any] = {}
         self._levels: dict[str, Sequence[str]] = {}

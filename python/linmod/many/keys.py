@@ -1,5 +1,6 @@
 """The keys of many fits, and the rows that belong to each."""
 
+import reprlib
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -85,8 +86,11 @@ def _as_stored(value: Any) -> Any:
 def group_rows(frame: Frame, by: Any, missing: str) -> tuple[Keys, _core.Grouping]:
     """Groups by a column, by a list of columns, or by a vector with a label for each row."""
     is_several = isinstance(by, list | tuple) and all(isinstance(name, str) for name in by)
+    if is_several and len(set(by)) < len(by) == frame.count_rows():
+        is_several = False  # labels, since they repeat and there is one for each row
     if by is None or (is_several and not 0 < len(set(by)) == len(by)):
-        raise LinmodError(f"by must name a column, or several different ones, not {by!r}.")
+        shown = reprlib.repr(by)
+        raise LinmodError(f"by must name a column, or several different ones, not {shown}.")
     if is_several or isinstance(by, str):
         named = {name: frame.column(name) for name in (by if is_several else [by])}
     else:
