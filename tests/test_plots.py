@@ -369,3 +369,15 @@ for plot in (fit.plot, fit.plot_fit, fit.plot_coef, lambda: fit.plot_partial("x"
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert result.stdout.count('pip install "linmod[plot]"') == 5, result.stderr
+
+
+def test_shaded_pairs_count_complete_rows_and_keep_the_lone_ones():
+    x, y = np.random.default_rng(0).random((2, 30_000))
+    x[:1000], y[500:1500], x[-1], y[-1] = np.nan, np.nan, 9, -7
+    figure = draw(linmod.pairs({"x": x, "y": y, "g": np.arange(30_000) % 3}, by="g"))
+    assert "density of 28,500 rows" in words(figure)
+    assert [9, -7] in points(figure.axes[2]).T.tolist()
+
+
+def test_pairs_of_tiny_numbers():
+    draw(linmod.pairs({"x": X * 1e-310, "y": Y}))

@@ -1,6 +1,7 @@
 """The scatter-plot matrix."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from linmod.model.correlation import cor
 
 from .canvas import colours, figure_of, on_axis, panels, pyplot, show_dates
 from .groups import Groups, groups_of
-from .points import MARKERS, binned, scatter
+from .points import MARKERS, MOST_POINTS, binned, scatter
 from .text import legend, literal, shortened
 
 if TYPE_CHECKING:
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 _MOST_COLUMNS = 12
 _MOST_LEVELS = 16
+_CELLS = 50  # along each side of a shaded panel
 
 
 def pairs(data: Any, columns: Sequence[str] | None = None, *, by: str | None = None) -> "Figure":
@@ -42,26 +44,33 @@ def pairs(data: Any, columns: Sequence[str] | None = None, *, by: str | None = N
             raise DataError(f"{name!r} is infinite at {row}. Correct it, or make it missing.")
     groups = _groups(frame, by)
     present = [~np.isnan(own) for own in values]
+    bins_of = cache(lambda column: binned(values[column], _CELLS))
 
     side = min(1.0 + 1.6 * size, 13)
     axes = panels(size, size, (side + (by is not None), side), "none")
     notes: list[str] = []
     for row, column in np.ndindex(size, size):
         ax, both = axes[row, column], present[row] & present[column]
+        ax.set_title("", y=1)  # or else each panel is measured to place its title
         if row < column:
             _correlation(ax, frame, [names[row], names[column]], both)
             continue
-        kept: Any = slice(None) if both.all() else both
+        is_shaded = row > column and np.count_nonzero(both) > MOST_POINTS
+        kept: Any = slice(None) if is_shaded or both.all() else both
         x, y, codes = values[column][kept], values[row][kept], groups.codes[kept]
         if row == column:
             _histogram(ax, x, codes, len(groups.levels))
         else:
-            notes = scatter(ax, x, y, codes=codes, count=len(groups.levels), area=11, cells=50)
+            bins = (bins_of(column), bins_of(row)) if is_shaded else None
+            notes = scatter(ax, x, y, codes=codes, count=len(groups.levels), area=11, bins=bins)
             ax.sharex(axes[column, column])
             if column:
                 ax.sharey(axes[row, 0])
         ax.locator_params(nbins=4)
-        ax.tick_params(labelsize="small", labelbottom=row == size - 1, labelleft=not column)
+        ax.tick_params(labelsize="small")
+        # Ticks on the inner panels would take most of the time to draw.
+        ax.xaxis.set_visible(row == size - 1)
+        ax.yaxis.set_visible(not column)
     for index, name in enumerate(names):
         for axis in (axes[-1, index].xaxis, axes[index, 0].yaxis)[: 2 if index else 1]:
             axis.set_label_text(shortened(name), **literal(name))
@@ -139,7 +148,7 @@ def _histogram(ax: Any, x: Floats, codes: Any, count: int) -> None:
     ax.spines["left"].set_visible(False)
     if not len(x):
         return
-    index, edges = binned(x, int(np.clip(np.sqrt(len(x)) * 1.5, 5, 40)))
+    index, edges, _ = binned(x, int(np.clip(np.sqrt(len(x)) * 1.5, 5, 40)))
     bins = len(edges) - 1
     counts = np.bincount(codes * bins + index, minlength=count * bins).reshape(count, bins)
     for own, top, colour in zip(counts, counts.cumsum(axis=0), colours(count), strict=True):

@@ -1,7 +1,7 @@
 """Clouds of points, of any size, and the names of their extreme rows."""
 
 from numbers import Integral
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +17,27 @@ Indices: TypeAlias = NDArray[np.integer[Any]]
 MOST_POINTS = 10_000
 # A cell with no more rows than this shows them as points.
 _SPARSE = 2
+_MOST_SHADES = 32
 MARKERS = "os^Dv<>P"
+
+
+class Bins(NamedTuple):
+    """Some values, sorted into cells of equal width."""
+
+    cells: Indices  # of each value; for NaN, one past the last
+    edges: Floats
+    extremes: list[Any]  # the rows of the least and the greatest value
+
+
+def binned(values: Floats, count: int) -> Bins:
+    """The values must not all be NaN."""
+    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+    extremes = [(values == low).argmax(), (values == high).argmax()]
+    if low == high:
+        low, high = low - (abs(low) or 1) / 2, high + (abs(high) or 1) / 2
+    places = np.minimum((values - low) / (high - low) * count, count - 1)
+    cells = np.fmin(places, count, out=places).astype(np.int32)
+    return Bins(cells, np.linspace(low, high, count + 1), extremes)
 
 
 def scatter(
@@ -29,12 +49,13 @@ def scatter(
     count: int = 1,
     weights: Floats | None = None,
     area: float = 18,
-    cells: int = 100,
+    bins: tuple[Bins, Bins] | None = None,
 ) -> list[str]:
     """Draws points, coloured by `codes` out of `count`, and returns what a caption should say.
 
     Past `MOST_POINTS`, the cells of a grid are shaded by their counts, and only the rows that
-    stand nearly alone or at an extreme are drawn as points.
+    stand nearly alone or at an extreme are drawn as points. Plots that share a column can
+    pass its `bins`, and need not then leave out the rows with NaN.
     """
     if not len(x):
         return []
@@ -43,8 +64,8 @@ def scatter(
     opacity = float(np.interp(np.log10(len(x)), [2, 4], [0.7, 0.25]))
     areas = np.broadcast_to(area * np.interp(np.log10(len(x)), [2, 4], [1, 0.3]), len(x))
     if len(x) > MOST_POINTS:
-        notes.append(f"Shading shows the density of {len(x):,} rows.")
-        kept = _shade(ax, x, y, codes, palette, cells)
+        shaded, kept = _shade(ax, *(bins or (binned(x, 100), binned(y, 100))), codes, palette)
+        notes.append(f"Shading shows the density of {shaded:,} rows.")
         x, y, codes, areas, opacity = x[kept], y[kept], codes[kept], areas[kept], 0.4
     elif weights is not None and weights.min() < weights.max():
         notes.append("Larger points have more weight.")
@@ -66,33 +87,28 @@ def scatter(
     return notes
 
 
-def binned(values: Floats, cells: int) -> tuple[Indices, Floats]:
-    """Each value's cell, and the cells' edges."""
-    low, high = values.min(), values.max()
-    if low == high:
-        low, high = low - (abs(low) or 1) / 2, high + (abs(high) or 1) / 2
-    index = ((values - low) * (cells / (high - low))).astype(np.intp)
-    return np.minimum(index, cells - 1, out=index), np.linspace(low, high, cells + 1)
+def _shade(ax: Any, x: Bins, y: Bins, codes: Indices, palette: Floats) -> tuple[int, Indices]:
+    """Shades the crowded cells in the mean colour of their rows.
 
-
-def _shade(ax: Any, x: Floats, y: Floats, codes: Indices, palette: Floats, cells: int) -> Indices:
-    """Shades the crowded cells in the mean colour of their rows. Returns the rows left to draw."""
-    (across, x_edges), (up, y_edges) = binned(x, cells), binned(y, cells)
-    cell = up * cells + across
-    counts = np.bincount(cell, minlength=cells**2)
-    image = np.zeros((cells**2, 4))
-    image[:, :3] = palette[0]
-    if len(palette) > 1:
-        for channel, amounts in enumerate(palette.T):
-            image[:, channel] = np.bincount(cell, amounts[codes], cells**2) / counts.clip(1)
-    image[:, 3] = np.where(counts > _SPARSE, 0.25 + 0.6 * np.sqrt(counts / counts.max()), 0)
-    mesh = ax.pcolormesh(
-        x_edges, y_edges, image.clip(0, 1).reshape(cells, cells, 4), rasterized=True, zorder=0.9
+    Returns the number of complete rows, and the rows that are left to draw.
+    """
+    if (step := -(-len(palette) // _MOST_SHADES)) > 1:  # neighbours on a ramp look alike
+        codes, palette = codes // step, palette[::step]
+    height, width, levels = len(y.edges), len(x.edges), len(palette)
+    cell = (y.cells * width + x.cells).astype(np.intp)
+    tally = np.bincount(
+        cell * levels + codes if levels > 1 else cell, None, height * width * levels
     )
+    tally = tally.reshape(height, width, levels)[:-1, :-1]
+    counts = tally.sum(axis=2)
+    image = np.empty((*counts.shape, 4))
+    image[..., :3] = tally @ palette / counts.clip(1)[..., None]
+    image[..., 3] = np.where(counts > _SPARSE, 0.25 + 0.6 * np.sqrt(counts / counts.max()), 0)
+    mesh = ax.pcolormesh(x.edges, y.edges, image.clip(0, 1), rasterized=True, zorder=0.9)
     mesh.sticky_edges.x.clear()
     mesh.sticky_edges.y.clear()
-    extremes = [x.argmin(), x.argmax(), y.argmin(), y.argmax()]
-    return np.union1d(np.flatnonzero((counts <= _SPARSE)[cell]), extremes)
+    is_alone = np.pad(counts <= _SPARSE, (0, 1)).take(cell)
+    return int(counts.sum()), np.union1d(np.flatnonzero(is_alone), x.extremes + y.extremes)
 
 
 def largest(sizes: Floats, count: int) -> Indices:
