@@ -322,3 +322,20 @@ def test_arrays_need_neither_pandas_nor_statsmodels():
         assert abs(fit.params[1] - 1.4) < 1e-12 and fit.resid.shape == (4,)
     """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda fit: fit.model.fit(cov_type="HAC", cov_kwds=3), "cov_kwds must be a dict"),
+        (lambda fit: fit.model.fit(cov_kwds={"maxlags": 3}), "maxlags="),
+        (lambda fit: fit.conf_int("5%"), "alpha must be"),
+        (lambda fit: fit.cov_params([1, 2, 3]), "each of 2 parameters"),
+        (lambda fit: fit.compare_f_test(fit.model), "takes results"),
+        (lambda fit: our.stats.anova_lm([fit, fit]), "takes results .* not list"),
+    ],
+)
+def test_arguments_of_the_wrong_kind(call, message):
+    fit = our.OLS([1, 3, 2, 5], our.tools.add_constant([1, 2, 3, 4])).fit()
+    with pytest.raises(LinmodError, match=message):
+        call(fit)

@@ -26,10 +26,11 @@ def fit_columns(x: Any, y: Any, intercept: bool, weights: Any = None) -> _core.F
     """The core's fit of a vector on the columns of a matrix."""
     if weights is None:
         return _core.fit_arrays(x, y, intercept)
-    return _layout(x.shape[1], 1, intercept, True).fit([x, y, weights])
+    return plain_layout(x.shape[1], 1, intercept, True).fit([x, y, weights])
 
 
-def _layout(columns: int, responses: int, intercept: bool, is_weighted: bool) -> _core.Layout:
+def plain_layout(columns: int, responses: int, intercept: bool, is_weighted: bool) -> _core.Layout:
+    """For inputs in that order, with a term for each column."""
     end = columns + responses
     terms = [[("numeric", column, 1)] for column in range(columns)]
     roles = (None, end if is_weighted else None, None)
@@ -52,7 +53,7 @@ class Reduced:
         is_complete = not self.first.moments.dropped
         for start in range(1, y.shape[1], _RESPONSES_PER_PASS):
             batch = y[:, start : start + _RESPONSES_PER_PASS]
-            layout = _layout(self.width, batch.shape[1], intercept, weights is not None)
+            layout = plain_layout(self.width, batch.shape[1], intercept, weights is not None)
             fits = layout.fit_each([x, batch] if weights is None else [x, batch, weights])
             coefficients.extend(fits["coef"].reshape(batch.shape[1], -1))
             squares.extend(fits["statistics"][:, 9])

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from itertools import accumulate, pairwise
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,7 +23,7 @@ from .unsupported import Partial
 
 def reach(alpha: float, df: float) -> float:
     """How many errors an interval reaches to each side. Infinite `df` gives normal tails."""
-    if not 0 < alpha < 1:
+    if not (isinstance(alpha, Real) and 0 < float(alpha) < 1):
         raise LinmodError(f"alpha must be between 0 and 1, as in 0.05, not {alpha!r}.")
     return float(t_multiplier(1 - alpha, df))
 

@@ -1,6 +1,5 @@
 """`endog` and `exog` as arrays or frames. Their columns are borrowed, not copied."""
 
-from copy import copy
 from functools import cached_property
 from typing import Any
 
@@ -15,6 +14,7 @@ from linmod.model import arrays
 from linmod.model.fit import Fit
 from linmod.model.fitting import make_recipe, run_on_frame
 from linmod.model.record import Rows
+from linmod.reduced import plain_layout
 
 from .problem import Problem, each_weight, pandas
 
@@ -34,6 +34,8 @@ def _floats(column: Any, name: str) -> Floats:
 
 
 def as_vector(values: Any, name: str) -> Floats:
+    if type(values) is np.ndarray and values.ndim == 1 and values.dtype == np.float64:
+        return values
     return _floats(as_column(values, name), name)
 
 
@@ -61,9 +63,9 @@ def constant_columns(columns: Any) -> list[int]:
     return [
         position
         for position, column in enumerate(columns)
-        if column[0] == column[-1] == column[middle]
-        and 0 < abs(float(column[0])) < np.inf
-        and (column == column[0]).all()
+        if (first := column.item(0)) == column.item(-1) == column.item(middle)
+        and 0 < abs(first) < np.inf
+        and not np.count_nonzero(column != first)
     ]
 
 
@@ -150,9 +152,10 @@ class MatrixProblem(Problem):
             except (CoreError, TypeError):
                 pass  # the general route converts what it can, and names what is wrong
             else:
-                fit = object.__new__(Fit)
-                # A copy, since a cycle would keep the user's arrays alive after the results.
-                fit.__dict__.update(_core=core, _describe=(copy(self)._describe,))
+                # A twin, since a cycle would keep the user's arrays alive after the results.
+                fit, twin = object.__new__(Fit), object.__new__(MatrixProblem)
+                twin.__dict__.update(self.__dict__)
+                fit.__dict__.update(_core=core, _describe=(twin._describe,))
                 return fit
         terms, recipe, frame = self._by_name()
         core, design, inputs = run_on_frame(_core.Layout.fit, terms, recipe, frame)
@@ -165,12 +168,7 @@ class MatrixProblem(Problem):
             others = columns[1:] if constant == 0 else columns[:constant]
             return _core.fit_arrays(others.T, self._y, constant is not None)
         inputs = [*(column for j, column in enumerate(columns) if j != constant), self._y]
-        *terms, _ = ([("numeric", node, 1)] for node in range(len(inputs)))
-        roles = (None, None, None)
-        layout = _core.Layout(
-            [None] * len(inputs), [], constant is not None, terms, [len(terms)], roles
-        )
-        return layout.fit(inputs)
+        return plain_layout(len(inputs) - 1, 1, constant is not None, False).fit(inputs)
 
     def _describe(self) -> tuple[Design, Rows]:
         terms, recipe, frame = self._by_name()

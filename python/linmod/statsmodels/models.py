@@ -100,6 +100,8 @@ class WLS(Partial):
         """
         refuse("fit()", **unsupported)
         choose("method", method, ("pinv", "qr"))
+        if cov_kwds is not None and not isinstance(cov_kwds, Mapping):
+            raise LinmodError('cov_kwds must be a dict, such as {"maxlags": 4}.')
         options = dict(cov_kwds or {})
         use_t = options.pop("use_t", use_t)
         self._problem.warn_of_aliasing()

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from linmod.data import Floats
-from linmod.errors import DataError, warn
+from linmod.errors import DataError, LinmodError, warn
 from linmod.model.record import ratio
 from linmod.model.tails import chi_squared_tail, f_tail
 
@@ -19,7 +19,7 @@ from .problem import pandas
 from .report import summarise
 from .stats.outliers_influence import OLSInfluence
 from .summary import Summary
-from .unsupported import Partial, refuse
+from .unsupported import Partial, refuse, refuse_foreign
 
 if TYPE_CHECKING:
     from .models import WLS
@@ -37,7 +37,12 @@ class RegressionResults(Partial):
     ) -> None:
         self.model, self.cov_type, self.use_t = model, cov_type, use_t
         self._problem, self._fit, self._options = model._problem, model._problem.fit, options
-        self._estimates = Estimates(self._problem, sandwich(self._problem, cov_type, options))
+        if cov_type != "nonrobust" or options:
+            self._estimates  # noqa: B018, since any refusal is due now
+
+    @cached_property
+    def _estimates(self) -> Estimates:
+        return Estimates(self._problem, sandwich(self._problem, self.cov_type, self._options))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.model, self.cov_type, self._options, self.use_t)
@@ -85,7 +90,10 @@ class RegressionResults(Partial):
         covariance = self._estimates.covariance()
         if r_matrix is None:
             return self._problem.by_columns(covariance)
-        return np.asarray(r_matrix) @ covariance @ np.asarray(r_matrix).T
+        matrix = np.asarray(r_matrix)
+        if matrix.shape[-1:] != covariance.shape[:1]:
+            raise LinmodError(f"r_matrix needs a column for each of {len(covariance)} parameters.")
+        return matrix @ covariance @ matrix.T
 
     @cached_property
     def normalized_cov_params(self) -> Any:
@@ -260,6 +268,7 @@ class RegressionResults(Partial):
         return statistic, chi_squared_tail(statistic, df), df
 
     def _extra_df(self, restricted: "RegressionResults") -> float:
+        refuse_foreign("A comparison", restricted)
         if self.nobs != restricted.nobs:
             raise DataError("The models have different rows. Fit both to the complete ones.")
         if {self.cov_type, restricted.cov_type} != {"nonrobust"}:

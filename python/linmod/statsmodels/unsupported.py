@@ -15,11 +15,21 @@ def lacking(owner: str, name: str) -> UnsupportedError:
 
 def refuse(owner: str, **options: Any) -> None:
     """Refuses each of these options that was given."""
+    if not options:
+        return
     if given := [f"{name}=" for name, value in options.items() if value is not None]:
         raise LinmodError(
             f"linmod's {owner} does not support {listed(given)}. "
             "Leave it out, or use statsmodels itself."
         )
+
+
+def refuse_foreign(owner: str, *fits: Any) -> None:
+    """Refuses anything but this adapter's own results."""
+    for fit in fits:
+        if not (isinstance(fit, Partial) and hasattr(fit, "ssr")):
+            kind = f"{type(fit).__module__}.{type(fit).__name__}".removeprefix("builtins.")
+            raise LinmodError(f"{owner} takes results of linmod.statsmodels' fit(), not {kind}.")
 
 
 class Partial:

@@ -160,10 +160,13 @@ class _Probe:
     quantiles = regress
 
 
+def expressions_in(terms: Terms) -> list[Expr]:
+    return [*terms.variables, *terms.offsets, *([terms.response] if terms.response else [])]
+
+
 def refuse_learning(terms: Terms, recipe: Recipe) -> None:
     """Refuses a transform that learns from the data, without reading any."""
-    written = [*terms.variables, *terms.offsets, *([terms.response] if terms.response else [])]
-    for expr in written:
+    for expr in expressions_in(terms):
         for call in reversed([node for node in walk(expr) if isinstance(node, Call)]):
             if _learns(call, terms.text, recipe):
                 instead = _INSTEAD.get(call.function.rpartition("::")[2], _IN_GENERAL)

@@ -20,7 +20,7 @@ from linmod.model.refit import frees_rows
 from .batch import Batch
 from .opening import open_source
 from .reading import Reading
-from .sample import refuse_learning
+from .sample import expressions_in, refuse_learning
 from .solving import solve
 from .source import REREADABLE, Source
 
@@ -61,8 +61,7 @@ class Stream(NamedTuple):
     def _solve(
         self, terms: Terms, recipe: Recipe, learnt: dict[str, Any]
     ) -> tuple[_core.Fit, Design]:
-        written = [*terms.variables, *terms.offsets, *([terms.response] if terms.response else [])]
-        names = [name for expr in written for name in column_names(expr)]
+        names = [name for expr in expressions_in(terms) for name in column_names(expr)]
         names += [name for name in (recipe.weights, recipe.subset) if name is not None]
         reading = Reading.of(self.source, names, self.within)
         return solve(reading, terms, recipe, {**learnt, "kinds": {}})

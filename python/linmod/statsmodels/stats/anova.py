@@ -12,7 +12,7 @@ from linmod.model.tails import f_tail
 
 from ..formula.problem import FormulaProblem
 from ..problem import pandas
-from ..unsupported import refuse
+from ..unsupported import refuse, refuse_foreign
 
 if TYPE_CHECKING:
     from ..results import RegressionResults
@@ -39,6 +39,7 @@ def anova_lm(
         scale: The error variance for several fits. By default, that of the last.
     """
     refuse("anova_lm()", **unsupported)
+    refuse_foreign("anova_lm()", *fits)
     choose("typ", typ, _TYPES)
     choose("test", test, ("F",))
     kind = _TYPES[typ]
