@@ -38,6 +38,8 @@ lint: $(CORE) .venv/lint.group ## Check style and types, and the stub against th
 
 bench: $(CORE) .venv/bench.group ## Time linmod beside its peers, and check the answers
 	$(BIN)/python benches/compare.py
+	$(BIN)/python benches/gradient.py
+	$(BIN)/python benches/streams.py --rows 10000000
 
 wheel: .venv/wheel.group ## Put a wheel and an sdist in dist/
 	rm -f dist/linmod-*

@@ -8,10 +8,10 @@ import sys
 from collections.abc import Callable
 from importlib.util import find_spec
 
-import linmod.statsmodels.formula.api as smf
 import numpy as np
 
 import linmod
+import linmod.statsmodels.formula.api as smf
 
 FORMULA = "Sepal.Length ~ Sepal.Width + Petal.Length + Petal.Width"
 # In R: coef(lm(Sepal.Length ~ . - Species, iris))
