@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose
-from test_streams import FRAME, assert_same, assert_same_table
+from stream_cases import FRAME, assert_same, assert_same_table
 
 from linmod import DataError, lm
 from linmod.streams import partitions, progress

@@ -12,9 +12,10 @@ from linmod.errors import DataError, LinmodError, warn
 from linmod.model.record import ratio
 from linmod.model.tails import chi_squared_tail, f_tail
 
+from .columns import as_vector, constant_columns, new_matrix
 from .covariance import sandwich
-from .estimates import Estimates, PredictionResults, TTest, WaldTest
-from .matrices import as_vector, constant_columns, new_matrix
+from .estimates import Estimates
+from .outcomes import PredictionResults, TTest, WaldTest
 from .problem import pandas
 from .report import summarise
 from .stats.outliers_influence import OLSInfluence

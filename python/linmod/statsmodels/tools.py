@@ -7,7 +7,7 @@ import numpy as np
 from linmod.errors import DataError, choose, listed
 from linmod.model.arrays import as_matrix
 
-from .matrices import columns_of, constant_columns, index_of
+from .columns import columns_of, constant_columns, index_of
 from .problem import pandas
 
 

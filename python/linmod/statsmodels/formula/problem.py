@@ -17,7 +17,7 @@ from linmod.model.fit import Fit
 from linmod.model.fitting import explain, make_recipe, no_rows
 from linmod.model.record import Rows
 
-from ..matrices import index_of
+from ..columns import index_of
 from ..problem import Problem, each_weight, pandas
 from .contrasts import dense_coding, level_label, position
 from .spelling import NUMPY_FUNCTIONS, Variable

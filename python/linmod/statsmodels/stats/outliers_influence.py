@@ -12,7 +12,8 @@ from linmod.model.covariance import norms
 from linmod.model.record import ratio
 from linmod.model.tails import f_tail
 
-from ..matrices import Columns, MatrixProblem, columns_of, constant_columns
+from ..columns import Columns, columns_of, constant_columns
+from ..matrices import MatrixProblem
 from ..problem import pandas
 from ..unsupported import Partial
 
