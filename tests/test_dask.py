@@ -158,3 +158,4 @@ def test_a_worker_is_killed_in_the_middle_of_a_fit(client, tmp_path):
     assert int(marker.read_text()) in workers
     assert_same(survived, lm(FORMULA, FRAME))
     assert survived.coef.values.tolist() == lm(FORMULA, data).coef.values.tolist()
+    client.wait_for_workers(2, timeout=60)  # closing the cluster during the restart can hang
