@@ -39,7 +39,8 @@ def cluster_client():
 
 @pytest.fixture
 def client(cluster_client):
-    with dask.config.set(scheduler=cluster_client):
+    # By name, since a restarted worker is sent the configuration, and a client does not pickle.
+    with cluster_client.as_current(), dask.config.set(scheduler="distributed"):
         yield cluster_client
 
 
@@ -158,4 +159,4 @@ def test_a_worker_is_killed_in_the_middle_of_a_fit(client, tmp_path):
     assert int(marker.read_text()) in workers
     assert_same(survived, lm(FORMULA, FRAME))
     assert survived.coef.values.tolist() == lm(FORMULA, data).coef.values.tolist()
-    client.wait_for_workers(2, timeout=60)  # closing the cluster during the restart can hang
+    client.wait_for_workers(2, timeout=60)  # so that the cluster does not close mid-restart
