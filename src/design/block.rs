@@ -4,12 +4,13 @@ use pulp::Simd;
 
 use super::{Layout, Node, Reader, Shortcut};
 use crate::error::{Result, require};
+use crate::numeric::buffer::Buffer;
 use crate::numeric::double::Double;
 use crate::numeric::power_of_two_below;
-use crate::numeric::simd::{Buffer, Pack, kernel, vectorized, vectors, vectors_mut};
+use crate::numeric::simd::{Pack, kernel, vectorized, vectors, vectors_mut};
 
 /// Kernels work in tiles, and may read this many zero columns past the last.
-const SPARE_COLUMNS: usize = 3;
+pub(crate) const SPARE_COLUMNS: usize = 3;
 
 /// A value is summed as `(x - shift) * scale`, so that neither a large mean nor extreme units
 /// cost digits. The scale is a power of two.

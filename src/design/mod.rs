@@ -13,7 +13,7 @@ mod survey;
 mod values;
 
 pub(crate) use ahead::{Ahead, Share};
-pub(crate) use block::{Block, Origin};
+pub(crate) use block::{Block, Origin, SPARE_COLUMNS};
 pub use column::Column;
 pub use contrast::{CodedColumn, Contrast};
 pub use encode::encode;

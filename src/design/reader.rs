@@ -7,8 +7,9 @@ use super::plan::{Variable, input_nodes};
 use super::survey::{Scan, scan, scan_and_shift};
 use super::{Ahead, Column, Node, Origin, Plan, Survey};
 use crate::error::{Error, Result, require};
+use crate::numeric::buffer::Buffer;
 use crate::numeric::parallel;
-use crate::numeric::simd::{Buffer, MAX_LANES, vectorized};
+use crate::numeric::simd::{MAX_LANES, vectorized};
 
 /// Rows in a block. Ten columns of them, and their shifted copies, fit the first-level cache.
 pub(crate) const BLOCK_ROWS: usize = 256;

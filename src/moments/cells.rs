@@ -3,8 +3,9 @@
 use pulp::Simd;
 
 use crate::design::{BLOCK_ROWS, Block, Group, Layout};
+use crate::numeric::buffer::Buffer;
 use crate::numeric::double::Double;
-use crate::numeric::simd::{Buffer, MAX_LANES, Pack, kernel, vectorized, vectors, vectors_mut};
+use crate::numeric::simd::{MAX_LANES, Pack, kernel, vectorized, vectors, vectors_mut};
 
 /// Up to this many cells in a group, counting set bits beats visiting rows.
 const FEW_CELLS: usize = 12;

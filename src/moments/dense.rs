@@ -4,11 +4,11 @@ use faer::linalg::matmul::triangular::{BlockStructure, matmul};
 use faer::{Accum, MatMut, MatRef, Par};
 use pulp::Simd;
 
-use crate::design::{Ahead, Block, Layout, Share};
+use super::precise::add_precise;
+use crate::design::{Ahead, Block, Layout, SPARE_COLUMNS, Share};
+use crate::numeric::buffer::Buffer;
 use crate::numeric::double::Double;
-use crate::numeric::simd::{
-    Buffer, Lanes, MAX_LANES, Pack, kernel, vectorized, vectors, vectors_mut,
-};
+use crate::numeric::simd::{MAX_LANES, Pack, kernel, vectorized, vectors, vectors_mut};
 use crate::numeric::{ROUNDOFF, triangle};
 
 /// From this many predictors on, faer's packed product beats dot products in place.
@@ -25,21 +25,21 @@ pub(super) fn fast_error(layout: &Layout) -> f64 {
 
 /// Which products are wanted: the lower triangle, less those of one response with another.
 #[derive(Clone, Copy)]
-struct Shape {
-    values: usize,
+pub(super) struct Shape {
+    pub values: usize,
     first_response: usize,
 }
 
 impl Shape {
     #[inline(always)]
-    fn count_tiles(self, size: usize) -> usize {
+    pub fn count_tiles(self, size: usize) -> usize {
         let in_row = |row: usize| row.min(self.first_response).div_ceil(size) + 1;
         (0..self.values).step_by(size).map(in_row).sum()
     }
 
     /// The top left corners of the tiles that cover the products.
     #[inline(always)]
-    fn tiles(self, size: usize) -> impl Iterator<Item = (usize, usize)> {
+    pub fn tiles(self, size: usize) -> impl Iterator<Item = (usize, usize)> {
         (0..self.values).step_by(size).flat_map(move |row| {
             let off_diagonal = (0..row.min(self.first_response)).step_by(size);
             off_diagonal.chain([row]).map(move |column| (row, column))
@@ -61,9 +61,9 @@ impl DenseSums {
     pub fn new(layout: &Layout, precise: bool) -> Self {
         let shape = Shape { values: layout.values(), first_response: layout.first_response() };
         let (recent, norms) = match (precise, shape.first_response >= WIDE) {
-            (true, _) => (0, (shape.values + 3) * (MAX_LANES + 1)),
+            (true, _) => (0, (shape.values + SPARE_COLUMNS) * (MAX_LANES + 1)),
             (false, true) => (shape.values * shape.values, 0),
-            (false, false) => (triangle(shape.values + 3) * MAX_LANES, 0),
+            (false, false) => (triangle(shape.values + SPARE_COLUMNS) * MAX_LANES, 0),
         };
         Self { shape, recent: Buffer::zeros(recent), recent_blocks: 0, norms: Buffer::zeros(norms) }
     }
@@ -123,7 +123,7 @@ fn add_wide(block: &Block, values: usize, recent: &mut [f64]) {
 
 /// `len` vectors from `start` of `T` consecutive columns.
 #[inline(always)]
-fn columns<S: Simd, const T: usize>(
+pub(super) fn columns<S: Simd, const T: usize>(
     data: &[f64],
     stride: usize,
     first: usize,
@@ -138,7 +138,7 @@ fn columns<S: Simd, const T: usize>(
 
 /// The runs of a block, each as its first vector and its length.
 #[inline(always)]
-fn runs<S: Simd>(block: &Block) -> impl ExactSizeIterator<Item = (usize, usize)> {
+pub(super) fn runs<S: Simd>(block: &Block) -> impl ExactSizeIterator<Item = (usize, usize)> {
     let count = block.padded / S::F64_LANES;
     (0..count).step_by(RUN).map(move |start| (start, RUN.min(count - start)))
 }
@@ -209,142 +209,6 @@ kernel! {
                 let at = triangle(row) + column;
                 sums[at] += Pack(simd, recent[at]).sum().into();
                 recent[at] = simd.splat_f64s(0.0);
-            }
-        }
-    }
-}
-
-kernel! {
-    /// Sums in double-double at four operations a product, where the usual way takes ten.
-    ///
-    /// A sum that starts at four times its bound `|a| |b|` stays within a factor of two of its
-    /// start. So each step's change is exact, and one FMA gives the part that was rounded away.
-    fn add_precise<'a>(
-        simd: S,
-        block: &'a Block,
-        shape: Shape,
-        ahead: &'a mut Ahead,
-        norms: &'a mut [f64],
-        sums: &'a mut [Double],
-    ) {
-        let (lane_norms, totals) = norms.split_at_mut((shape.values + 3) * MAX_LANES);
-        let lane_norms = vectors_mut::<S>(lane_norms);
-        let tile = if S::REGISTER_COUNT >= 32 { 3 } else { 2 };
-        ahead.share_among(shape.count_tiles(tile) * runs::<S>(block).len());
-        for run in runs::<S>(block) {
-            for value in 0..shape.values {
-                let [column] = columns::<S, 1>(&block.hi, block.stride, value, run);
-                let mut squares = Pack::splat(simd, 0.0);
-                for &x in column {
-                    squares = Pack(simd, x).mul_add(Pack(simd, x), squares);
-                }
-                lane_norms[value] = (squares.sqrt() * Pack::splat(simd, 2.0)).1;
-                totals[value] = 2.0 * squares.sum().sqrt();
-            }
-            let bounds = Bounds::<S> { simd, lane_norms, totals };
-            match (S::REGISTER_COUNT >= 32, block.is_inexact) {
-                (true, false) => bounds.add_tiles::<3, false>(block, shape, run, ahead, sums),
-                (true, true) => bounds.add_tiles::<3, true>(block, shape, run, ahead, sums),
-                (false, false) => bounds.add_tiles::<2, false>(block, shape, run, ahead, sums),
-                (false, true) => bounds.add_tiles::<2, true>(block, shape, run, ahead, sums),
-            }
-        }
-    }
-}
-
-/// Twice the norm of each column in a run, by lane and over all lanes.
-struct Bounds<'a, S: Simd> {
-    simd: S,
-    lane_norms: &'a [S::f64s],
-    totals: &'a [f64],
-}
-
-impl<S: Simd> Bounds<'_, S> {
-    #[inline(always)]
-    fn add_tiles<const T: usize, const INEXACT: bool>(
-        &self,
-        block: &Block,
-        shape: Shape,
-        run: (usize, usize),
-        ahead: &mut Ahead,
-        sums: &mut [Double],
-    ) {
-        for corner in shape.tiles(T) {
-            if corner.0 == corner.1 {
-                self.add_tile::<T, INEXACT, true>(
-                    block,
-                    shape,
-                    corner,
-                    run,
-                    ahead.next_share(),
-                    sums,
-                );
-            } else {
-                self.add_tile::<T, INEXACT, false>(
-                    block,
-                    shape,
-                    corner,
-                    run,
-                    ahead.next_share(),
-                    sums,
-                );
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn start(&self, row: usize, column: usize) -> Pack<S> {
-        Pack(self.simd, self.lane_norms[row]) * Pack(self.simd, self.lane_norms[column])
-    }
-
-    #[inline(always)]
-    fn add_tile<const T: usize, const INEXACT: bool, const DIAGONAL: bool>(
-        &self,
-        block: &Block,
-        shape: Shape,
-        (top, left): (usize, usize),
-        run: (usize, usize),
-        mut share: Share,
-        sums: &mut [Double],
-    ) {
-        let simd = self.simd;
-        let a = columns::<S, T>(&block.hi, block.stride, top, run);
-        let b = columns::<S, T>(&block.hi, block.stride, left, run);
-        let a_lo = columns::<S, T>(&block.lo, block.stride, top, run);
-        let b_lo = columns::<S, T>(&block.lo, block.stride, left, run);
-        let mut lo = [[Pack::splat(simd, 0.0); T]; T];
-        let mut hi = lo;
-        for (i, hi) in hi.iter_mut().enumerate() {
-            for (j, hi) in hi.iter_mut().enumerate() {
-                *hi = self.start(top + i, left + j);
-            }
-        }
-        for k in 0..run.1 {
-            share.step();
-            for i in 0..T {
-                for j in 0..if DIAGONAL { i + 1 } else { T } {
-                    let (x, y) = (Pack(simd, a[i][k]), Pack(simd, b[j][k]));
-                    let next = x.fused(y, hi[i][j]);
-                    let mut lost = x.fused(y, hi[i][j] - next);
-                    if INEXACT {
-                        lost = x.mul_add(Pack(simd, b_lo[j][k]), lost);
-                        lost = y.mul_add(Pack(simd, a_lo[i][k]), lost);
-                    }
-                    (hi[i][j], lo[i][j]) = (next, lo[i][j] + lost);
-                }
-            }
-        }
-        for i in 0..T {
-            for j in 0..if DIAGONAL { i + 1 } else { T } {
-                let (row, column) = (top + i, left + j);
-                if row < shape.values {
-                    // Rounded to a grid that all lanes share, the leading parts add up exactly.
-                    let grid = Pack::splat(simd, self.totals[row] * self.totals[column]);
-                    let sum = hi[i][j] - self.start(row, column);
-                    let leading = (sum + grid) - grid;
-                    let rest = (sum - leading) + lo[i][j];
-                    sums[triangle(row) + column] += Double::sum(leading.sum(), rest.sum());
-                }
             }
         }
     }

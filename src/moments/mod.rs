@@ -5,6 +5,7 @@ mod dense;
 mod merge;
 mod pass;
 mod pin;
+mod precise;
 mod state;
 
 use std::sync::Arc;

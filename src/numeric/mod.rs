@@ -1,5 +1,6 @@
 //! Arithmetic and hardware: nothing here knows about regression.
 
+pub mod buffer;
 pub mod double;
 pub mod parallel;
 pub mod real;

@@ -1,7 +1,7 @@
 //! Run-time choice of instruction set, and a vector type that reads like a number.
 
 use std::any::TypeId;
-use std::ops::{Add, Deref, DerefMut, Div, Mul, Neg, Sub};
+use std::ops::{Add, Div, Mul, Neg, Sub};
 use std::sync::LazyLock;
 
 use pulp::{Scalar128b, Simd, WithSimd};
@@ -231,39 +231,4 @@ pub fn prefetch(address: usize) {
     }
     #[cfg(not(target_arch = "x86_64"))]
     let _ = address;
-}
-
-/// Zeroed `f64`s that start on a cache line.
-#[derive(Default)]
-pub struct Buffer {
-    storage: Vec<f64>,
-    start: usize,
-}
-
-impl Buffer {
-    pub fn zeros(len: usize) -> Self {
-        if len == 0 {
-            return Self::default();
-        }
-        // Skipping to the boundary is several times cheaper than an aligned allocation.
-        let mut storage = vec![0.0; len + MAX_LANES];
-        let start = storage.as_ptr().align_offset(size_of::<[f64; MAX_LANES]>()).min(MAX_LANES);
-        storage.truncate(start + len);
-        Self { storage, start }
-    }
-}
-
-impl Deref for Buffer {
-    type Target = [f64];
-    #[inline(always)]
-    fn deref(&self) -> &[f64] {
-        &self.storage[self.start..]
-    }
-}
-
-impl DerefMut for Buffer {
-    #[inline(always)]
-    fn deref_mut(&mut self) -> &mut [f64] {
-        &mut self.storage[self.start..]
-    }
 }

@@ -9,7 +9,8 @@ use super::{Quantity, blank_dropped_rows};
 use crate::design::{Ahead, BLOCK_ROWS, Block, Reader};
 use crate::error::Result;
 use crate::fit::Fit;
-use crate::numeric::simd::{Buffer, MAX_LANES, vectorized};
+use crate::numeric::buffer::Buffer;
+use crate::numeric::simd::{MAX_LANES, vectorized};
 
 /// What a pass computes for every block.
 pub(super) struct Evaluator<'a> {

@@ -1,7 +1,8 @@
 //! The influence measures, from each row's residual, weight and spread.
 
 use crate::fit::Fit;
-use crate::numeric::simd::{Buffer, Pack, kernel, vectors, vectors_mut};
+use crate::numeric::buffer::Buffer;
+use crate::numeric::simd::{Pack, kernel, vectors, vectors_mut};
 
 /// A leverage within this of one is one: the row decides its own fitted value.
 const FULL_LEVERAGE_GAP: f64 = 1e-10;

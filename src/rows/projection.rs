@@ -8,7 +8,8 @@ use pulp::Simd;
 use crate::design::{Ahead, Block, Layout};
 use crate::error::{Result, require};
 use crate::fit::Fit;
-use crate::numeric::simd::{Buffer, Pack, kernel, vectorized, vectors, vectors_mut};
+use crate::numeric::buffer::Buffer;
+use crate::numeric::simd::{Pack, kernel, vectorized, vectors, vectors_mut};
 
 /// Columns of the result that a tile of the kernel holds.
 const TILE: usize = 4;

@@ -8,7 +8,7 @@ use super::{Role, Sweep, blank_dropped_rows};
 use crate::design::Column;
 use crate::error::{Result, require};
 use crate::fit::Fit;
-use crate::numeric::simd::Buffer;
+use crate::numeric::buffer::Buffer;
 
 /// A number for each row. All are NaN in rows that are incomplete or outside the subset.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -8,9 +8,10 @@ use crate::design::{Ahead, BLOCK_ROWS, Block, Column};
 use crate::error::Result;
 use crate::fit::Fit;
 use crate::moments::Moments;
+use crate::numeric::buffer::Buffer;
 use crate::numeric::double::Double;
 use crate::numeric::parallel;
-use crate::numeric::simd::{Buffer, Pack, kernel, vectors};
+use crate::numeric::simd::{Pack, kernel, vectors};
 
 impl Fit {
     /// The moments, made to agree with the exact residuals of this fit.

@@ -33,6 +33,7 @@ class Labels:
 
     def __init__(self, codes: Any, values: list[Any], kind: Kind = "text") -> None:
         self.codes = codes  # an integer array or Arrow column
+        self.length = len(codes)
         self.values = values
         self.kind = kind
 
@@ -44,7 +45,7 @@ class Labels:
         return cls(*encoded, kind)
 
     def __len__(self) -> int:
-        return len(self.codes)
+        return self.length
 
     @cached_property
     def names(self) -> list[str]:

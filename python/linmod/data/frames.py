@@ -77,7 +77,7 @@ class Frame:
         return column
 
     def _keep(self, name: str, column: Column) -> Column:
-        length = len(column)
+        length = column.length
         if length != self.length:
             if self.length is not None:
                 raise DataError(
@@ -266,6 +266,9 @@ def as_frame(data: Any) -> Frame:
 
 def frame_in_memory(data: Any) -> Frame | None:
     """The same, or None for data that come in batches."""
+    if adapter := _ADAPTERS.get(type(data)):
+        frame: Frame = adapter(data)
+        return frame
     return None if is_in_batches(data) else as_frame(data)
 
 

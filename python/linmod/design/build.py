@@ -39,6 +39,8 @@ class _FormulaCompiler(Compiler):
 
     def response(self, expr: Expr) -> int:
         kind = self.kind_of(expr)
+        if kind == "number" and isinstance(expr, Name):
+            return self.column(expr.name, kind)
         if kind in ("text", "category") and isinstance(expr, Name):
             raise DataError(f"The response {self.not_numbers(expr, kind)}")
         return self.number(expr)
