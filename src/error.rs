@@ -12,7 +12,7 @@ pub enum Error {
     NotFinite { node: usize, row: usize, value: f64 },
     /// A weight is below zero.
     NegativeWeight { row: usize, value: f64 },
-    /// Products of the variables pass the range of `f64`.
+    /// The weights, or products of the variables, are near the ends of the range of `f64`.
     Overflow,
     /// No complete row has a positive weight.
     NoRows,
@@ -42,7 +42,10 @@ impl fmt::Display for Error {
                 write!(f, "the weight at row {row} is {value}, but weights cannot be negative")
             }
             Self::Overflow => {
-                write!(f, "products of the variables or weights overflow; rescale them")
+                write!(
+                    f,
+                    "the weights, or products of the variables, are too extreme to sum; rescale them"
+                )
             }
             Self::NoRows => write!(f, "no complete row has a positive weight"),
             Self::OneLevel { factor } => write!(f, "factor {factor} has only one level"),

@@ -211,5 +211,6 @@ fn sum(
     settle_levels: impl FnOnce(Moments) -> Result<Moments>,
 ) -> Result<Arc<Moments>> {
     let moments = Moments::of_rows(layout, columns, rows, precision)?;
-    if moments.n() == 0 { Err(Error::NoRows) } else { settle_levels(moments).map(Arc::new) }
+    moments.require_weight()?;
+    settle_levels(moments).map(Arc::new)
 }

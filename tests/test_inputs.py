@@ -378,3 +378,17 @@ def test_prediction_matches_by_name_and_level(label_route):
     assert_close(
         fit.predict(unseen, unseen="nan"), np.array([*fit.fitted[:6], NAN, NAN])[route.rows]
     )
+
+
+def test_subnormal_weights_count_in_the_likelihood():
+    x, y = np.arange(8.0), np.array([3.0, 5, 4, 8, 7, 11, 10, 15])
+    w = np.array([1, 1, 1, 1, 1, 1, 1e-310, 5e-324])
+    rss = np.polyfit(x[:6], y[:6], 1, full=True)[1][0]
+    expected = (np.log(w).sum() - 8 * (np.log(2 * np.pi * rss / 8) + 1)) / 2
+    assert ols(x, y, weights=w).loglik == pytest.approx(expected, rel=1e-12)
+
+
+@pytest.mark.parametrize("weight", [1e-310, 1e305])
+def test_weights_that_are_all_extreme_are_refused(weight):
+    with pytest.raises(DataError, match=r"weights.*rescale"):
+        ols(np.arange(8.0), np.arange(8.0) ** 2, weights=np.full(8, weight))

@@ -7,10 +7,12 @@ mod pass;
 mod pin;
 mod precise;
 mod state;
+mod weights;
 
 use std::sync::Arc;
 
 pub use state::MomentsState;
+pub use weights::Weights;
 
 use crate::design::{Layout, Origin, Survey};
 use crate::numeric::double::Double;
@@ -24,17 +26,6 @@ pub enum Precision {
     Fast,
     /// Double-double throughout, with exact shifts, products and powers.
     Precise,
-}
-
-/// The weights of the complete rows.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Weights {
-    /// How many are zero.
-    pub zeros: u64,
-    /// The least of the others.
-    pub least: f64,
-    /// The sum of the others' logarithms.
-    pub sum_of_logs: f64,
 }
 
 /// The weighted cross-products of a layout's full columns. Moments of different rows add.

@@ -9,11 +9,12 @@ use super::{Moments, Precision, Weights};
 use crate::design::{Ahead, BLOCK_ROWS, Block, Column, Layout, Origin, Reader, Survey, blocks};
 use crate::error::{Error, Result};
 use crate::numeric::double::Double;
-use crate::numeric::simd::{MAX_LANES, vectorized};
 use crate::numeric::{parallel, power_of_two_below, triangle};
 
 /// Mean squares in this range leave room for double-double products of their inverses.
 const SAFE_SQUARES: Range<f64> = 1e-120..1e120;
+/// A total weight, or a sum of squares, outside this range loses its low half or overflows.
+const SAFE_WEIGHT: Range<f64> = 1e-230..1e280;
 /// A chunk's work is at least this many times the cost of merging its sums.
 const WORK_PER_MERGE: f64 = 30.0;
 
@@ -40,9 +41,9 @@ impl Moments {
                 pass.scales = Some(&scales);
                 moments = pass.run()?;
             }
-            if !moments.magnitudes.iter().all(|&squares| squares < SAFE_SQUARES.end.powi(2)) {
-                return Err(Error::Overflow);
-            }
+        }
+        if !moments.magnitudes.iter().all(|&squares| squares < SAFE_WEIGHT.end) {
+            return Err(Error::Overflow);
         }
         if precision == Precision::Fast {
             moments.centre();
@@ -50,11 +51,20 @@ impl Moments {
         Ok(moments)
     }
 
+    /// Refuses moments that cannot be solved, though they may still merge with others.
+    pub(crate) fn require_weight(&self) -> Result<()> {
+        match self.n() {
+            0 => Err(Error::NoRows),
+            _ if self.total_weight() < SAFE_WEIGHT.start => Err(Error::Overflow),
+            _ => Ok(()),
+        }
+    }
+
     fn is_in_safe_range(&self) -> bool {
         let total = self.total_weight();
         let is_safe = |(&squares, origin): (&f64, &Origin)| {
             let raw = squares / total + origin.shift * origin.shift;
-            SAFE_SQUARES.contains(&raw)
+            SAFE_SQUARES.contains(&raw) && SAFE_WEIGHT.contains(&(raw * total))
         };
         total == 0.0 || self.magnitudes.iter().zip(&self.origins).all(is_safe)
     }
@@ -137,8 +147,13 @@ impl<'a> Pass<'a> {
                 reader,
             }
         };
+        let mut least = (chunk_cost / row_cost) as usize;
+        if chunk_cost > 100.0 * parallel::WORK_PER_THREAD {
+            // One large merge is a small price for a second thread.
+            least = least.min((self.rows.len() / 2).max(least / 8));
+        }
         parallel::reduce(
-            parallel::split(self.rows.len(), (chunk_cost / row_cost) as usize, BLOCK_ROWS),
+            parallel::split(self.rows.len(), least, BLOCK_ROWS),
             (row_cost * self.rows.len() as f64, size_of::<Double>() * layout.sums + 1024),
             workspace,
             |workspace, chunk| self.sum_chunk(workspace, chunk),
@@ -213,41 +228,5 @@ impl<'a> Pass<'a> {
             _ => 1.0 / power_of_two_below(largest.clamp(1e-300, 1e300)),
         };
         Ok(largest.into_iter().map(scale).collect())
-    }
-}
-
-impl Weights {
-    fn add(&mut self, reader: &Reader, node: usize) -> Result<()> {
-        const MANTISSA: u64 = (1 << 52) - 1;
-        let (weights, keep) = (reader.value(node), reader.keep());
-        // One logarithm a block: exponents add, and a block's mantissas cannot overflow.
-        let (mut mantissas, mut exponents) = ([1.0; MAX_LANES], [0; MAX_LANES]);
-        let (mut least, mut positive) = ([f64::MAX; MAX_LANES], [0; MAX_LANES]);
-        vectorized! {
-            let lines = weights.as_chunks::<MAX_LANES>().0.iter().zip(keep.as_chunks::<MAX_LANES>().0);
-            for (weights, keep) in lines {
-                for lane in 0..MAX_LANES {
-                    let (weight, counts) = (weights[lane], (keep[lane] > 0.0) & (weights[lane] > 0.0));
-                    let bits = if counts { weight } else { 1.0 }.to_bits();
-                    mantissas[lane] *= f64::from_bits(bits & MANTISSA | 1f64.to_bits());
-                    exponents[lane] += (bits >> 52) as i64 - 1023;
-                    least[lane] = if counts & (weight < least[lane]) { weight } else { least[lane] };
-                    positive[lane] += u64::from(counts);
-                }
-            }
-        }
-        if reader.range(node).0 < 0.0 {
-            let mut rows = weights.iter().zip(keep);
-            let index = rows.position(|(&weight, &keep)| keep > 0.0 && weight < 0.0).unwrap_or(0);
-            return Err(Error::NegativeWeight {
-                row: reader.rows.start + index,
-                value: weights[index],
-            });
-        }
-        self.zeros += reader.kept as u64 - positive.iter().sum::<u64>();
-        self.least = least.into_iter().fold(self.least, f64::min);
-        self.sum_of_logs += mantissas.iter().product::<f64>().ln()
-            + exponents.iter().sum::<i64>() as f64 * std::f64::consts::LN_2;
-        Ok(())
     }
 }

@@ -20,7 +20,7 @@ pub use units::Relation;
 use units::Unshifter;
 
 use crate::design::Model;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::moments::{Moments, Precision};
 use crate::numeric::double::Double;
 use crate::numeric::real::Real;
@@ -116,9 +116,7 @@ impl Solution {
         response: usize,
         insist: bool,
     ) -> Result<Option<Self>> {
-        if moments.n() == 0 {
-            return Err(Error::NoRows);
-        }
+        moments.require_weight()?;
         let basis = Basis::new(moments, model, response)?;
         let is_narrow = basis.width() <= NARROW;
         if !is_narrow || moments.precision == Precision::Fast {
