@@ -4,6 +4,7 @@ import pickle
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
+
 from linmod.errors import FormulaError
 from linmod.formula import Name, Text, parse_expression, parse_formula
 

@@ -6,6 +6,7 @@ d <- expand.grid(a = factor(1:2), b = factor(1:2), c = factor(1:2)); d$x <- 1:8;
 from itertools import product
 
 import pytest
+
 from linmod.formula import (
     format_number,
     full_coding,

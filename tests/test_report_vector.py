@@ -4,6 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
+
 from linmod.errors import LinmodError
 from linmod.report.vector import Vector
 

@@ -6,6 +6,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+
 from linmod.errors import LinmodError
 from linmod.report.table import Table
 
