@@ -45,7 +45,7 @@ def draw(ratios, path):
         bars, [f"{ratio:,.{int(ratio < 10)}f}×" for ratio in ratios.values()], padding=3, size=9
     )
     ax.set(
-        xscale="log", xlabel="The peer's time over linmod's", xlim=(0.3, 4 * max(ratios.values()))
+        xscale="log", xlabel="The peer's time over linmod's", xlim=(0.2, 4 * max(ratios.values()))
     )
     ax.xaxis.set_major_formatter("{x:,.0f}×")
     ax.axvline(1, color="0.3", linewidth=0.8)

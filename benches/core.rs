@@ -1,5 +1,5 @@
 //! The pass, the solve, the sums of squares and VIF. To profile one of them:
-//! `perf record cargo bench -- --profile-time 5 pass/fast/1000000x10`.
+//! `perf record cargo bench --bench core -- --profile-time 5 pass/fast/1000000x10`.
 
 use std::sync::Arc;
 

@@ -392,3 +392,10 @@ def test_subnormal_weights_count_in_the_likelihood():
 def test_weights_that_are_all_extreme_are_refused(weight):
     with pytest.raises(DataError, match=r"weights.*rescale"):
         ols(np.arange(8.0), np.arange(8.0) ** 2, weights=np.full(8, weight))
+
+
+@pytest.mark.parametrize("written", ["5", '"NaT"', '""', '"31/01/2024"'])
+def test_a_date_must_be_iso_text(written):
+    days = np.arange("2024-01-01", "2024-01-09", dtype="M8[D]")
+    with pytest.raises(LinmodError, match="Write a date as"):
+        lm(f"y ~ I(d >= as.Date({written}))", {"y": np.arange(8.0), "d": days})

@@ -236,9 +236,12 @@ class Compiler:
     def date(self, expr: Expr) -> int:
         """A date written as ISO text, in days."""
         try:
-            since_epoch = np.datetime64(self.literal(expr)) - np.datetime64(0, "D")
+            moment = np.datetime64(expr.value) if isinstance(expr, Text) else None
         except ValueError:
-            raise self.error(expr, 'Write a date as in "2024-01-31".') from None
+            moment = None
+        if moment is None or np.isnat(moment):
+            raise self.error(expr, 'Write a date as in "2024-01-31".')
+        since_epoch = moment - np.datetime64(0, "D")
         return self.program.constant(since_epoch / np.timedelta64(1, "D"))
 
     def power(self, base: int, exponent: int) -> int:
