@@ -1,6 +1,5 @@
 """The user's X, y and weights, as arrays that the descent can read."""
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,8 +8,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from linmod.data import Floats, Frame, MappingFrame, Numbers, as_column, as_frame, library_of
-from linmod.errors import DataError, as_names, choose
-from linmod.model.arrays import as_matrix, is_named
+from linmod.errors import DataError, choose
+from linmod.model.arrays import as_matrix, checked_names, is_named
 
 
 def read_matrix(x: Any, names: Sequence[str] | None = None) -> Any:
@@ -68,13 +67,7 @@ def frame_of(x: Any, y: Any, rows: int) -> Frame:
 def column_names(x: Any, width: int, names: Sequence[str] | None) -> list[str]:
     if names is None:
         return as_frame(x).names if is_named(x) else [f"x{j}" for j in range(1, width + 1)]
-    chosen = as_names("names", names)
-    if len(chosen) != width:
-        raise DataError(f"X has {width:,} columns, but there are {len(chosen):,} names.")
-    if len(set(chosen)) < width:
-        repeated = Counter(chosen).most_common(1)[0][0]
-        raise DataError(f"Several columns of X are named {repeated!r}. Rename them.")
-    return chosen
+    return checked_names(names, width)
 
 
 def complete_rows(x: Any, y: Floats, weights: Floats | None, missing: str) -> NDArray[np.bool_]:

@@ -1,5 +1,6 @@
 """Fits on a matrix and a vector, as a formula with one term for each column."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -45,6 +46,17 @@ def is_named(values: Any) -> bool:
     return isinstance(values, Mapping) or (bool(library_of(values)) and not is_series(values))
 
 
+def checked_names(names: Sequence[str], width: int) -> list[str]:
+    """A different name for each column of X."""
+    chosen = as_names("names", names)
+    if len(chosen) != width:
+        raise DataError(f"X has {width:,} columns, but there are {len(chosen):,} names.")
+    if len(set(chosen)) < width:
+        repeated = Counter(chosen).most_common(1)[0][0]
+        raise DataError(f"Several columns of X are named {repeated!r}. Rename them.")
+    return chosen
+
+
 def terms_and_frame(
     x: Any, y: Any, names: Sequence[str] | None, intercept: bool
 ) -> tuple[Terms, Frame]:
@@ -59,12 +71,7 @@ def terms_and_frame(
             f"X has {len(own):,} columns, and the direct solver stops at "
             f'{_core.MAX_COEFFICIENTS:,} coefficients. Pass solver="gradient".'
         )
-    chosen = own if names is None else as_names("names", names)
-    if len(chosen) != len(own):
-        raise DataError(f"X has {len(own):,} columns, but there are {len(chosen):,} names.")
-    if len(set(chosen)) < len(chosen):
-        repeated = next(name for name in chosen if chosen.count(name) > 1)
-        raise DataError(f"Several columns of X are named {repeated!r}. Rename them.")
+    chosen = checked_names(own if names is None else names, len(own))
     if y is None or isinstance(y, str):
         raise DataError(f"y must have a value for each row of X, not be {y!r}.")
     response = label if isinstance(label := getattr(y, "name", None), str) and label else "y"

@@ -176,7 +176,9 @@ def compare(fits: Sequence[Record], names: Sequence[str] | None, coefficients: b
     columns = {
         key: [getattr(fit, key) for fit in fits] for key in ("n", "rank", "adj_r2", "aic", "bic")
     }
-    columns["loo_rmse"] = [loo_rmse(fit) if fit._has_rows else math.nan for fit in fits]
+    columns["loo_rmse"] = [
+        loo_rmse(fit, "compare()") if fit._has_rows else math.nan for fit in fits
+    ]
     if not all(fit._has_rows for fit in fits):
         notes.append("loo_rmse needs the fitted rows, and is NaN for a fit that has none.")
     elif np.isnan(columns["loo_rmse"]).any():

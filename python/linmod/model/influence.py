@@ -96,9 +96,9 @@ def _has_same_rows(fit: Record, rows: Rows, frame: Frame, fitted: Floats) -> boo
     return bool((is_same | np.isnan(fitted)).all())
 
 
-def loo_rmse(fit: Record) -> float:
+def loo_rmse(fit: Record, purpose: str) -> float:
     """The root mean squared error of predicting each row from the others, under the weights."""
-    squares = fit._over_rows("Leave-one-out error", _left_out_squares, add)
+    squares = fit._over_rows(purpose, _left_out_squares, add)
     return _unit(fit) * math.sqrt(squares / fit._core.moments.total_weight)
 
 

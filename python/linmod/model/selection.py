@@ -80,7 +80,7 @@ def drop_collinear(fit: F, threshold: float) -> F:
     refuse_robust(fit, "drop_collinear()")
     if not (is_number(threshold) and threshold >= 1):
         raise LinmodError(f"threshold must be a VIF, so at least 1, not {threshold!r}.")
-    current, path = fit, [("start", math.nan, fit.adj_r2, loo_rmse(fit))]
+    current, path = fit, [("start", math.nan, fit.adj_r2, loo_rmse(fit, "drop_collinear()"))]
     while len(labels := current.terms) > 1:
         # Squared, the adjusted VIF of a term with several columns is on the scale of a plain one.
         inflation = vif(current)["adjusted"] ** 2
@@ -92,7 +92,9 @@ def drop_collinear(fit: F, threshold: float) -> F:
         worst = max(term for term in free if inflation[term] >= largest * (1 - 1e-9))
         kept = [term for term in range(len(labels)) if term != worst]
         current = refit(current, current._core, current._design, kept)
-        path.append((f"- {labels[worst]}", largest, current.adj_r2, loo_rmse(current)))
+        path.append(
+            (f"- {labels[worst]}", largest, current.adj_r2, loo_rmse(current, "drop_collinear()"))
+        )
     columns = dict(zip(("move", "vif", "adj_r2", "loo_rmse"), zip(*path, strict=True), strict=True))
     steps = Table(columns, title="Steps by VIF", untested=[0])
     return _with_history(current, fit, steps, _cost(fit, current, steps, threshold))
