@@ -242,11 +242,11 @@ impl<S: Simd> Source<'_, S> {
     #[inline(always)]
     fn shift_and_weigh(&self, out: &mut [S::f64s]) {
         let simd = self.simd;
-        let [shift, scale, zero] = [self.origin.shift, self.origin.scale, 0.0];
-        let (shift, scale) = (Pack::splat(simd, shift), Pack::splat(simd, scale));
+        let splat = |value| Pack::splat(simd, value);
+        let (shift, scale, zero) = (splat(self.origin.shift), splat(self.origin.scale), splat(0.0));
         for ((out, &x), &root) in out.iter_mut().zip(self.values).zip(self.roots) {
             let (x, root) = (Pack(simd, x), Pack(simd, root));
-            *out = ((x - shift) * scale * root).where_positive(root, Pack::splat(simd, zero)).1;
+            *out = ((x - shift) * scale * root).where_positive(root, zero).1;
         }
     }
 

@@ -141,18 +141,16 @@ impl PyFit {
     }
 
     /// An array with a row for each wanted quantity.
-    #[pyo3(signature = (inputs, role, wanted, mix = None))]
     fn per_row<'py>(
         &self,
         py: Python<'py>,
         inputs: Vec<Input>,
         role: Role,
         wanted: Vec<Quantity>,
-        mix: Option<Matrix>,
     ) -> PyResult<Matrix<'py>> {
-        let (columns, mix) = (borrow(&inputs)?, mix.as_ref().map(view));
+        let columns = borrow(&inputs)?;
         outputs(py, (wanted.len(), self.0.count_rows(&columns, role)?), |outputs| {
-            compute(py, size(&columns), || self.0.per_row(&columns, role, &wanted, mix, outputs))
+            compute(py, size(&columns), || self.0.per_row(&columns, role, &wanted, outputs))
         })
     }
 

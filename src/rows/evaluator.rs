@@ -37,23 +37,6 @@ pub(super) struct Scratch {
 }
 
 impl Scratch {
-    pub fn new(rows: usize) -> Self {
-        // Kernels write a few whole vectors at a time.
-        let buffer = || Buffer::zeros(rows.min(BLOCK_ROWS).next_multiple_of(4 * MAX_LANES));
-        let [fitted, probe, residual, weight, variance, errors] = [(); 6].map(|()| buffer());
-        Self {
-            fitted,
-            probe,
-            residual,
-            weight,
-            variance,
-            errors,
-            influence: [(); 5].map(|()| buffer()),
-            projected: Buffer::default(),
-            ahead: Ahead::default(),
-        }
-    }
-
     /// Writes each row's squared score over a power of its room, and says if a row has no room.
     pub fn write_meat_weights(&self, per_sigma: f64, power: i32, out: &mut [f64]) -> bool {
         let rows = self.residual.iter().zip(&*self.weight).zip(&*self.variance);
@@ -91,6 +74,24 @@ impl<'a> Evaluator<'a> {
                 .then(|| Projection::whitening(fit, mix))
                 .transpose()?,
         })
+    }
+
+    /// Room for the results of a block of at most `rows` rows.
+    pub fn scratch(&self, rows: usize) -> Scratch {
+        // Kernels write a few whole vectors at a time.
+        let len = rows.min(BLOCK_ROWS).next_multiple_of(4 * MAX_LANES);
+        let [fitted, probe, residual, weight, variance, errors] = [len; 6].map(Buffer::zeros);
+        Scratch {
+            fitted,
+            probe,
+            residual,
+            weight,
+            variance,
+            errors,
+            influence: [if self.wants_influence { len } else { 0 }; 5].map(Buffer::zeros),
+            projected: Buffer::default(),
+            ahead: Ahead::default(),
+        }
     }
 
     /// Whether there is enough arithmetic to fetch the next block behind.

@@ -4,7 +4,7 @@ use std::sync::Mutex;
 
 use ndarray::ArrayView2;
 
-use super::evaluator::{Evaluator, Scratch};
+use super::evaluator::Evaluator;
 use super::{Quantity, Role, Sweep, blank_dropped_rows};
 use crate::design::{Column, Reader};
 use crate::error::{Result, require};
@@ -33,12 +33,12 @@ impl Fit {
         reach: Reach,
         outputs: Vec<&mut [f64]>,
     ) -> Result<Vec<usize>> {
-        let sweep = Sweep::new(self, columns, role)?.with_kernel();
+        let evaluator = Evaluator::new(self, &[Quantity::Fitted, Quantity::Spread], reach.mix)?;
+        let sweep = Sweep::new(self, columns, role)?.with(&evaluator);
         require(outputs.len() == 4, "intervals need four outputs")?;
         require([1, sweep.rows].contains(&reach.noise.len()), "each row needs a variance")?;
-        let evaluator = Evaluator::new(self, &[Quantity::Fitted, Quantity::Spread], reach.mix)?;
         let (sigma, ranges, outside) = (self.sigma(), self.fitted_ranges(), Mutex::new(Vec::new()));
-        let scratch = || Scratch::new(sweep.rows);
+        let scratch = || evaluator.scratch(sweep.rows);
         sweep.write(outputs, evaluator.row_cost(), scratch, |scratch, reader, block, outputs| {
             evaluator.evaluate(reader, block, scratch);
             let [fit, se, lower, upper] = [(); 4].map(|()| outputs.next().expect("there are four"));

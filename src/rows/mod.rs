@@ -11,6 +11,7 @@ mod robust;
 
 use std::ops::Range;
 
+use evaluator::Evaluator;
 pub use intervals::Reach;
 pub use quantities::Quantity;
 pub use robust::Meat;
@@ -59,8 +60,9 @@ impl<'a> Sweep<'a> {
         })
     }
 
-    fn with_kernel(self) -> Self {
-        Self { fetches_ahead: false, ..self }
+    /// Leaves fetching the next block to the evaluator's kernel, if it has one.
+    fn with(self, evaluator: &Evaluator) -> Self {
+        Self { fetches_ahead: !evaluator.has_kernel(), ..self }
     }
 
     /// Ranges of rows that each take a worthwhile time, at this many nanoseconds a row.

@@ -2,7 +2,7 @@
 
 use ndarray::ArrayView2;
 
-use super::evaluator::{Evaluator, Scratch};
+use super::evaluator::Evaluator;
 use super::projection::Projection;
 use super::{Role, Sweep, blank_dropped_rows};
 use crate::design::Column;
@@ -47,23 +47,19 @@ impl Quantity {
 
 impl Fit {
     /// Writes each wanted quantity into its own output, which has an entry for every row.
-    ///
-    /// For a robust [`Quantity::Spread`], `mix` is a matrix `M` with `M'M` the [`Meat`](super::Meat).
     pub fn per_row(
         &self,
         columns: &[Column],
         role: Role,
         wanted: &[Quantity],
-        mix: Option<ArrayView2<f64>>,
         outputs: Vec<&mut [f64]>,
     ) -> Result<()> {
         let needs_observations = wanted.iter().any(|quantity| quantity.needs_observations());
         require(!(role == Role::New && needs_observations), "new rows have no residuals")?;
         require(wanted.len() == outputs.len(), "each quantity needs one output")?;
-        let evaluator = Evaluator::new(self, wanted, mix)?;
-        let sweep = Sweep::new(self, columns, role)?;
-        let sweep = if evaluator.has_kernel() { sweep.with_kernel() } else { sweep };
-        let scratch = || Scratch::new(sweep.rows);
+        let evaluator = Evaluator::new(self, wanted, None)?;
+        let sweep = Sweep::new(self, columns, role)?.with(&evaluator);
+        let scratch = || evaluator.scratch(sweep.rows);
         sweep.write(outputs, evaluator.row_cost(), scratch, |scratch, reader, block, outputs| {
             evaluator.evaluate(reader, block, scratch);
             outputs
@@ -75,7 +71,7 @@ impl Fit {
     /// One quantity for every row.
     pub fn values(&self, columns: &[Column], role: Role, quantity: Quantity) -> Result<Vec<f64>> {
         let mut values = vec![0.0; self.count_rows(columns, role)?];
-        self.per_row(columns, role, &[quantity], None, vec![&mut values])?;
+        self.per_row(columns, role, &[quantity], vec![&mut values])?;
         Ok(values)
     }
 

@@ -7,7 +7,7 @@ use std::sync::Mutex;
 
 use ndarray::Array2;
 
-use super::evaluator::{Evaluator, Scratch};
+use super::evaluator::Evaluator;
 use super::projection::Projection;
 use super::{Quantity, Role, Sweep};
 use crate::design::{BLOCK_ROWS, Column, Layout};
@@ -40,13 +40,12 @@ impl Fit {
     /// Sums each squared residual over `(1 - leverage)^power`: 0 for HC0, 1 for HC2, 2 for HC3.
     pub fn meat(&self, columns: &[Column], role: Role, power: i32) -> Result<Meat> {
         require(role != Role::New, "new rows have no residuals")?;
-        let sweep = Sweep::new(self, columns, role)?;
-        let sweep = if power == 0 { sweep } else { sweep.with_kernel() };
         let needed = [Quantity::Residual, Quantity::Spread];
         let needed = &needed[..if power == 0 { 1 } else { 2 }];
         let (evaluator, per_sigma) = (Evaluator::new(self, needed, None)?, self.per_sigma());
+        let sweep = Sweep::new(self, columns, role)?.with(&evaluator);
         let (mut weights, undefined) = (vec![0.0; sweep.rows], Mutex::new(Vec::new()));
-        let scratch = || Scratch::new(sweep.rows);
+        let scratch = || evaluator.scratch(sweep.rows);
         sweep.write(
             vec![&mut weights],
             evaluator.row_cost(),
@@ -120,7 +119,7 @@ impl Fit {
         let least = (sweep.rows / 8).max(4 * count * full / values).max(64 * BLOCK_ROWS);
         let tasks = parallel::split(sweep.rows, least, BLOCK_ROWS)
             .map(|rows| (rows, vec![0.0; count * full]));
-        let (cost, scratch) = (2.0 * evaluator.row_cost(), || Scratch::new(sweep.rows));
+        let (cost, scratch) = (2.0 * evaluator.row_cost(), || evaluator.scratch(sweep.rows));
         let chunks = sweep.run(tasks, cost, scratch, |scratch, totals, reader, block| {
             evaluator.evaluate(reader, block, scratch);
             let (codes, data) = (&codes[reader.rows.start..][..reader.rows.len()], &*block.hi);
