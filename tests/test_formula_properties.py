@@ -2,6 +2,7 @@
 
 import pickle
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -76,3 +77,11 @@ def test_an_expression_survives_printing(text):
 def test_any_name_or_text_can_be_written(text):
     for node in (Name(text), Text(text)):
         assert parse_expression(str(node)) == node
+
+
+def test_an_expansion_that_could_not_be_read_back_is_refused():
+    crossed = "*".join(f"x{i}" for i in range(13))
+    check(f"y ~ {crossed}")
+    assert len(parse_formula(f"y ~ {crossed}").expand().terms) == 2**13 - 1
+    with pytest.raises(FormulaError, match="term by term"):
+        parse_formula(f"y ~ ({crossed}):a:b").expand()

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from typing import TypeGuard
 
+from linmod.errors import FormulaError
+
 from .parser import check_depth
 from .syntax import Binary, Call, Expr, Group, Logical, Name, Number, Text, Unary, column_names
 from .terms import Terms
-from .tokens import error_at
+from .tokens import MAX_CHARACTERS, MAX_TOKENS, error_at, tokenize
 
 MAX_TERMS = 10_000
 MAX_POWER = 200
@@ -43,7 +45,7 @@ def expand(text: str, response: Expr | None, right: Expr, columns: Sequence[str]
         warnings.append("An offset cannot be in an interaction. Such terms are dropped, as in R.")
 
     used = {old: new for new, old in enumerate(sorted(frozenset().union(*kept)))}
-    return Terms(
+    terms = Terms(
         text=text,
         response=response,
         variables=tuple(variables[i] for i in used),
@@ -53,6 +55,23 @@ def expand(text: str, response: Expr | None, right: Expr, columns: Sequence[str]
         removed=tuple(v for i, v in algebra.written.items() if i not in used and i not in offsets),
         warnings=tuple(dict.fromkeys(warnings)),
     )
+    if not _can_be_read_back(terms):
+        message = "Written out term by term, this formula is too long. Use fewer interactions."
+        raise error_at(text, right.span, message)
+    return terms
+
+
+def _can_be_read_back(terms: Terms) -> bool:
+    """Whether `terms.formula` is within the parser's limits, as a refit needs it to be."""
+    lengths = [len(str(variable)) + 1 for variable in terms.variables]
+    least = sum(lengths[i] for term in terms.terms for i in term)
+    # Brackets, spaces and a cancelled first term cannot make it ten times as long.
+    if 10 * (least + len(terms.text)) < MAX_TOKENS:
+        return True
+    try:
+        return least <= MAX_CHARACTERS and bool(tokenize(terms.formula))
+    except FormulaError:
+        return False
 
 
 def _is_offset(variable: Expr) -> TypeGuard[Call]:
