@@ -1,4 +1,4 @@
-"""What holds for any formula. `fuzz_formula.py` runs `check` too."""
+"""What holds for any formula. `fuzz.py` runs `check` too."""
 
 import pickle
 

@@ -11,9 +11,21 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from test_inputs import BASE, LINE, MANY, NAN, G, X, Y, Z, assert_close, line_through, without
 
 from linmod import DataError, FormulaError, LinmodWarning, datasets, lm, ols
+from tests.data.test_values import (
+    BASE,
+    LINE,
+    MANY,
+    NAN,
+    G,
+    X,
+    Y,
+    Z,
+    assert_close,
+    line_through,
+    without,
+)
 
 WHOLE = list(range(1, 9))
 DECIMALS = [Decimal(k) for k in WHOLE]

@@ -6,11 +6,11 @@ import warnings
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from test_transforms import DATA
 
 from linmod import LinmodError, LinmodWarning, lm
 from linmod.design.factors import FACTOR_FUNCTIONS
 from linmod.design.functions import LIBRARY
+from tests.design.test_transforms import DATA
 
 FUNCTIONS = [*LIBRARY, *["poly", "bs", "ns", "seq", "c", "own", "offset", *FACTOR_FUNCTIONS] * 3]
 COLUMNS = ["x", "x", "x", "z", "v", "m", "g", "b", "day"]

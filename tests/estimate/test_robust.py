@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from r_cases import close, make_data, quietly, recorded, same_columns, small
 
 import linmod
 from linmod import DataError, LinmodError, LinmodWarning, lm
+from tests.r_cases import close, make_data, quietly, recorded, same_columns, small
 
 
 def errors_test(name, *kind, **options):

@@ -11,10 +11,10 @@ import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose
-from stream_cases import FRAME, assert_same, assert_same_table
 
 from linmod import DataError, lm
 from linmod.streams import partitions, progress
+from tests.sources.cases import FRAME, assert_same, assert_same_table
 
 FORMULA = "y ~ x * g + log(z) + h + factor(k)"
 

@@ -1,7 +1,7 @@
 """Coverage-guided fuzzing of the formula parser. Not part of the test run.
 
 pip install atheris
-python tests/fuzz_formula.py -max_total_time=60 -max_len=200 -timeout=2
+python -m tests.formula.fuzz -max_total_time=60 -max_len=200 -timeout=2
 """
 
 import sys
@@ -11,7 +11,7 @@ import atheris
 with atheris.instrument_imports(include=["linmod.formula"]):
     import linmod.formula  # noqa: F401
 
-from test_formula_properties import SCRAPS, check
+from tests.formula.test_properties import SCRAPS, check
 
 
 def one_input(data):

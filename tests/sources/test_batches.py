@@ -10,10 +10,10 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 import pytest
 from numpy.testing import assert_allclose
-from stream_cases import FRAME, SOURCES, arrow, assert_same, chunks
 
 from linmod import DataError, LinmodError, LinmodWarning, lm
 from linmod.streams import quantiles, scans
+from tests.sources.cases import FRAME, SOURCES, arrow, assert_same, chunks
 
 
 @pytest.fixture(autouse=True)

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from r_cases import close, make_data, quietly, recorded, small
 
 import linmod
 from linmod import lm
+from tests.r_cases import close, make_data, quietly, recorded, small
 
 
 def numbers(fit, name):

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from r_cases import close, make_data, recorded, small
 
 import linmod
 from linmod import lm
+from tests.r_cases import close, make_data, recorded, small
 
 
 def first_rows(table, r):

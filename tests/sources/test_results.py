@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from stream_cases import FRAME, SOURCES, arrow, assert_same, assert_same_table, chunks
 
 import linmod
 from linmod import DataError, LinmodWarning, lm
 from linmod.streams import scans
+from tests.sources.cases import FRAME, SOURCES, arrow, assert_same, assert_same_table, chunks
 
 FORMULA = "y ~ x + z + g"
 

@@ -10,10 +10,10 @@ import pytest
 import statsmodels.api as their
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from test_statsmodels import FIGURES, same, same_results
 
 import linmod.statsmodels.api as our
 from linmod import LinmodError, LinmodWarning
+from tests.statsmodels.test_matrices import FIGURES, same, same_results
 
 
 def make_data(rows=240):

@@ -16,7 +16,7 @@ import linmod
 from linmod import DataError, LinmodError, LinmodWarning
 from linmod.model.envelope import seal, unseal
 
-SAMPLES = Path(__file__).parent / "saved"
+SAMPLES = Path(__file__).parents[1] / "saved"
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 
 from linmod import DataError, FormulaError, LinmodError, LinmodWarning, lm
 
-RECORDED = json.loads((Path(__file__).parent / "recorded" / "transforms.json").read_text())
+RECORDED = json.loads((Path(__file__).parents[1] / "recorded" / "transforms.json").read_text())
 DATA = RECORDED["data"]
 X, Y = np.array(DATA["x"]), np.array(DATA["y"])
 each_case = pytest.mark.parametrize("case", RECORDED["cases"], ids=lambda case: case["formula"])

@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from r_cases import close, make_data, quietly, recorded, same_columns, small
 from scipy.stats import studentized_range, t
 
 import linmod
 from linmod import LinmodError, lm
 from linmod.model.tails import tukey_multiplier, tukey_tail
+from tests.r_cases import close, make_data, quietly, recorded, same_columns, small
 
 
 @recorded("means")

@@ -1,0 +1,68 @@
+"""Every kind of model that a release pickled still opens. The samples were fitted on these rows."""
+
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+SAMPLES = Path(__file__).parents[1] / "saved"
+
+X = np.column_stack([np.ones(12), np.arange(1.0, 13), [2, 1, 4, 3, 7, 5, 2, 8, 6, 1, 9, 4]])
+Y = np.array([3, 5, 4, 8, 7, 12, 9, 14, 13, 11, 17, 16.0])
+COEF = np.linalg.lstsq(X, Y)[0]
+
+
+def load(name):
+    return pickle.loads((SAMPLES / f"format-1-{name}.pickle").read_bytes())
+
+
+@pytest.mark.parametrize("name", ["arrays", "gradient"])
+def test_a_fit_on_arrays(name):
+    fit = load(name)
+    assert_allclose(fit.coef, COEF, rtol=1e-7)
+    assert_allclose(fit.predict(X[:, 1:]), X @ COEF, rtol=1e-7)
+
+
+def test_a_fit_whose_transforms_learnt():
+    from scipy.interpolate import CubicSpline
+
+    fit, (_, x, z) = load("learnt"), X.T
+    group = np.arange(12) % 2
+    splines = CubicSpline([0, np.median(z), 10], np.eye(3), bc_type="natural")(z)
+    columns = np.column_stack([splines, x, x**2, group, x > 6.5])
+    new = {"x": x, "z": z, "g": np.array(["a", "b"])[group]}
+    assert_allclose(fit.predict(new), columns @ np.linalg.lstsq(columns, Y)[0], rtol=1e-10)
+    assert "6 clusters" in " ".join(fit.notes)
+
+
+def test_groups():
+    fits = load("groups")
+    expected = [np.linalg.lstsq(X[first::2], Y[first::2])[0] for first in (0, 1)]
+    assert list(fits) == ["a", "b"]
+    assert_allclose(fits.tidy()["estimate"], np.ravel(expected), rtol=1e-10)
+    assert_allclose(fits["a"].coef, expected[0], rtol=1e-10)
+    assert fits.glance()["n"].tolist() == [6, 6]
+
+
+def test_responses():
+    expected = np.linalg.lstsq(X[:, :2], np.column_stack([Y, X[:, 2]]))[0].T
+    assert_allclose(load("responses").tidy()["estimate"], expected.ravel(), rtol=1e-10)
+
+
+def test_the_scikit_learn_estimator():
+    estimator = load("sklearn")
+    assert_allclose(estimator.predict(X[:, 1:]), X @ COEF, rtol=1e-10)
+    assert_allclose(estimator.fit_.coef, COEF, rtol=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("name", "cov_type"), [("statsmodels", "HC1"), ("statsmodels-formula", "nonrobust")]
+)
+def test_the_statsmodels_results(name, cov_type):
+    import statsmodels.api as sm
+
+    results, expected = load(name), sm.OLS(Y, X).fit(cov_type=cov_type)
+    for figure in ("params", "bse", "pvalues", "resid", "rsquared"):
+        assert_allclose(getattr(results, figure), getattr(expected, figure), rtol=1e-9)
