@@ -9,7 +9,7 @@ use crate::design::{Column, Design, Layout, Model};
 use crate::error::{Error, Result};
 use crate::moments::{Moments, Precision};
 use crate::numeric::parallel;
-use crate::solve::{Relation, Solution};
+use crate::solve::{Decomposition, Relation};
 
 /// Up to this many products in all, the precise pass takes microseconds, so it goes first.
 const SMALL: usize = 1 << 18;
@@ -23,7 +23,7 @@ pub struct Fit {
     /// The model, if it is not the design's own.
     model: Option<Model>,
     pub(crate) response: usize,
-    pub(crate) solution: Solution,
+    pub(crate) decomposition: Decomposition,
 }
 
 /// Regresses `y` on an intercept and the columns of `x`, in any layout. Rows with NaN are dropped.
@@ -94,11 +94,16 @@ impl Fit {
     /// Solves the design's model, unless fast moments cannot give its variances or its aliasing.
     fn if_sound(moments: Arc<Moments>, response: usize) -> Result<Option<Self>> {
         let model = &moments.layout.design.model;
-        let solution = match moments.precision {
-            Precision::Fast => Solution::if_sound(&moments, model, response)?,
-            Precision::Precise => Some(Solution::new(&moments, model, response)?),
+        let decomposition = match moments.precision {
+            Precision::Fast => Decomposition::if_sound(&moments, model, response)?,
+            Precision::Precise => Some(Decomposition::new(&moments, model, response)?),
         };
-        Ok(solution.map(|solution| Self { moments, model: None, response, solution }))
+        Ok(decomposition.map(|decomposition| Self {
+            moments,
+            model: None,
+            response,
+            decomposition,
+        }))
     }
 
     /// Whether another pass is either needless or of no use.
@@ -108,19 +113,19 @@ impl Fit {
 
     /// Solves the design's model from moments. Check [`Self::is_accurate`] if they are fast ones.
     pub fn from_moments(moments: Arc<Moments>) -> Result<Self> {
-        let solution = Solution::new(&moments, &moments.layout.design.model, 0)?;
-        Ok(Self { moments, model: None, response: 0, solution })
+        let decomposition = Decomposition::new(&moments, &moments.layout.design.model, 0)?;
+        Ok(Self { moments, model: None, response: 0, decomposition })
     }
 
     /// Fits some of the design's terms, in any order and coding, without reading the rows.
     pub fn submodel(&self, model: Model) -> Result<Self> {
         self.moments.layout.design.check_model(&model)?;
-        let solution = Solution::new(&self.moments, &model, self.response)?;
+        let decomposition = Decomposition::new(&self.moments, &model, self.response)?;
         Ok(Self {
             moments: self.moments.clone(),
             model: Some(model),
             response: self.response,
-            solution,
+            decomposition,
         })
     }
 
@@ -136,13 +141,17 @@ impl Fit {
 
     /// The coefficients, the intercept first; NaN where aliased.
     pub fn coefficients(&self) -> &[f64] {
-        &self.solution.coefficients
+        &self.decomposition.coefficients
     }
 
     /// The classical standard errors; NaN where aliased.
     pub fn standard_errors(&self) -> Vec<f64> {
-        let (solution, sigma) = (&self.solution, self.sigma());
-        let columns = solution.variances.iter().zip(&solution.basis.columns).zip(&solution.pivots);
+        let (decomposition, sigma) = (&self.decomposition, self.sigma());
+        let columns = decomposition
+            .variances
+            .iter()
+            .zip(&decomposition.basis.columns)
+            .zip(&decomposition.pivots);
         columns
             .map(|((variance, column), &pivot)| match pivot > 0.0 {
                 true => variance.sqrt() * (sigma * column.scale),
@@ -154,13 +163,13 @@ impl Fit {
     /// The lower-triangular `K` that makes the columns orthonormal: `(X'WX)⁻¹ = K'K`. The rows
     /// and columns of aliased coefficients are zero.
     pub fn inverse_root(&self) -> Array2<f64> {
-        let solution = &self.solution;
-        let mut root = Array2::zeros((solution.basis.width(), solution.basis.width()));
-        for (mut row, entries) in root.outer_iter_mut().zip(solution.user_root.rows()) {
+        let decomposition = &self.decomposition;
+        let mut root = Array2::zeros((decomposition.basis.width(), decomposition.basis.width()));
+        for (mut row, entries) in root.outer_iter_mut().zip(decomposition.user_root.rows()) {
             for (index, entry) in
-                entries.iter().enumerate().filter(|&(j, _)| solution.pivots[j] > 0.0)
+                entries.iter().enumerate().filter(|&(j, _)| decomposition.pivots[j] > 0.0)
             {
-                row[index] = entry * solution.basis.columns[index].scale;
+                row[index] = entry * decomposition.basis.columns[index].scale;
             }
         }
         root
@@ -168,23 +177,23 @@ impl Fit {
 
     /// How each aliased column follows from earlier ones.
     pub fn relations(&self) -> &[Relation] {
-        &self.solution.relations
+        &self.decomposition.relations
     }
 
     /// The estimated correct digits of the standard errors, of the sums of squares, and of each
     /// coefficient against the larger of its size and its standard error.
     pub fn digits(&self) -> f64 {
-        self.solution.digits()
+        self.decomposition.digits()
     }
 
     /// Whether the promised digits are there. If not, precise moments may give them.
     pub fn is_accurate(&self) -> bool {
-        self.solution.is_accurate()
+        self.decomposition.is_accurate()
     }
 
     /// The power of two by which the solution's response is scaled.
     pub(crate) fn response_scale(&self) -> f64 {
-        self.solution.basis.columns[self.solution.basis.width()].scale
+        self.decomposition.basis.columns[self.decomposition.basis.width()].scale
     }
 }
 

@@ -46,7 +46,7 @@ pub use moments::{Moments, MomentsState, Precision, Weights};
 pub use numeric::double::Double;
 pub use numeric::parallel::{set_interrupt_check, set_threads, threads};
 pub use numeric::simd::simd_level;
-pub use rows::{Meat, Quantity, Reach, Role};
+pub use rows::{IntervalWidth, Meat, Quantity, Role};
 pub use solve::{PROMISED_DIGITS, Relation};
 pub use stats::{Statistics, TermSquares};
 

@@ -8,7 +8,7 @@ use super::columns::{Input, borrow, outputs, size, view};
 use super::compute;
 use super::errors::invalid;
 use super::moments::PyMoments;
-use crate::{Fit, Model, Quantity, Reach, Role, Statistics, Term};
+use crate::{Fit, IntervalWidth, Model, Quantity, Role, Statistics, Term};
 
 type Matrix<'py> = Bound<'py, PyArray2<f64>>;
 
@@ -166,10 +166,10 @@ impl PyFit {
         let (py, columns, mut outside) = (noise.py(), borrow(&inputs)?, Vec::new());
         let noise =
             view(&noise).to_slice().ok_or_else(|| invalid("the noise must be contiguous"))?;
-        let reach = Reach { multiplier, noise, mix: mix.as_ref().map(view) };
+        let width = IntervalWidth { multiplier, noise, meat_root: mix.as_ref().map(view) };
         let results = outputs(py, (4, self.0.count_rows(&columns, role)?), |outputs| {
             outside =
-                compute(py, size(&columns), || self.0.intervals(&columns, role, reach, outputs))?;
+                compute(py, size(&columns), || self.0.intervals(&columns, role, width, outputs))?;
             Ok(())
         })?;
         Ok((results, outside.into_pyarray(py)))

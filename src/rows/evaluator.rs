@@ -2,7 +2,7 @@
 
 use ndarray::ArrayView2;
 
-use super::influence::{Measures, measure, room};
+use super::influence::{Measures, measure, residual_share};
 use super::linear::Combination;
 use super::projection::Projection;
 use super::{Quantity, blank_dropped_rows};
@@ -17,7 +17,7 @@ pub(super) struct Evaluator<'a> {
     fit: &'a Fit,
     fitted: Option<Combination>,
     residual: Option<Combination>,
-    probe: Option<Combination>,
+    relation_check: Option<Combination>,
     whitening: Option<Projection>,
     wants_influence: bool,
 }
@@ -25,7 +25,7 @@ pub(super) struct Evaluator<'a> {
 /// One block's results, in the user's units.
 pub(super) struct Scratch {
     pub fitted: Buffer,
-    probe: Buffer,
+    relation_check: Buffer,
     pub residual: Buffer,
     pub weight: Buffer,
     /// The squared spread.
@@ -37,16 +37,17 @@ pub(super) struct Scratch {
 }
 
 impl Scratch {
-    /// Writes each row's squared score over a power of its room, and says if a row has no room.
+    /// Writes each row's squared score over a power of one less its leverage, and says if a
+    /// leverage is one.
     pub fn write_meat_weights(&self, per_sigma: f64, power: i32, out: &mut [f64]) -> bool {
         let rows = self.residual.iter().zip(&*self.weight).zip(&*self.variance);
         vectorized! {
             let mut is_undefined = false;
             for (out, ((residual, weight), variance)) in out.iter_mut().zip(rows) {
-                let (score, room) = (weight * residual * per_sigma, room(weight * variance));
-                let divisor = if power > 1 { room * room } else { room };
-                *out = if room > 0.0 { score * score / divisor } else { 0.0 };
-                is_undefined |= room == 0.0;
+                let (score, share) = (weight * residual * per_sigma, residual_share(weight * variance));
+                let divisor = if power > 1 { share * share } else { share };
+                *out = if share > 0.0 { score * score / divisor } else { 0.0 };
+                is_undefined |= share == 0.0;
             }
             is_undefined
         }
@@ -54,13 +55,17 @@ impl Scratch {
 
     /// One less the leverage of a row; zero where the leverage is one.
     #[inline(always)]
-    pub fn room(&self, row: usize) -> f64 {
-        room(self.weight[row] * self.variance[row])
+    pub fn residual_share(&self, row: usize) -> f64 {
+        residual_share(self.weight[row] * self.variance[row])
     }
 }
 
 impl<'a> Evaluator<'a> {
-    pub fn new(fit: &'a Fit, wanted: &[Quantity], mix: Option<ArrayView2<f64>>) -> Result<Self> {
+    pub fn new(
+        fit: &'a Fit,
+        wanted: &[Quantity],
+        meat_root: Option<ArrayView2<f64>>,
+    ) -> Result<Self> {
         let influence = wanted.iter().any(|quantity| quantity.is_influence());
         let wants = |quantity| wanted.contains(&quantity);
         Ok(Self {
@@ -68,22 +73,23 @@ impl<'a> Evaluator<'a> {
             wants_influence: influence,
             fitted: wants(Quantity::Fitted).then(|| Combination::fitted(fit)),
             residual: (influence || wants(Quantity::Residual)).then(|| Combination::residual(fit)),
-            probe: wants(Quantity::Inestimable)
-                .then(|| Combination::new(fit, &fit.solution.probe, 1.0)),
+            relation_check: wants(Quantity::Inestimable)
+                .then(|| Combination::new(fit, &fit.decomposition.relation_check, 1.0)),
             whitening: (influence || wants(Quantity::Spread))
-                .then(|| Projection::whitening(fit, mix))
+                .then(|| Projection::whitening(fit, meat_root))
                 .transpose()?,
         })
     }
 
-    /// Room for the results of a block of at most `rows` rows.
+    /// Buffers for the results of a block of at most `rows` rows.
     pub fn scratch(&self, rows: usize) -> Scratch {
         // Kernels write a few whole vectors at a time.
         let len = rows.min(BLOCK_ROWS).next_multiple_of(4 * MAX_LANES);
-        let [fitted, probe, residual, weight, variance, errors] = [len; 6].map(Buffer::zeros);
+        let [fitted, relation_check, residual, weight, variance, errors] =
+            [len; 6].map(Buffer::zeros);
         Scratch {
             fitted,
-            probe,
+            relation_check,
             residual,
             weight,
             variance,
@@ -110,7 +116,7 @@ impl<'a> Evaluator<'a> {
         let combinations = [
             (&self.fitted, &mut scratch.fitted),
             (&self.residual, &mut scratch.residual),
-            (&self.probe, &mut scratch.probe),
+            (&self.relation_check, &mut scratch.relation_check),
         ];
         for (combination, out) in combinations {
             if let Some(combination) = combination {
@@ -158,7 +164,7 @@ impl<'a> Evaluator<'a> {
                 Quantity::Residual => out.copy_from_slice(&scratch.residual[..len]),
                 Quantity::Weight => out.copy_from_slice(&scratch.weight[..len]),
                 Quantity::Inestimable => {
-                    out.iter_mut().zip(&*scratch.probe).for_each(|(out, x)| *out = (x.abs() > 1.0).into());
+                    out.iter_mut().zip(&*scratch.relation_check).for_each(|(out, x)| *out = (x.abs() > 1.0).into());
                 }
                 Quantity::Spread => {
                     out.iter_mut().zip(&*scratch.variance).for_each(|(out, x)| *out = x.sqrt());

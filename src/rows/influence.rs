@@ -12,7 +12,7 @@ pub(super) type Measures = [Buffer; 5];
 
 /// One less a leverage; zero where the leverage is one.
 #[inline(always)]
-pub(super) fn room(leverage: f64) -> f64 {
+pub(super) fn residual_share(leverage: f64) -> f64 {
     if 1.0 - leverage > FULL_LEVERAGE_GAP { 1.0 - leverage } else { 0.0 }
 }
 
@@ -21,22 +21,22 @@ kernel! {
     pub(super) fn measure<'a>(simd: S, fit: &'a Fit, rows: [&'a [f64]; 3], out: &'a mut Measures) {
         let splat = |value: f64| Pack::splat(simd, value);
         let (zero, one, undefined) = (splat(0.0), splat(1.0), splat(f64::NAN));
-        let (df, rank) = (fit.solution.df_resid as f64, fit.solution.rank as f64);
-        let per_sigma = splat(if fit.solution.rss > 0.0 { 1.0 / fit.sigma() } else { f64::NAN });
+        let (df, rank) = (fit.decomposition.df_resid as f64, fit.decomposition.rank as f64);
+        let per_sigma = splat(if fit.decomposition.rss > 0.0 { 1.0 / fit.sigma() } else { f64::NAN });
         let df_without = splat(if df > 1.0 { df - 1.0 } else { f64::NAN });
         let [residuals, weights, variances] = rows.map(vectors::<S>);
         let mut out = out.each_mut().map(|out| vectors_mut::<S>(out));
         for (at, ((&residual, &weight), &variance)) in residuals.iter().zip(weights).zip(variances).enumerate() {
             let (residual, weight) = (Pack(simd, residual), Pack(simd, weight));
             let leverage = weight * Pack(simd, variance);
-            let has_room = one - leverage - splat(FULL_LEVERAGE_GAP);
-            let per_room = (one / (one - leverage)).where_positive(has_room, undefined);
-            let z = residual * per_sigma * (weight * per_room).sqrt();
+            let is_below_one = one - leverage - splat(FULL_LEVERAGE_GAP);
+            let per_share = (one / (one - leverage)).where_positive(is_below_one, undefined);
+            let z = residual * per_sigma * (weight * per_share).sqrt();
             let rest = splat(df) - z * z;
             let student = z * (df_without / rest.where_positive(rest, zero)).sqrt();
-            let odds = leverage * per_room;
+            let odds = leverage * per_share;
             let cooks = z * z * odds * splat(1.0 / rank);
-            let measures = [leverage.where_positive(has_room, one), z, student, cooks, student * odds.sqrt()];
+            let measures = [leverage.where_positive(is_below_one, one), z, student, cooks, student * odds.sqrt()];
             for (out, value) in out.iter_mut().zip(measures) {
                 out[at] = value.where_positive(weight, undefined).1;
             }

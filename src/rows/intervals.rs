@@ -13,14 +13,14 @@ use crate::numeric::simd::vectorized;
 
 /// How wide intervals are.
 #[derive(Clone, Copy, Debug)]
-pub struct Reach<'a> {
+pub struct IntervalWidth<'a> {
     /// How many standard errors an interval reaches to either side.
     pub multiplier: f64,
     /// A new observation's own variance over `σ²`: one number, or one for each row. Zero gives
     /// confidence intervals.
     pub noise: &'a [f64],
     /// For a robust covariance, a matrix `M` with `M'M` the [`Meat`](super::Meat).
-    pub mix: Option<ArrayView2<'a, f64>>,
+    pub meat_root: Option<ArrayView2<'a, f64>>,
 }
 
 impl Fit {
@@ -30,13 +30,14 @@ impl Fit {
         &self,
         columns: &[Column],
         role: Role,
-        reach: Reach,
+        width: IntervalWidth,
         outputs: Vec<&mut [f64]>,
     ) -> Result<Vec<usize>> {
-        let evaluator = Evaluator::new(self, &[Quantity::Fitted, Quantity::Spread], reach.mix)?;
+        let evaluator =
+            Evaluator::new(self, &[Quantity::Fitted, Quantity::Spread], width.meat_root)?;
         let sweep = Sweep::new(self, columns, role)?.with(&evaluator);
         require(outputs.len() == 4, "intervals need four outputs")?;
-        require([1, sweep.rows].contains(&reach.noise.len()), "each row needs a variance")?;
+        require([1, sweep.rows].contains(&width.noise.len()), "each row needs a variance")?;
         let (sigma, ranges, outside) = (self.sigma(), self.fitted_ranges(), Mutex::new(Vec::new()));
         let scratch = || evaluator.scratch(sweep.rows);
         sweep.write(outputs, evaluator.row_cost(), scratch, |scratch, reader, block, outputs| {
@@ -44,13 +45,13 @@ impl Fit {
             let [fit, se, lower, upper] = [(); 4].map(|()| outputs.next().expect("there are four"));
             vectorized! {
                 // Until the limits are written, the upper one holds the noise.
-                match reach.noise {
+                match width.noise {
                     &[noise] => upper.fill(noise),
                     noise => upper.copy_from_slice(&noise[reader.rows.clone()]),
                 }
                 let results = fit.iter_mut().zip(&mut *se).zip(lower.iter_mut().zip(&mut *upper));
                 for (((fit, se), (lower, upper)), (&value, &variance)) in results.zip(scratch.fitted.iter().zip(&*scratch.variance)) {
-                    let half = reach.multiplier * sigma * (variance + *upper).sqrt();
+                    let half = width.multiplier * sigma * (variance + *upper).sqrt();
                     (*fit, *se, *lower, *upper) = (value, sigma * variance.sqrt(), value - half, value + half);
                 }
                 [fit, se, lower, upper].into_iter().for_each(|out| blank_dropped_rows(reader, out));

@@ -10,20 +10,20 @@ pub(super) struct Combination(pub Vec<Double>);
 
 impl Combination {
     pub fn new(fit: &Fit, multipliers: &[Double], scale: f64) -> Self {
-        let mut full = fit.solution.basis.expand(multipliers, fit.moments.layout.columns);
+        let mut full = fit.decomposition.basis.expand(multipliers, fit.moments.layout.columns);
         full.iter_mut().for_each(|x| *x = x.scaled(scale));
         Self(full)
     }
 
     /// The residuals, in the user's units.
     pub fn residual(fit: &Fit) -> Self {
-        Self::new(fit, &fit.solution.residual, 1.0 / fit.response_scale())
+        Self::new(fit, &fit.decomposition.residual, 1.0 / fit.response_scale())
     }
 
     /// The fitted values less the offset, in the user's units.
     pub fn fitted(fit: &Fit) -> Self {
-        let (basis, scale) = (&fit.solution.basis, fit.response_scale());
-        let mut fitted = Self::new(fit, &fit.solution.residual[..basis.width()], -1.0 / scale);
+        let (basis, scale) = (&fit.decomposition.basis, fit.response_scale());
+        let mut fitted = Self::new(fit, &fit.decomposition.residual[..basis.width()], -1.0 / scale);
         let response = &basis.columns[basis.width()];
         if response.anchor.is_some() {
             fitted.0[0] += (response.lift / scale).into();

@@ -12,7 +12,7 @@ mod robust;
 use std::ops::Range;
 
 use evaluator::Evaluator;
-pub use intervals::Reach;
+pub use intervals::IntervalWidth;
 pub use quantities::Quantity;
 pub use robust::Meat;
 
@@ -55,7 +55,7 @@ impl<'a> Sweep<'a> {
             role,
             plan,
             rows,
-            is_precise: fit.solution.needs_precise_rows,
+            is_precise: fit.decomposition.needs_precise_rows,
             fetches_ahead: true,
         })
     }

@@ -28,7 +28,7 @@ impl Projection {
         let width = working.ncols();
         let mut matrix = vec![0.0; fit.moments.layout.columns * width];
         for (column, row) in working.row_iter().enumerate() {
-            for &(at, x) in fit.solution.basis.entries(column) {
+            for &(at, x) in fit.decomposition.basis.entries(column) {
                 let entries = matrix[at * width..][..width].iter_mut();
                 entries.zip(row.iter()).for_each(|(entry, y)| *entry += x.hi * y);
             }
@@ -47,21 +47,22 @@ impl Projection {
         Self { matrix, width, panels }
     }
 
-    /// Onto the model's orthonormal columns, or onto the rows of `mix` as combinations of those.
-    pub fn whitening(fit: &Fit, mix: Option<ArrayView2<f64>>) -> Result<Self> {
-        let root = fit.solution.root.to_mat();
-        let Some(mix) = mix else { return Ok(Self::new(fit, root.transpose())) };
+    /// Onto the model's orthonormal columns, or onto the rows of `meat_root` as combinations of those.
+    pub fn whitening(fit: &Fit, meat_root: Option<ArrayView2<f64>>) -> Result<Self> {
+        let root = fit.decomposition.root.to_mat();
+        let Some(meat_root) = meat_root else { return Ok(Self::new(fit, root.transpose())) };
         require(
-            mix.ncols() == root.nrows(),
-            "the mixing matrix needs a column for each coefficient",
+            meat_root.ncols() == root.nrows(),
+            "the root of the meat needs a column for each coefficient",
         )?;
-        let mix = faer::Mat::from_fn(mix.nrows(), mix.ncols(), |i, j| mix[[i, j]]);
-        Ok(Self::new(fit, (mix * root).transpose()))
+        let meat_root =
+            faer::Mat::from_fn(meat_root.nrows(), meat_root.ncols(), |i, j| meat_root[[i, j]]);
+        Ok(Self::new(fit, (meat_root * root).transpose()))
     }
 
     /// Onto the user's own columns.
     pub fn model_matrix(fit: &Fit) -> Self {
-        let basis = &fit.solution.basis;
+        let basis = &fit.decomposition.basis;
         let mut working = faer::Mat::zeros(basis.width(), basis.width());
         for (index, column) in basis.columns[..basis.width()].iter().enumerate() {
             working[(index, index)] = 1.0 / column.scale;

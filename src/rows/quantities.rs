@@ -75,16 +75,16 @@ impl Fit {
         Ok(values)
     }
 
-    /// Writes the columns of `X K' M'`, where `K` is [`Self::inverse_root`] and `M` is `mix` or
+    /// Writes the columns of `X K' M'`, where `K` is [`Self::inverse_root`] and `M` is `meat_root` or
     /// the identity. This keeps the digits that multiplying out `X` would lose.
     pub fn whitened_rows(
         &self,
         columns: &[Column],
         role: Role,
-        mix: Option<ArrayView2<f64>>,
+        meat_root: Option<ArrayView2<f64>>,
         outputs: Vec<&mut [f64]>,
     ) -> Result<()> {
-        self.project(columns, role, &Projection::whitening(self, mix)?, outputs)
+        self.project(columns, role, &Projection::whitening(self, meat_root)?, outputs)
     }
 
     /// Writes the columns of the model matrix `X`.

@@ -18,7 +18,7 @@ impl Fit {
     pub(crate) fn pinned_moments(&self, columns: &[Column]) -> Result<Arc<Moments>> {
         let layout = &*self.moments.layout;
         let sweep = Sweep { is_precise: true, ..Sweep::new(self, columns, Role::Fitted)? };
-        let exact = self.solution.basis.expand(&self.solution.residual, layout.columns);
+        let exact = self.decomposition.basis.expand(&self.decomposition.residual, layout.columns);
         let residual = Combination(exact.into_iter().map(|x| x.hi.into()).collect());
 
         // Each chunk sums the full columns times the residual, and then the residual's squares.

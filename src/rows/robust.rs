@@ -34,7 +34,7 @@ pub struct Meat {
 impl Fit {
     /// `1 / σ`, or zero for a perfect fit, whose residuals are only rounding.
     fn per_sigma(&self) -> f64 {
-        if self.solution.rss > 0.0 { 1.0 / self.sigma() } else { 0.0 }
+        if self.decomposition.rss > 0.0 { 1.0 / self.sigma() } else { 0.0 }
     }
 
     /// Sums each squared residual over `(1 - leverage)^power`: 0 for HC0, 1 for HC2, 2 for HC3.
@@ -54,7 +54,7 @@ impl Fit {
                 evaluator.evaluate(reader, block, scratch);
                 let out = outputs.next().expect("there is one output");
                 if scratch.write_meat_weights(per_sigma, power, out) {
-                    let rows = (0..out.len()).filter(|&row| scratch.room(row) == 0.0);
+                    let rows = (0..out.len()).filter(|&row| scratch.residual_share(row) == 0.0);
                     undefined
                         .lock()
                         .expect("no holder panics")
@@ -71,7 +71,7 @@ impl Fit {
             columns.iter().cloned().chain([ndarray::aview1(&weights).into()]).collect();
         let mut moments = Moments::new(&layout, &columns, self.moments.precision)?;
         moments.move_to(&self.moments.origins);
-        let matrix = match self.solution.is_double {
+        let matrix = match self.decomposition.is_double {
             true => self.whiten::<Double>(&moments),
             false => self.whiten::<f64>(&moments),
         };
@@ -80,10 +80,11 @@ impl Fit {
 
     /// `K G K'`, for the cross-products `G` of the working columns under other moments.
     fn whiten<T: Real>(&self, moments: &Moments) -> Array2<f64> {
-        let (size, width) = (self.solution.basis.columns.len(), self.solution.basis.width());
-        let mut product = gram::<T>(moments, &self.solution.basis).0;
+        let (size, width) =
+            (self.decomposition.basis.columns.len(), self.decomposition.basis.width());
+        let mut product = gram::<T>(moments, &self.decomposition.basis).0;
         let mut root = vec![T::default(); size * size];
-        for (row, entries) in root.chunks_mut(size).zip(self.solution.root.rows()) {
+        for (row, entries) in root.chunks_mut(size).zip(self.decomposition.root.rows()) {
             row.iter_mut().zip(entries).for_each(|(entry, &x)| *entry = x.into());
         }
         (0..size).for_each(|i| (0..i).for_each(|j| product[i * size + j] = product[j * size + i]));

@@ -43,8 +43,8 @@ impl Sizes {
     }
 }
 
-/// Rules on each column in turn.
-pub(super) struct Judge<'a> {
+/// Decides, for each column in turn, whether it is kept.
+pub(super) struct AliasingRule<'a> {
     moments: &'a Moments,
     norms: &'a [Norms],
     kept: u64,
@@ -52,13 +52,13 @@ pub(super) struct Judge<'a> {
     pub has_guessed: bool,
 }
 
-impl<'a> Judge<'a> {
+impl<'a> AliasingRule<'a> {
     pub fn new(moments: &'a Moments, norms: &'a [Norms]) -> Self {
         Self { moments, norms, kept: 0, has_guessed: false }
     }
 
     /// `row` holds the column's multipliers of the earlier columns, then its sum of squares left.
-    pub fn rule<T: Real>(&mut self, row: &[T]) -> Verdict {
+    pub fn apply<T: Real>(&mut self, row: &[T]) -> Verdict {
         let (left, multipliers) = row.split_last().expect("a row has its diagonal");
         let (left, own) = (left.approx(), &self.norms[multipliers.len()]);
         if self.kept == self.moments.n() || (own.working == 0.0 && own.summed == 0.0) {
@@ -86,10 +86,10 @@ impl<'a> Judge<'a> {
     }
 }
 
-/// Adds an aliased column's relation to the probe: a combination of working columns that stays
+/// Adds an aliased column's relation to the check: a combination of working columns that stays
 /// within ±1 on rows that keep every relation, and only such rows can be predicted.
-pub(super) fn add_to_probe<T: Real>(
-    probe: &mut [Double],
+pub(super) fn add_to_check<T: Real>(
+    relation_check: &mut [Double],
     multipliers: &[T],
     norms: &[Norms],
     total_weight: f64,
@@ -100,7 +100,7 @@ pub(super) fn add_to_probe<T: Real>(
     let arbitrary = 1.0 + (scramble(multipliers.len() as u64 + 1) >> 11) as f64 * ROUNDOFF;
     let multiple = Double::from(arbitrary / slack.max(1e-60));
     for (entry, x) in
-        probe.iter_mut().zip(multipliers.iter().map(|x| x.widened()).chain([1.0.into()]))
+        relation_check.iter_mut().zip(multipliers.iter().map(|x| x.widened()).chain([1.0.into()]))
     {
         *entry += multiple * x;
     }

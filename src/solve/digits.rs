@@ -8,7 +8,7 @@ use faer::Mat;
 
 use super::aliasing::Sizes;
 use super::gram::Norms;
-use super::{Solution, Triangle};
+use super::{Decomposition, Triangle};
 use crate::numeric::double::Double;
 use crate::numeric::real::Real;
 
@@ -59,21 +59,21 @@ pub(super) struct Estimator<'a> {
 }
 
 impl Estimator<'_> {
-    pub fn estimate<T: Real>(&self, solution: &Solution) -> Errors {
+    pub fn estimate<T: Real>(&self, decomposition: &Decomposition) -> Errors {
         // A trace bounds the growth for every coefficient at once, and usually suffices.
         let mut bound = Growth { summed: 0.0, working: 0.0 };
-        for row in solution.root.rows() {
+        for row in decomposition.root.rows() {
             for (x, norms) in row.iter().zip(self.norms) {
                 bound.summed += (x * norms.summed).powi(2);
                 bound.working += (x * norms.working).powi(2);
             }
         }
-        let rough = self.errors::<T>(solution, bound, |_| bound);
+        let rough = self.errors::<T>(decomposition, bound, |_| bound);
         if rough.keep_the_promise() {
             return rough;
         }
-        let directions = transposed_product(&solution.root, &solution.user_root);
-        self.errors::<T>(solution, bound, |column| {
+        let directions = transposed_product(&decomposition.root, &decomposition.user_root);
+        self.errors::<T>(decomposition, bound, |column| {
             let size = |norm: fn(&Norms) -> f64| {
                 let parts = directions.col(column).iter().zip(self.norms);
                 parts.map(|(x, norms)| (x * norm(norms)).powi(2)).sum::<f64>()
@@ -85,11 +85,11 @@ impl Estimator<'_> {
 
     fn errors<T: Real>(
         &self,
-        solution: &Solution,
+        decomposition: &Decomposition,
         bound: Growth,
         growth: impl Fn(usize) -> Growth,
     ) -> Errors {
-        let (residual, rss) = (self.residual, solution.rss);
+        let (residual, rss) = (self.residual, decomposition.rss);
         // What is left of elimination's error in the coefficients after they are refined.
         let refined = Double::ERROR + T::ERROR * T::ERROR * bound.working;
         let summed = residual.summed.max(rss);
@@ -100,7 +100,7 @@ impl Estimator<'_> {
         }
         // Without residuals, the response's own rounding stands in for the standard error.
         let noise = if rss > 0.0 {
-            (rss / solution.df_resid as f64).sqrt()
+            (rss / decomposition.df_resid as f64).sqrt()
         } else {
             residual.working.sqrt() * 1e-6
         };

@@ -24,15 +24,15 @@ pub(super) enum Verdict {
     Unsure,
 }
 
-/// Eliminates all but the last column of a `size` by `size` matrix. `judge` sees each row up to
+/// Eliminates all but the last column of a `size` by `size` matrix. `rule` sees each row up to
 /// its diagonal. Returns the inverse pivots, zero where aliased, or `None` if it was unsure.
 pub(super) fn eliminate<T: Real>(
     matrix: &mut [T],
     size: usize,
-    mut judge: impl FnMut(&[T]) -> Verdict,
+    mut rule: impl FnMut(&[T]) -> Verdict,
 ) -> Result<Option<Vec<T>>> {
     let mut inverses = vec![T::default(); size];
-    let is_sure = eliminate_rows(matrix, 0, &PANELS, &mut inverses, &mut judge)?;
+    let is_sure = eliminate_rows(matrix, 0, &PANELS, &mut inverses, &mut rule)?;
     Ok(is_sure.then_some(inverses))
 }
 
@@ -42,7 +42,7 @@ fn eliminate_rows<T: Real>(
     first: usize,
     panels: &[usize],
     inverses: &mut [T],
-    judge: &mut impl FnMut(&[T]) -> Verdict,
+    rule: &mut impl FnMut(&[T]) -> Verdict,
 ) -> Result<bool> {
     let (size, height) = (inverses.len(), panels.first().copied().unwrap_or(1));
     let mut later = rows;
@@ -53,7 +53,7 @@ fn eliminate_rows<T: Real>(
             break;
         };
         if let [_, narrower @ ..] = panels {
-            if !eliminate_rows(panel, start, narrower, inverses, judge)? {
+            if !eliminate_rows(panel, start, narrower, inverses, rule)? {
                 return Ok(false);
             }
             if !later.is_empty() {
@@ -61,7 +61,7 @@ fn eliminate_rows<T: Real>(
             }
             continue;
         }
-        match judge(&panel[..=start]) {
+        match rule(&panel[..=start]) {
             Verdict::Unsure => return Ok(false),
             Verdict::Aliased => later.chunks_mut(size).for_each(|row| row[start] = T::default()),
             Verdict::Keep => inverses[start] = eliminate_column(panel, start, later),

@@ -9,7 +9,7 @@ mod units;
 
 use faer::Mat;
 
-use aliasing::{Judge, Sizes, add_to_probe};
+use aliasing::{AliasingRule, Sizes, add_to_check};
 pub(crate) use basis::Basis;
 pub use digits::PROMISED_DIGITS;
 use digits::{Errors, Estimator};
@@ -62,9 +62,10 @@ impl Triangle {
     }
 }
 
-/// The least-squares solution of one model. Sums of squares are in the response's working scale.
+/// One model's cross-products after elimination, with the coefficients that follow.
+/// Sums of squares are in the response's working scale.
 #[derive(Clone, Debug)]
-pub(crate) struct Solution {
+pub(crate) struct Decomposition {
     pub basis: Basis,
     /// In the user's units; NaN where aliased.
     pub coefficients: Vec<f64>,
@@ -85,8 +86,8 @@ pub(crate) struct Solution {
     /// The combination of working columns, the response last, that gives the residuals.
     pub residual: Vec<Double>,
     pub relations: Vec<Relation>,
-    /// See [`add_to_probe`]. Empty if nothing is aliased.
-    pub probe: Vec<Double>,
+    /// See [`add_to_check`]. Empty if nothing is aliased.
+    pub relation_check: Vec<Double>,
     /// Whether elimination was in double-double.
     pub is_double: bool,
     errors: Errors,
@@ -96,17 +97,18 @@ pub(crate) struct Solution {
     guessed_perfection: bool,
 }
 
-impl Solution {
+impl Decomposition {
     /// The most accurate solution that the moments allow.
     pub fn new(moments: &Moments, model: &Model, response: usize) -> Result<Self> {
-        let solution = Self::attempt(moments, model, response, true)?;
-        Ok(solution.expect("double-double elimination always rules"))
+        let decomposition = Self::attempt(moments, model, response, true)?;
+        Ok(decomposition.expect("double-double elimination always rules"))
     }
 
     /// The solution of fast moments, unless its variances or its aliasing need the precise pass.
     pub fn if_sound(moments: &Moments, model: &Model, response: usize) -> Result<Option<Self>> {
-        let is_sound =
-            |solution: &Self| !solution.guessed_aliasing && solution.errors.variances <= 1e-10;
+        let is_sound = |decomposition: &Self| {
+            !decomposition.guessed_aliasing && decomposition.errors.variances <= 1e-10
+        };
         Ok(Self::attempt(moments, model, response, false)?.filter(is_sound))
     }
 
@@ -121,7 +123,7 @@ impl Solution {
         let is_narrow = basis.width() <= NARROW;
         if !is_narrow || moments.precision == Precision::Fast {
             let plain = Self::solve::<f64>(moments, basis.clone())?;
-            let plain = plain.filter(|solution| solution.errors.elimination < 0.5e-10);
+            let plain = plain.filter(|decomposition| decomposition.errors.elimination < 0.5e-10);
             if plain.is_some() || !(insist || is_narrow) {
                 return Ok(plain);
             }
@@ -141,13 +143,13 @@ impl Solution {
     fn solve<T: Real>(moments: &Moments, basis: Basis) -> Result<Option<Self>> {
         let (width, size) = (basis.width(), basis.columns.len());
         let (mut matrix, norms) = gram::<T>(moments, &basis);
-        let mut judge = Judge::new(moments, &norms);
-        let Some(inverses) = eliminate(&mut matrix, size, |row| judge.rule(row))? else {
+        let mut rule = AliasingRule::new(moments, &norms);
+        let Some(inverses) = eliminate(&mut matrix, size, |row| rule.apply(row))? else {
             return Ok(None);
         };
         let rank = inverses.iter().filter(|inverse| inverse.approx() != 0.0).count();
         let (rows, last) = matrix.split_at(width * size);
-        let mut solution = Self {
+        let mut decomposition = Self {
             coefficients: Vec::new(),
             variances: vec![0.0; width],
             pivots: vec![0.0; width],
@@ -159,40 +161,40 @@ impl Solution {
             user_root: Triangle::zeros(width),
             residual: last[..width].iter().map(|x| x.widened()).chain([1.0.into()]).collect(),
             relations: Vec::new(),
-            probe: vec![Double::ZERO; if rank < width { width } else { 0 }],
+            relation_check: vec![Double::ZERO; if rank < width { width } else { 0 }],
             is_double: T::ERROR == Double::ERROR,
             errors: Errors::default(),
             needs_precise_rows: moments.precision == Precision::Precise,
-            guessed_aliasing: judge.has_guessed,
+            guessed_aliasing: rule.has_guessed,
             guessed_perfection: false,
             basis: Basis::default(),
         };
         let mut unshifter = Unshifter::new(&basis);
-        solution.take_roots(rows, &inverses, &mut unshifter, &norms, moments.total_weight());
-        if !solution.is_double {
-            solution.refine(moments, &basis);
+        decomposition.take_roots(rows, &inverses, &mut unshifter, &norms, moments.total_weight());
+        if !decomposition.is_double {
+            decomposition.refine(moments, &basis);
         }
-        solution.take_sequential(rows, &inverses);
-        let mut sizes = Sizes::new(&solution.residual[..width], &norms, ROUNDOFF);
+        decomposition.take_sequential(rows, &inverses);
+        let mut sizes = Sizes::new(&decomposition.residual[..width], &norms, ROUNDOFF);
         if !moments.pinned.is_empty() {
-            let residual = basis.expand(&solution.residual, moments.layout.columns);
-            sizes.summed = moments.distance_from_pin(&residual) + solution.rss.max(0.0);
-            solution.needs_precise_rows = sizes.rounding.powi(2) > 1e-22 * solution.rss;
+            let residual = basis.expand(&decomposition.residual, moments.layout.columns);
+            sizes.summed = moments.distance_from_pin(&residual) + decomposition.rss.max(0.0);
+            decomposition.needs_precise_rows = sizes.rounding.powi(2) > 1e-22 * decomposition.rss;
         }
-        solution.settle_perfect_fit(moments, &sizes, &norms);
+        decomposition.settle_perfect_fit(moments, &sizes, &norms);
 
-        let combination = unshifter.coefficients(&solution.residual[..width]);
+        let combination = unshifter.coefficients(&decomposition.residual[..width]);
         let estimator = Estimator {
             norms: &norms,
             pass_error: moments.error(),
             residual: &sizes,
             coefficients: &combination,
-            variances: &solution.variances,
+            variances: &decomposition.variances,
         };
-        solution.errors = estimator.estimate::<T>(&solution);
-        solution.coefficients = combination;
+        decomposition.errors = estimator.estimate::<T>(&decomposition);
+        decomposition.coefficients = combination;
         for ((x, column), &pivot) in
-            solution.coefficients.iter_mut().zip(&basis.columns).zip(&solution.pivots)
+            decomposition.coefficients.iter_mut().zip(&basis.columns).zip(&decomposition.pivots)
         {
             // Adding zero turns -0 into 0.
             *x = if pivot > 0.0 {
@@ -201,8 +203,8 @@ impl Solution {
                 f64::NAN
             };
         }
-        solution.basis = basis;
-        Ok(Some(solution))
+        decomposition.basis = basis;
+        Ok(Some(decomposition))
     }
 
     fn take_roots<T: Real>(
@@ -218,7 +220,7 @@ impl Solution {
                 let multipliers = &row[..k];
                 if inverse.approx() == 0.0 {
                     self.relations.push(unshifter.relation(multipliers, norms));
-                    add_to_probe(&mut self.probe, multipliers, norms, total_weight);
+                    add_to_check(&mut self.relation_check, multipliers, norms, total_weight);
                     continue;
                 }
                 self.pivots[k] = row[k].approx();

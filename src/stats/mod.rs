@@ -37,22 +37,22 @@ pub struct Statistics {
 impl Fit {
     /// The residual standard error; NaN with no residual degrees of freedom.
     pub fn sigma(&self) -> f64 {
-        (self.solution.rss / self.solution.df_resid as f64).sqrt() / self.response_scale()
+        (self.decomposition.rss / self.decomposition.df_resid as f64).sqrt() / self.response_scale()
     }
 
     /// The fit statistics.
     pub fn statistics(&self) -> Statistics {
-        let (solution, scale) = (&self.solution, self.response_scale());
+        let (decomposition, scale) = (&self.decomposition, self.response_scale());
         let intercept = usize::from(self.model().intercept);
-        let explained = solution.sequential[intercept..].iter().fold(0.0, |sum, x| sum + x);
-        let (rss, total) = (solution.rss, solution.rss + explained);
-        let (n, df_resid) = (self.moments.n() as f64, solution.df_resid as f64);
-        let df_model = solution.rank.saturating_sub(intercept) as f64;
+        let explained = decomposition.sequential[intercept..].iter().fold(0.0, |sum, x| sum + x);
+        let (rss, total) = (decomposition.rss, decomposition.rss + explained);
+        let (n, df_resid) = (self.moments.n() as f64, decomposition.df_resid as f64);
+        let df_model = decomposition.rank.saturating_sub(intercept) as f64;
         let log_variance = (rss / n).ln() - 2.0 * scale.ln();
         Statistics {
             n: self.moments.n(),
-            rank: solution.rank,
-            df_resid: solution.df_resid,
+            rank: decomposition.rank,
+            df_resid: decomposition.df_resid,
             sigma: self.sigma(),
             r2: explained / total,
             adj_r2: (explained - rss * df_model / df_resid) / total,

@@ -20,28 +20,31 @@ pub struct TermSquares {
 impl Fit {
     /// What each term adds to the terms before it: the type I sums of squares.
     pub fn sequential_squares(&self) -> Vec<TermSquares> {
-        let (solution, scale) = (&self.solution, self.response_scale());
+        let (decomposition, scale) = (&self.decomposition, self.response_scale());
         let of_term = |columns: &Range<usize>| TermSquares {
-            df: solution.pivots[columns.clone()].iter().filter(|&&pivot| pivot > 0.0).count(),
-            sum_sq: solution.sequential[columns.clone()].iter().sum::<f64>() / scale / scale,
+            df: decomposition.pivots[columns.clone()].iter().filter(|&&pivot| pivot > 0.0).count(),
+            sum_sq: decomposition.sequential[columns.clone()].iter().sum::<f64>() / scale / scale,
         };
-        solution.basis.terms.iter().map(of_term).collect()
+        decomposition.basis.terms.iter().map(of_term).collect()
     }
 
     /// What a term adds to all the others, but for those that are `left_out`.
     pub fn extra_squares(&self, term: usize, left_out: &[usize]) -> Result<TermSquares> {
-        let solution = &self.solution;
-        require(term < solution.basis.terms.len(), "there is no such term")?;
-        let columns = &solution.basis.terms[term];
-        if columns.len() == 1 && left_out.is_empty() && solution.relations.is_empty() {
+        let decomposition = &self.decomposition;
+        require(term < decomposition.basis.terms.len(), "there is no such term")?;
+        let columns = &decomposition.basis.terms[term];
+        if columns.len() == 1 && left_out.is_empty() && decomposition.relations.is_empty() {
             let j = columns.start;
-            let unit_se = solution.variances[j].sqrt() * solution.basis.columns[j].scale;
-            return Ok(TermSquares { df: 1, sum_sq: (solution.coefficients[j] / unit_se).powi(2) });
+            let unit_se = decomposition.variances[j].sqrt() * decomposition.basis.columns[j].scale;
+            return Ok(TermSquares {
+                df: 1,
+                sum_sq: (decomposition.coefficients[j] / unit_se).powi(2),
+            });
         }
         if let Some(root) = self.block_root(columns).filter(|_| left_out.is_empty()) {
-            let scale = |j: usize| solution.basis.columns[j].scale;
+            let scale = |j: usize| decomposition.basis.columns[j].scale;
             let mut effects = Mat::from_fn(columns.len(), 1, |j, _| {
-                solution.coefficients[columns.start + j] / scale(columns.start + j)
+                decomposition.coefficients[columns.start + j] / scale(columns.start + j)
             });
             root.transpose().solve_lower_triangular_in_place(&mut effects);
             return Ok(TermSquares { df: columns.len(), sum_sq: effects.squared_norm_l2() });
@@ -53,11 +56,14 @@ impl Fit {
     /// `R`, where `R'R` is some columns' block of the inverse cross-products, in the working scale.
     /// `None` where solving the model again is needed for the digits, or is no slower.
     pub(super) fn block_root(&self, columns: &Range<usize>) -> Option<Mat<f64>> {
-        let (solution, width) = (&self.solution, self.solution.basis.width());
-        if solution.is_double || !solution.relations.is_empty() || 3 * columns.len() > width {
+        let (decomposition, width) = (&self.decomposition, self.decomposition.basis.width());
+        if decomposition.is_double
+            || !decomposition.relations.is_empty()
+            || 3 * columns.len() > width
+        {
             return None;
         }
-        let rows: Vec<&[f64]> = solution.user_root.rows().skip(columns.start).collect();
+        let rows: Vec<&[f64]> = decomposition.user_root.rows().skip(columns.start).collect();
         let entry = |i: usize, j: usize| rows[i].get(columns.start + j).copied().unwrap_or(0.0);
         Some(Mat::from_fn(rows.len(), columns.len(), entry).qr().thin_R().to_owned())
     }

@@ -11,9 +11,9 @@ impl Fit {
     /// It is infinite for a term in an aliasing relation. The model must have an intercept.
     pub fn vif(&self) -> Result<Vec<f64>> {
         require(self.model().intercept, "variance inflation needs a model with an intercept")?;
-        let solution = &self.solution;
-        let mut is_entangled = vec![false; solution.basis.width()];
-        for relation in &solution.relations {
+        let decomposition = &self.decomposition;
+        let mut is_entangled = vec![false; decomposition.basis.width()];
+        for relation in &decomposition.relations {
             is_entangled[relation.column] = true;
             relation.multiples.iter().for_each(|&(column, _)| is_entangled[column] = true);
         }
@@ -22,23 +22,23 @@ impl Fit {
                 return Ok(f64::INFINITY);
             }
             if columns.len() == 1 {
-                return Ok(self.spread_of(columns.start).1 * solution.variances[columns.start]);
+                return Ok(self.spread_of(columns.start).1 * decomposition.variances[columns.start]);
             }
             let alone = Model { intercept: true, terms: vec![self.model().terms[term].clone()] };
             let given_others: Vec<f64> = match self.block_root(columns) {
                 Some(root) => (0..columns.len()).map(|j| root[(j, j)].powi(-2)).collect(),
-                None => self.with_term_last(term, &[])?.solution.pivots,
+                None => self.with_term_last(term, &[])?.decomposition.pivots,
             };
-            let alone = self.submodel(alone)?.solution.pivots;
+            let alone = self.submodel(alone)?.decomposition.pivots;
             let pivots = alone[1..].iter().rev().zip(given_others.iter().rev());
             Ok(pivots.map(|(alone, given)| (alone / given).ln()).sum::<f64>().exp())
         };
-        solution.basis.terms.iter().enumerate().map(of_term).collect()
+        decomposition.basis.terms.iter().enumerate().map(of_term).collect()
     }
 
     /// Each column's weighted mean, and the root of its weighted sum of squares about that.
     pub fn column_spreads(&self) -> Vec<(f64, f64)> {
-        let basis = &self.solution.basis;
+        let basis = &self.decomposition.basis;
         let in_user_units = |column: usize| {
             let ((mean, squares), scale) = (self.spread_of(column), basis.columns[column].scale);
             (mean / scale, squares.max(0.0).sqrt() / scale)
@@ -48,7 +48,7 @@ impl Fit {
 
     /// The mean, and the sum of squares about it, of one of the user's columns times its scale.
     fn spread_of(&self, column: usize) -> (f64, f64) {
-        let basis = &self.solution.basis;
+        let basis = &self.decomposition.basis;
         let mut entries = basis.entries(column).to_vec();
         let (lift, mut constant) = (Double::from(basis.columns[column].lift), Double::ZERO);
         match basis.columns[column].anchor.map(|anchor| basis.entries(anchor)) {
