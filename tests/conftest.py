@@ -4,6 +4,11 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+# The tests see none of this machine's own settings for plots, progress bars, Dask or Python.
+for name in list(os.environ):
+    if name.startswith(("TQDM_", "DASK_", "PYTHONWARNINGS")):
+        del os.environ[name]
+os.environ["MATPLOTLIBRC"] = os.devnull
 os.environ["MPLBACKEND"] = "agg"  # no test opens a window
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)

@@ -12,12 +12,15 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from fontTools.fontBuilder import FontBuilder
+from fontTools.pens.ttGlyphPen import TTGlyphPen
 from matplotlib import font_manager
 from matplotlib.text import Text
 
 import linmod
 from linmod import LinmodError, LinmodWarning, lm
 from linmod.plots.smooth import lowess
+from linmod.plots.text import fallback_families
 
 close = partial(np.testing.assert_allclose, atol=1e-6)
 
@@ -297,15 +300,49 @@ def test_names_stay_text_and_style_stays_put():
     assert dict(mpl.rcParams) == before
 
 
+@pytest.fixture
+def system_fonts(monkeypatch):
+    """A machine with only matplotlib's own fonts, and the list of those installed later."""
+    manager, later = font_manager.fontManager, []
+    own = [font for font in manager.ttflist if font.fname.startswith(mpl.get_data_path())]
+    monkeypatch.setattr(manager, "ttflist", own)
+    monkeypatch.setattr(font_manager, "findSystemFonts", lambda: later)
+    fallback_families.cache_clear()
+    yield later
+    fallback_families.cache_clear()
+
+
+def write_font(path, letters):
+    """A font that draws each of these letters as a triangle."""
+    pen = TTGlyphPen(None)
+    pen.moveTo((0, 0))
+    pen.lineTo((400, 700))
+    pen.lineTo((800, 0))
+    pen.closePath()
+    font, names = FontBuilder(1000), [".notdef", "triangle"]
+    font.setupGlyphOrder(names)
+    font.setupCharacterMap(dict.fromkeys(map(ord, letters), "triangle"))
+    font.setupGlyf(dict.fromkeys(names, pen.glyph()))
+    font.setupHorizontalMetrics(dict.fromkeys(names, (900, 0)))
+    font.setupHorizontalHeader(ascent=800, descent=-200)
+    font.setupNameTable({"familyName": "Triangles", "styleName": "Regular"})
+    font.setupOS2()
+    font.setupPost()
+    font.save(path)
+
+
 @pytest.mark.filterwarnings("error::UserWarning")
-def test_hangul_has_a_font_or_a_warning():
-    fonts = map(font_manager.get_font, font_manager.findSystemFonts())
-    if any(font.get_char_index(ord("매")) for font in fonts):
-        for figure in every_plot(["서울", "부산"], "매출액"):
-            draw(figure)  # matplotlib warns of any missing letter
-    else:
-        with pytest.warns(LinmodWarning, match="No installed font"):
-            every_plot(["서울", "부산"], "매출액")
+def test_hangul_is_set_in_a_font_that_has_it(system_fonts, tmp_path):
+    system_fonts.append(str(tmp_path / "triangles.ttf"))
+    write_font(system_fonts[0], "서울부산매출액")
+    for figure in every_plot(["서울", "부산"], "매출액"):
+        draw(figure)  # matplotlib warns of any missing letter
+
+
+@pytest.mark.filterwarnings("ignore:Glyph .* missing")
+def test_hangul_with_no_font_warns(system_fonts):
+    with pytest.warns(LinmodWarning, match="No installed font"):
+        every_plot(["서울", "부산"], "매출액")
 
 
 def test_panels_go_on_the_given_axes():

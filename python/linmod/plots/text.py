@@ -32,7 +32,7 @@ def literal(*texts: str) -> dict[str, Any]:
     families = list(rcParams["font.family"])
     if letters := {c for text in texts for c in text if not c.isascii() and c.isprintable()}:
         own = font_manager.findfont(font_manager.FontProperties())
-        families += _fallbacks(_lacking(own, frozenset(letters)))
+        families += fallback_families(_lacking(own, frozenset(letters)))
     return {"parse_math": False, "usetex": False, "fontfamily": families}
 
 
@@ -47,7 +47,7 @@ def _lacking(path: str, letters: frozenset[str]) -> frozenset[str]:
 
 
 @cache
-def _fallbacks(letters: frozenset[str]) -> list[str]:
+def fallback_families(letters: frozenset[str]) -> list[str]:
     """Installed families that have these letters between them."""
     families: list[str] = []
     fonts = _installed_fonts()
