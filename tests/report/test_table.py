@@ -5,6 +5,7 @@ import sys
 import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from linmod.errors import LinmodError
@@ -112,3 +113,40 @@ def test_a_missing_package_gives_the_install_command(table, package, monkeypatch
     monkeypatch.setitem(sys.modules, package, None)
     with pytest.raises(ImportError, match=f"pip install {package}"):
         getattr(table, f"to_{package}")()
+
+
+DAYS = pd.date_range("2024-03-01", periods=3, tz="Asia/Seoul", name="day")
+
+
+@pytest.mark.parametrize(
+    ("index", "last"),
+    [
+        (pd.Index([7, 3, 7]), "7"),
+        (pd.RangeIndex(10, 40, 10, name="id"), "30"),
+        (DAYS, "2024-03-03 00:00:00+09:00"),
+        (pd.CategoricalIndex(["b", "a", "c"], ordered=True), "c"),
+        (pd.MultiIndex.from_arrays([list("aab"), DAYS.tz_localize(None)]), "b, 2024-03-03"),
+    ],
+)
+def test_a_pandas_index_is_kept_and_shown(index, last):
+    table = Table({"fit": [0.5, 1.5, 2.5]}, index=index)
+    pd.testing.assert_index_equal(table.to_pandas().index, index, exact=True)
+    assert table.rows == list(index)
+    assert str(table).splitlines()[-1].startswith(last + "  ")
+    assert table.to_polars().width == 1 + index.nlevels
+    assert table[2, "fit"] == 2.5
+
+
+def test_rows_are_found_by_their_index():
+    table = Table({"fit": [0.5, 1.5, 2.5]}, index=pd.Index(list("aba")))
+    assert table["b", "fit"] == 1.5
+    with pytest.raises(KeyError, match="2 rows have the label 'a'"):
+        table["a", "fit"]
+    assert Table({"fit": [0.5, 1.5, 2.5]}, index=DAYS)["2024-03-02", "fit"] == 1.5
+
+
+def test_the_default_index_is_only_positions():
+    table = Table({"fit": np.broadcast_to(0.5, 10**9)}, index=pd.RangeIndex(10**9))
+    assert table.rows == range(10**9)
+    assert "999999999" in str(table)
+    assert Table({"fit": [1.0]}, index=pd.RangeIndex(1)).to_polars().columns == ["fit"]

@@ -11,9 +11,10 @@ from numpy.typing import ArrayLike, NDArray
 from linmod.errors import LinmodError
 from linmod.report.cells import format_column
 from linmod.report.grid import ELLIPSIS, Column, Grid, Page, Window
-from linmod.report.labels import Labels, UnknownNameError, checked_position
+from linmod.report.labels import Labels, checked_position
 from linmod.report.optional import require
 from linmod.report.printable import Printable
+from linmod.report.rows import Indexed, Names, Positions
 
 if TYPE_CHECKING:
     import pandas
@@ -27,7 +28,8 @@ class Table(Printable):
 
     `table["se"]` is a read-only array and `table["x", "se"]` is one value. As with a data
     frame, `len` counts the rows, while `in` and iteration go over the columns' names.
-    Without `rows`, the rows are known by their positions.
+    A table with a row for each row of a pandas frame has that frame's `index` in place of `rows`.
+    With neither, the rows are known by their positions. An integer is always a position.
 
     Three options affect only the display. In the `untested` rows, such as an ANOVA's residuals, NaN
     means "does not apply" and is left blank. With `mixed_units`, numbers share no decimals.
@@ -43,6 +45,7 @@ class Table(Printable):
         columns: Mapping[str, ArrayLike],
         rows: Sequence[str] | None = None,
         *,
+        index: "pandas.Index | None" = None,
         title: str = "",
         notes: Sequence[str] = (),
         index_name: str = "term",
@@ -51,13 +54,16 @@ class Table(Printable):
         user_names: bool = False,
     ) -> None:
         self._arrays = {name: np.asarray(values) for name, values in columns.items()}
-        self._labels = rows
         self.title = title
         self.notes = tuple(notes)
         self.index_name = index_name
         self._untested, self._mixed_units, self._user_names = untested, mixed_units, user_names
         first = next(iter(self._arrays.values()), np.empty(0))
-        self._length = first.size if rows is None else len(rows)
+        if rows is not None:
+            self._rows: Positions = Names(rows, index_name)
+        else:
+            self._rows = Positions(first.size) if index is None else Indexed(index)
+        self._length = self._rows.count
         for name, array in self._arrays.items():
             if array.shape != (self._length,):
                 raise LinmodError(
@@ -67,7 +73,7 @@ class Table(Printable):
     @property
     def rows(self) -> Sequence[Any]:
         """The rows' labels as a list; or a range, where the rows have only positions."""
-        return range(self._length) if self._labels is None else list(self._labels)
+        return self._rows.labels()
 
     @property
     def columns(self) -> list[str]:
@@ -114,27 +120,21 @@ class Table(Printable):
     def to_pandas(self) -> "pandas.DataFrame":
         """A pandas frame, indexed by the rows' labels."""
         pd = require("pandas", "to_pandas()")
-        index = None if self._labels is None else pd.Index(self.rows, name=self.index_name)
-        return pd.DataFrame(self._arrays, index=index, copy=True)
+        return pd.DataFrame(self._arrays, index=self._rows.to_pandas(), copy=True)
 
     def to_polars(self) -> "polars.DataFrame":
         """A polars frame. The rows' labels, if they have any, are its first column."""
         pl = require("polars", "to_polars()")
         columns: dict[str, Any] = {}
-        if self._labels is not None:
-            name = self.index_name
-            while name in self._arrays:
+        for name, labels in self._rows.to_columns():
+            while name in self._arrays or name in columns:
                 name += "_"
-            columns[name] = pl.Series(self.rows, dtype=None if self._length else pl.String)
+            columns[name] = pl.Series(labels.tolist(), dtype=None if self._length else pl.String)
         for name, array in self._arrays.items():
             # polars would keep an object array as opaque objects, and share any other's memory.
             columns[name] = array.tolist() if array.dtype == object else array.copy()
         frame: polars.DataFrame = pl.DataFrame(columns, strict=False)
         return frame
-
-    @cached_property
-    def _row_index(self) -> Labels:
-        return Labels(self.rows, "row")
 
     @cached_property
     def _column_index(self) -> Labels:
@@ -143,9 +143,7 @@ class Table(Printable):
     def _row_position(self, key: Key) -> int:
         if not isinstance(key, str):
             return checked_position(key, self._length, "row")
-        if self._labels is None:
-            raise UnknownNameError(f"There is no row {key!r}: these rows have only positions.")
-        return self._row_index.position(key)
+        return self._rows.position(key)
 
     def _array(self, key: Any) -> NDArray[Any]:
         if not isinstance(key, str):
@@ -170,7 +168,7 @@ class Table(Printable):
 
     def _grid(self, rows: Sequence[int], names: Sequence[str]) -> Grid:
         """These rows of these columns, formatted."""
-        labels = [str(row if self._labels is None else self._labels[row]) for row in rows]
+        labels = self._rows.shown(rows)
         has_tests = not self._user_names and ("t" in self._arrays or "f" in self._arrays)
         starred = has_tests and "p" in names
         taken = np.asarray(rows, dtype=np.intp)

@@ -1,0 +1,110 @@
+"""What a table's rows are known by: names, the pandas index of input rows, or only positions."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from linmod.report.labels import Labels, UnknownNameError
+from linmod.report.optional import require
+
+if TYPE_CHECKING:
+    import pandas
+
+
+class Positions:
+    """Rows that are only counted."""
+
+    def __init__(self, count: int) -> None:
+        self.count = count
+
+    def labels(self) -> Sequence[object]:
+        return range(self.count)
+
+    def shown(self, rows: Sequence[int]) -> list[str]:
+        """The labels of some rows, as text."""
+        return list(map(str, rows))
+
+    def position(self, name: str) -> int:
+        raise UnknownNameError(f"There is no row {name!r}: these rows have only positions.")
+
+    def to_pandas(self) -> "pandas.Index | None":
+        return None
+
+    def to_columns(self) -> "list[tuple[str, NDArray[np.generic] | pandas.Index]]":
+        """The labels as named columns, for a format that has no index."""
+        return []
+
+
+class Names(Positions):
+    """Rows with a name each, such as coefficients."""
+
+    def __init__(self, names: Sequence[str], heading: str) -> None:
+        super().__init__(len(names))
+        self.names, self.heading = names, heading
+
+    def labels(self) -> Sequence[object]:
+        return list(self.names)
+
+    def shown(self, rows: Sequence[int]) -> list[str]:
+        return [str(self.names[row]) for row in rows]
+
+    @cached_property
+    def _lookup(self) -> Labels:
+        return Labels(self.names, "row")
+
+    def position(self, name: str) -> int:
+        return self._lookup.position(name)
+
+    def to_pandas(self) -> "pandas.Index":
+        return require("pandas", "to_pandas()").Index(self.labels(), name=self.heading)
+
+    def to_columns(self) -> "list[tuple[str, NDArray[np.generic] | pandas.Index]]":
+        return [(self.heading, np.fromiter(self.names, object, self.count))]
+
+
+class Indexed(Positions):
+    """The rows of a pandas frame. Only those on display are ever turned into text."""
+
+    def __init__(self, index: "pandas.Index") -> None:
+        super().__init__(len(index))
+        self.index = index.copy()  # it shares the labels, but not the names, which can be changed
+
+    @property
+    def _is_default(self) -> bool:
+        counted = require("pandas", "A pandas index").RangeIndex(self.count)
+        return self.index.names == [None] and self.index.equals(counted)
+
+    def labels(self) -> Sequence[object]:
+        return range(self.count) if self._is_default else list(self.index)
+
+    def shown(self, rows: Sequence[int]) -> list[str]:
+        taken = self.index.take(np.asarray(rows, dtype=np.intp))
+        # pandas writes a whole level at once, so that dates lose a time of day that all share.
+        levels = [taken.get_level_values(level).astype(str) for level in range(taken.nlevels)]
+        return [", ".join(map(str, parts)) for parts in zip(*levels, strict=True)]
+
+    def position(self, name: str) -> int:
+        found = np.arange(self.count)[self.index.get_loc(name)] if name in self.index else []
+        if np.size(found) != 1:
+            raise UnknownNameError(
+                f"{np.size(found):,} rows have the label {name!r}. Choose one by its position."
+            )
+        return int(np.ravel(found)[0])
+
+    def to_pandas(self) -> "pandas.Index":
+        return self.index.copy()
+
+    def to_columns(self) -> "list[tuple[str, NDArray[np.generic] | pandas.Index]]":
+        if self._is_default:
+            return []
+        unnamed = "index" if self.index.nlevels == 1 else "level_{}"  # as reset_index() has them
+        return [
+            (
+                unnamed.format(level) if name is None else str(name),
+                self.index.get_level_values(level),
+            )
+            for level, name in enumerate(self.index.names)
+        ]
