@@ -1,6 +1,7 @@
 """What holds for any formula. `fuzz.py` runs `check` too."""
 
 import pickle
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
@@ -12,7 +13,7 @@ from linmod.formula import Name, Text, parse_expression, parse_formula
 COLUMNS = ("y", "a", "b", "c d")
 ATOMS = ["a", "b", "x", "z", "`c d`", ".", "0", "1", "log(x)", "offset(z)", "(x > 0)"]
 OPERATORS = ["+", "-", "*", ":", "/", "%in%"]
-SCRAPS = [*ATOMS, *OPERATORS, *"()~^,=!<&|'\"`\\ \n2.e", "f(", "TRUE", "Inf", "::", "%%", "가"]
+SCRAPS = [*ATOMS, *OPERATORS, *"()[]~^,=!<&|'\"`\\ \n2.e", "f(", "TRUE", "Inf", "::", "%%", "가"]
 
 
 def check(text):
@@ -33,6 +34,11 @@ def check_printing(terms):
     assert (again.labels, again.intercept) == (terms.labels, terms.intercept)
     assert list(map(str, again.offsets)) == list(map(str, terms.offsets))
     assert str(again.response) == str(terms.response)
+    assert list(map(str, again.effects)) == list(map(str, terms.effects))
+    assert len(again.instrumented) == len(terms.instrumented)
+    assert replace(again, terms=again.instruments).labels == (
+        replace(terms, terms=terms.instruments).labels
+    )
 
 
 def combined(atoms, operators, *wrappers):
@@ -64,6 +70,18 @@ def test_a_model_and_its_selections_survive_printing(right, data):
     terms = parse_formula(f"y ~ {right}").expand(COLUMNS)
     check_printing(terms)
     check_printing(terms.select([i for i in range(len(terms.terms)) if data.draw(st.booleans())]))
+
+
+@settings(max_examples=200)
+@given(
+    models,
+    st.sampled_from(["", "| g", "| g^h + k[t, log(u)] + h[[t]]", "| (t > 0) + g:`c d` - g"]),
+    combined(["e", "f", "a"], ["+", ":", "*"], "({})"),
+    combined(["v", "w", "b"], ["+", ":", "*"], "({})"),
+)
+def test_effects_and_instruments_survive_printing(right, effects, instrumented, instruments):
+    check(f"y ~ {right} {effects}")
+    check(f"y ~ {right} {effects} | {instrumented} ~ {instruments}")
 
 
 @settings(max_examples=300)

@@ -1,6 +1,7 @@
 """R's formula language, from text to terms. Nothing here sees data or runs code."""
 
 from .coding import full_coding
+from .effects import Effect
 from .formula import Formula, parse_formula
 from .literals import format_number, quote_name
 from .parser import parse_expression
@@ -12,6 +13,7 @@ from .update import update_formula
 __all__ = [
     "Binary",
     "Call",
+    "Effect",
     "Expr",
     "Formula",
     "Group",

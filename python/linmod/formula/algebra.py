@@ -6,8 +6,9 @@ from typing import TypeGuard
 from linmod.errors import FormulaError
 
 from .parser import check_depth
+from .parts import INSTRUMENTS_EXAMPLE, Parts, check_effects
 from .syntax import Binary, Call, Expr, Group, Logical, Name, Number, Text, Unary, column_names
-from .terms import Terms
+from .terms import Term, Terms
 from .tokens import MAX_CHARACTERS, MAX_TOKENS, error_at, tokenize
 
 MAX_TERMS = 10_000
@@ -23,9 +24,12 @@ _Term = frozenset[int]
 _Sum = dict[_Term, None]
 
 
-def expand(text: str, response: Expr | None, right: Expr, columns: Sequence[str]) -> Terms:
-    """The terms of `response ~ right`, where a dot stands for the rest of `columns`."""
-    algebra = _Algebra(text, response, columns)
+def expand(parts: Parts, columns: Sequence[str]) -> Terms:
+    """The terms of a formula, where a dot stands for the rest of `columns`."""
+    text, response, right = parts.text, parts.response, parts.regressors
+    check_effects(parts)
+    taken = parts.columns_beside_regressors()
+    algebra = _Algebra(text, response, [column for column in columns if column not in taken])
     found = list(algebra.terms(right, adding=True))
     variables, warnings = algebra.variables, algebra.warnings
 
@@ -44,16 +48,25 @@ def expand(text: str, response: Expr | None, right: Expr, columns: Sequence[str]
     if any(len(term) > 1 and not offsets.keys().isdisjoint(term) for term in found):
         warnings.append("An offset cannot be in an interaction. Such terms are dropped, as in R.")
 
-    used = {old: new for new, old in enumerate(sorted(frozenset().union(*kept)))}
+    instrumented, instruments = _two_stages(algebra, parts, kept)
+    members = frozenset().union(*kept, *instrumented, *instruments)
+    used = {old: new for new, old in enumerate(sorted(members))}
+
+    def renumbered(terms: list[_Term]) -> tuple[Term, ...]:
+        return tuple(tuple(sorted([used[i] for i in term])) for term in terms)
+
     terms = Terms(
         text=text,
         response=response,
         variables=tuple(variables[i] for i in used),
-        terms=tuple(tuple(sorted([used[i] for i in term])) for term in kept),
-        intercept=algebra.intercept,
+        terms=renumbered(kept + instrumented),
+        intercept=algebra.intercept or bool(parts.effects),
         offsets=tuple(offsets.values()),
         removed=tuple(v for i, v in algebra.written.items() if i not in used and i not in offsets),
         warnings=tuple(dict.fromkeys(warnings)),
+        effects=parts.effects,
+        instrumented=renumbered(instrumented),
+        instruments=renumbered(instruments),
     )
     if not _can_be_read_back(terms):
         message = "Written out term by term, this formula is too long. Use fewer interactions."
@@ -61,10 +74,46 @@ def expand(text: str, response: Expr | None, right: Expr, columns: Sequence[str]
     return terms
 
 
+def _two_stages(
+    algebra: "_Algebra", parts: Parts, exogenous: list[_Term]
+) -> tuple[list[_Term], list[_Term]]:
+    """The instrumented terms, and the instruments that are not among the regressors."""
+    if parts.instrumented is None or parts.instruments is None:
+        return [], []
+
+    def side(node: Expr, barred: list[_Term]) -> list[_Term]:
+        if "." in column_names(node):
+            raise error_at(parts.text, node.span, "A dot cannot stand here. Name each column.")
+        intercept, algebra.intercept = algebra.intercept, True
+        terms = sorted(algebra.terms(node, adding=True), key=len)
+        if not algebra.intercept or any(_is_offset(algebra.variables[i]) for t in terms for i in t):
+            message = "The intercept and offsets are set before the first |, for both stages."
+            raise error_at(parts.text, node.span, message)
+        algebra.intercept = intercept
+        for term in set(barred).intersection(terms):
+            label = ":".join(str(algebra.variables[i]) for i in sorted(term))
+            message = f"{label} can be in only one part. Write {INSTRUMENTS_EXAMPLE}."
+            raise error_at(parts.text, node.span, message)
+        return terms
+
+    response = [] if parts.response is None else [frozenset({0})]
+    instrumented = side(parts.instrumented, response + exogenous)
+    # Each exogenous regressor is its own instrument, whether or not it is listed again.
+    own = set(exogenous)
+    instruments = [t for t in side(parts.instruments, response + instrumented) if t not in own]
+    if not instrumented:
+        message = f"Nothing is instrumented. Write {INSTRUMENTS_EXAMPLE}."
+        raise error_at(parts.text, parts.instrumented.span, message)
+    if not instruments:
+        message = "There must be at least one instrument that is not among the regressors."
+        raise error_at(parts.text, parts.instruments.span, message)
+    return instrumented, instruments
+
+
 def _can_be_read_back(terms: Terms) -> bool:
     """Whether `terms.formula` is within the parser's limits, as a refit needs it to be."""
     lengths = [len(str(variable)) + 1 for variable in terms.variables]
-    least = sum(lengths[i] for term in terms.terms for i in term)
+    least = sum(lengths[i] for term in terms.terms + terms.instruments for i in term)
     # Brackets, spaces and a cancelled first term cannot make it ten times as long.
     if 10 * (least + len(terms.text)) < MAX_TOKENS:
         return True
@@ -91,10 +140,9 @@ class _Algebra:
         self.dot: _Sum | None = None
         if response is not None:
             self.check(response)
-            if _is_offset(response) or not (taken := set(column_names(response))):
+            if _is_offset(response) or not column_names(response):
                 raise error_at(text, response.span, "The response must be made from a column.")
             self.number(response)
-            self.columns = [column for column in columns if column not in taken]
 
     def number(self, variable: Expr) -> int:
         index = self.index.setdefault(str(variable), len(self.variables))
@@ -221,8 +269,8 @@ def _not_a_term(node: Expr) -> str | None:
         return f"Text is not a term. To name a column, write {Name(node.value[:80])}."
     if isinstance(node, Binary) and node.op == "|":
         return (
-            "Random effects and groups written with | are not supported. Add the group as a "
-            "term, factor(g), or fit each group with lm_by(). For 'or', write I(a | b)."
+            f"Random effects are not supported. For a fixed effect of each {node.right}, write "
+            f"'y ~ x | {node.right}', or fit each group with lm_by(). For 'or', write I(a | b)."
         )
     if _is_offset(node) and (len(node.args) != 1 or node.keywords):
         return "offset() takes one argument, as in offset(log(n))."

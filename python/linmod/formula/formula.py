@@ -1,11 +1,11 @@
 """A parsed formula, which gives its terms once the data's columns are known."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import Any
 
 from .algebra import expand
-from .parser import parse_sides, require_text
+from .parser import require_text
+from .parts import parse_parts
 from .syntax import column_names
 from .terms import Terms
 
@@ -13,20 +13,22 @@ _KEPT_EXPANSIONS = 8
 
 
 class Formula:
-    """The text of a formula and its two sides. Make one with `parse_formula`."""
+    """The text of a formula and its parts. Make one with `parse_formula`."""
 
-    __slots__ = ("_by_columns", "_right", "_terms", "has_dot", "response", "text")
+    __slots__ = ("_by_columns", "_parts", "_terms", "has_dot", "response", "text")
 
     def __init__(self, text: str) -> None:
         self.text = text
-        self.response, self._right = parse_sides(text)
-        sides = [side for side in (self.response, self._right) if side is not None]
-        self.has_dot = "." in text and any("." in column_names(side) for side in sides)
-        self._terms = None if self.has_dot else expand(text, self.response, self._right, ())
+        self._parts = parts = parse_parts(text)
+        self.response = parts.response
+        self.has_dot = "." in text and (
+            "." in column_names(parts.regressors) or "." in parts.columns_beside_regressors()
+        )
+        self._terms = None if self.has_dot else expand(parts, ())
         self._by_columns: dict[tuple[str, ...], Terms] = {}
 
     def expand(self, columns: Sequence[str] = ()) -> Terms:
-        """The terms, where a dot is each of `columns` that the response does not name."""
+        """The terms, where a dot is each of `columns` that no other part names."""
         if self._terms is not None:
             return self._terms
         key = tuple(columns)
@@ -34,13 +36,13 @@ class Formula:
         if terms is None:
             if len(self._by_columns) >= _KEPT_EXPANSIONS:
                 self._by_columns.clear()
-            terms = self._by_columns[key] = expand(self.text, self.response, self._right, key)
+            terms = self._by_columns[key] = expand(self._parts, key)
         return terms
 
     def __repr__(self) -> str:
         return f"Formula({self.text!r})"
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[Callable[[str], "Formula"], tuple[str]]:
         return parse_formula, (self.text,)
 
 

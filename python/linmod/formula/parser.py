@@ -15,11 +15,12 @@ _PYTHON_UNARY = dict.fromkeys("+-~", UNARY["-"])
 _COMPARISON = BINARY["=="]
 _WORDS = {"and": "&", "or": "|", "not": "!", "in": "%in%", "if": "ifelse(test, yes, no)"}
 _EXAMPLE = "Write it as 'y ~ x + z'."
+_NO_INDEXING = "A formula has no indexing or lists. Name a column alone, and write c(1, 2)."
 
 
 def parse_expression(text: str) -> Expr:
     """One expression, such as `log(x + 1)`."""
-    parser = _Parser(text)
+    parser = Parser(text)
     expr = parser.expression()
     parser.finish()
     check_depth(text, expr)
@@ -31,16 +32,8 @@ def parse_sides(text: str, is_python: bool = False) -> tuple[Expr | None, Expr]:
 
     Python's spellings give R's nodes: `[1, 2]` is `c(1, 2)`, `a % b` is `a %% b`, `~a` is `!a`.
     """
-    parser = _Parser(text, is_python)
-    if not text.strip():
-        raise parser.error(f"The formula is empty. {_EXAMPLE}")
-    left = None if parser.at("~") else parser.expression()
-    if parser.next.kind == "end" or parser.at("="):
-        raise parser.error(f"A formula needs a ~ after the response. {_EXAMPLE}")
-    if not parser.at("~"):
-        raise parser.unexpected()
-    parser.take()
-    right = parser.expression()
+    parser = Parser(text, is_python)
+    left, right = parser.response(), parser.expression()
     if parser.at("~"):
         raise parser.error("A formula has only one ~.")
     parser.finish()
@@ -67,10 +60,12 @@ def check_depth(text: str, expr: Expr) -> None:
         raise error_at(text, expr.span, message)
 
 
-class _Parser:
+class Parser:
+    """A place in a formula's tokens, from which expressions are read."""
+
     def __init__(self, text: str, is_python: bool = False) -> None:
         require_text(text)
-        self.text = text
+        self.text, self.is_python = text, is_python
         self.binary: Mapping[str, float] = _PYTHON_BINARY if is_python else BINARY
         self.unary = _PYTHON_UNARY if is_python else UNARY
         self.waiting = tokenize(text, is_python)[::-1]
@@ -86,6 +81,18 @@ class _Parser:
     def finish(self) -> None:
         if self.next.kind != "end":
             raise self.unexpected()
+
+    def response(self) -> Expr | None:
+        """What stands before the first ~, which is taken too."""
+        if not self.text.strip():
+            raise self.error(f"The formula is empty. {_EXAMPLE}")
+        left = None if self.at("~") else self.expression()
+        if self.next.kind == "end" or self.at("="):
+            raise self.error(f"A formula needs a ~ after the response. {_EXAMPLE}")
+        if not self.at("~"):
+            raise self.unexpected()
+        self.take()
+        return left
 
     def expression(self, above: float = 0, depth: int = 0) -> Expr:
         """An expression whose operators all have a precedence over `above`."""
@@ -106,6 +113,8 @@ class _Parser:
             raise self.error("The formula ends where a term or a value should follow.")
         if kind == "sign" and value not in ("(", "[", *self.unary):
             raise self.error(f"A term or a value is missing before this {value!r}.")
+        if self.at("[") and not self.is_python:
+            raise self.error(_NO_INDEXING)
         token = self.take()
         if kind == "number":
             return Number(self.number(token), span)
@@ -176,13 +185,16 @@ class _Parser:
         if self.at(")") or self.at("]"):
             return self.error("This bracket was never opened.")
         if self.at("["):
-            return self.error("A formula has no indexing. Name a column alone.")
+            return self.error(_NO_INDEXING)
         if self.at(","):
             return self.error("Terms are joined by +, not by commas.")
         if self.at("="):
             return self.error("A single = only names an argument. Write == to compare.")
         if self.at("~"):
-            return self.error("A ~ belongs only between the response and the terms.")
+            return self.error(
+                "A ~ belongs only between the response and the terms, or before instruments, "
+                "with no brackets around them: 'y ~ x | e ~ z'."
+            )
         if kind == "name" and value.startswith(".") and last.span[1] == span[0]:
             return self.error("A formula has no attribute access: write mean(x), not (x).mean().")
         message = "An operator such as + is missing here."

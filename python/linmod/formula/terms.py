@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby, pairwise
 
-from .syntax import Binary, Expr, Unary
+from .effects import Effect, as_operand
+from .syntax import Expr
 
 Term = tuple[int, ...]
 
@@ -18,11 +19,19 @@ class Terms:
     text: str = field(compare=False)  # the source, which the nodes' spans point into
     response: Expr | None
     variables: tuple[Expr, ...]  # in the order in which a label names them
-    terms: tuple[Term, ...]  # ascending indices into `variables`; lower degrees first
+    terms: tuple[Term, ...]  # ascending indices into `variables`; by degree, the instrumented last
     intercept: bool
     offsets: tuple[Expr, ...] = ()
     removed: tuple[Expr, ...] = field(default=(), compare=False)  # written, but in no term
     warnings: tuple[str, ...] = field(default=(), compare=False)
+    effects: tuple[Effect, ...] = ()  # absorbed; they stand in for the intercept
+    instrumented: tuple[Term, ...] = ()  # the last of `terms`
+    instruments: tuple[Term, ...] = ()  # those that are not among `terms`
+
+    @property
+    def exogenous(self) -> tuple[Term, ...]:
+        """The terms that are not instrumented."""
+        return self.terms[: len(self.terms) - len(self.instrumented)]
 
     @cached_property
     def labels(self) -> tuple[str, ...]:
@@ -38,28 +47,40 @@ class Terms:
         `b + a:b` would come back as `b:a`. It is written `a:b + b`. Where no order of the terms
         will do, the formula starts by naming variables to no other effect: `a:b - a:b + ...`.
         """
-        if not _flipped(self.terms):
+        every = self.terms + self.instruments
+        if not _flipped(every):
             return self.write(self.terms)
-        reordered = _interleave(self.terms)
-        if not _flipped(reordered):
+        reordered = (*_interleave(self.exogenous), *self.instrumented)
+        if not _flipped(reordered + self.instruments):
             return self.write(reordered)
-        last = max(_flipped(self.terms))
-        lead = {i for term in self.terms if len(term) > 1 for i in term if i <= last}
+        last = max(_flipped(every))
+        lead = {i for term in every if len(term) > 1 for i in term if i <= last}
         return self.write(self.terms, tuple(sorted(lead)))
 
     def select(self, indices: Sequence[int]) -> "Terms":
         """The model with only these terms. The variables keep their indices."""
-        return replace(self, terms=tuple(self.terms[i] for i in sorted(set(indices))))
+        terms = tuple(self.terms[i] for i in sorted(set(indices)))
+        instrumented = tuple(term for term in self.instrumented if term in terms)
+        instruments = self.instruments if instrumented else ()
+        return replace(self, terms=terms, instrumented=instrumented, instruments=instruments)
 
     def write(self, terms: Iterable[Term], lead: Term = ()) -> str:
         """A formula with `terms` in the order given, after a `lead` that cancels itself."""
-        # x > 0 is a variable, but needs its brackets back to stay one.
-        names = [f"({v})" if isinstance(v, Binary | Unary) else str(v) for v in self.variables]
-        parts = [":".join([names[i] for i in term]) for term in terms]
+        names = [as_operand(variable) for variable in self.variables]
+
+        def written(terms: Iterable[Term]) -> list[str]:
+            return [":".join([names[i] for i in term]) for term in terms]
+
+        terms = list(terms)
+        summands = written(term for term in terms if term not in self.instrumented)
         if lead:
-            parts.insert(0, " - ".join([":".join([names[i] for i in lead])] * 2))
-        parts += [f"offset({offset})" for offset in self.offsets]
-        right = " + ".join(parts or ["1"]) + ("" if self.intercept else " - 1")
+            summands.insert(0, " - ".join(written([lead, lead])))
+        summands += [f"offset({offset})" for offset in self.offsets]
+        right = " + ".join(summands or ["1"]) + ("" if self.intercept else " - 1")
+        if self.effects:
+            right += " | " + " + ".join(map(str, self.effects))
+        if instrumented := written(term for term in terms if term in self.instrumented):
+            right += f" | {' + '.join(instrumented)} ~ {' + '.join(written(self.instruments))}"
         return f"~ {right}" if self.response is None else f"{self.response} ~ {right}"
 
 

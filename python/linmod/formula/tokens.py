@@ -28,7 +28,7 @@ _TOKEN = re.compile(
       (?P<number> (?> 0[xX][0-9a-fA-F]+ | (?:[0-9]+\.?[0-9]*|\.[0-9]+) (?:[eE][-+]?[0-9]+)? )
                   L? (?!{_LETTER}) )
     | (?P<name>   {_LETTER}++ (?: :::? {_LETTER}++ (?=\s*\() )? )
-    | (?P<sign>   \*\* | [=!<>]= | %in% | %/% | %% | [-+*/^:~(),=<>!] | &(?!&) | \|(?!\|) )
+    | (?P<sign>   \*\* | [=!<>]= | %in% | %/% | %% | [-+*/^:~(),=<>!\[\]] | &(?!&) | \|(?!\|) )
     | (?P<quoted> `(?:[^`\\]|\\.)*+` )
     | (?P<text>   "(?:[^"\\]|\\.)*+" | '(?:[^'\\]|\\.)*+' )
     | (?P<other>  \S )
@@ -36,8 +36,8 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 # Python's own signs come first, and each is read as the R sign that means the same.
-_PYTHON_TOKEN = re.compile(rf"(?P<python> // | [%^\[\]] ) | {_TOKEN.pattern}", _TOKEN.flags)
-_FROM_PYTHON = {"//": "%/%", "%": "%%", "[": "[", "]": "]"}
+_PYTHON_TOKEN = re.compile(rf"(?P<python> // | [%^] ) | {_TOKEN.pattern}", _TOKEN.flags)
+_FROM_PYTHON = {"//": "%/%", "%": "%%"}
 _BACK_QUOTE = "If it is part of a column's name, put the name in back-quotes: `like this`."
 _ADVICE = {
     "`": "This back-quote is never closed.",
@@ -46,11 +46,10 @@ _ADVICE = {
     "−–—": "This dash is not a minus sign. Write - instead.",
     "∼˜～": "This only looks like a tilde. Write ~ instead.",
     "×": "This is not an operator. Write * instead.",
-    "[]": "A formula has no indexing or lists. Name a column alone, and write a list as c(1, 2).",
     "$": "A formula takes its columns from the data: write x, not data$x. " + _BACK_QUOTE,
     "%": "The operators written with % are %in%, %% and %/%. " + _BACK_QUOTE,
     "&": "Write a single & for 'and'.",
-    "|": "Write a single | for 'or'. Random effects are not supported.",
+    "|": "Write a single | for 'or'. Random effects are not supported; 'y ~ x | g' absorbs g.",
 }
 
 
@@ -86,6 +85,20 @@ def tokenize(text: str, is_python: bool = False) -> list[Token]:
             raise _too_long(text, span[0])
     end = len(text.rstrip())
     return [*tokens, Token("end", "", (end, end))]
+
+
+def split_at(sign: str, tokens: list[Token]) -> list[list[Token]]:
+    """The runs of tokens between those signs that are outside all brackets."""
+    runs: list[list[Token]] = [[]]
+    depth = 0
+    for token in tokens:
+        if token.kind == "sign":
+            depth += (token.value in ("(", "[")) - (token.value in (")", "]"))
+            if token.value == sign and depth == 0:
+                runs.append([])
+                continue
+        runs[-1].append(token)
+    return runs
 
 
 def _check_name(text: str, word: str, span: Span) -> None:
