@@ -1,19 +1,23 @@
 //! Columns of polars, pyarrow and pandas, borrowed through the Arrow C stream.
 
+use std::fmt::{Display, Write};
+
 use arrow_array::cast::AsArray;
 use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema, from_ffi_and_data_type};
 use arrow_array::ffi_stream::FFI_ArrowArrayStream;
 use arrow_array::{Array, ArrayRef, make_array, types};
 use arrow_schema::DataType;
 use ndarray::aview1;
+use numpy::PyArray2;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 
+use super::columns::outputs;
 use super::errors::invalid;
 use crate::{Bits, Column, Missing, Values};
 
-/// A column of numbers, booleans or text, which keeps its buffers alive.
+/// A column of numbers, decimals, booleans, text or bytes, which keeps its buffers alive.
 #[pyclass(frozen, module = "linmod._core")]
 pub struct ArrowColumn {
     pub data_type: DataType,
@@ -56,8 +60,19 @@ impl ArrowColumn {
     }
 
     #[getter]
-    fn holds_long_integers(&self) -> bool {
-        matches!(self.data_type, DataType::Int64 | DataType::UInt64)
+    fn holds_integers(&self) -> bool {
+        self.data_type.is_integer()
+    }
+
+    /// A column of decimals as one row of the nearest floats, with NaN where it is missing.
+    fn rounded_decimals<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        outputs(py, (1, self.__len__()), |mut rows| {
+            let mut rest = rows.remove(0);
+            self.chunks.iter().try_for_each(|chunk| {
+                let out = rest.split_off_mut(..chunk.len()).expect("the chunks fill the row");
+                py.detach(|| round_decimals(chunk, out))
+            })
+        })
     }
 
     fn __len__(&self) -> usize {
@@ -106,4 +121,52 @@ fn values(chunk: &ArrayRef) -> PyResult<Values<'_>> {
         }
         _ => return Err(invalid("an Arrow column does not hold numbers")),
     })
+}
+
+fn round_decimals(chunk: &ArrayRef, out: &mut [f64]) -> PyResult<()> {
+    macro_rules! round {
+        ($type:ident, $scale:expr, $small:expr) => {{
+            let mut text = String::new();
+            for (out, digits) in out.iter_mut().zip(chunk.as_primitive::<types::$type>()) {
+                *out = digits.map_or(f64::NAN, |x| nearest(x, $small(x), $scale, &mut text));
+            }
+        }};
+    }
+    match *chunk.data_type() {
+        DataType::Decimal32(_, scale) => round!(Decimal32Type, scale, |x| Some(i128::from(x))),
+        DataType::Decimal64(_, scale) => round!(Decimal64Type, scale, |x| Some(i128::from(x))),
+        DataType::Decimal128(_, scale) => round!(Decimal128Type, scale, Some),
+        DataType::Decimal256(_, scale) => round!(Decimal256Type, scale, Wide::to_i128),
+        _ => return Err(invalid("an Arrow column does not hold decimals")),
+    }
+    Ok(())
+}
+
+type Wide = <types::Decimal256Type as types::ArrowPrimitiveType>::Native;
+
+/// `digits / 10^scale`, correctly rounded; Arrow's own cast rounds twice.
+/// `small` is `digits`, if that fits, and `text` is scratch.
+fn nearest(digits: impl Display, small: Option<i128>, scale: i8, text: &mut String) -> f64 {
+    if let Some(value) = small.and_then(|digits| from_exact_operands(digits, scale)) {
+        return value;
+    }
+    text.clear();
+    write!(text, "{digits}e{}", -i32::from(scale)).expect("a string takes any text");
+    text.parse().expect("an integer with an exponent is a number")
+}
+
+/// A division of two exact operands rounds only once.
+#[inline(always)]
+fn from_exact_operands(digits: i128, scale: i8) -> Option<f64> {
+    const POWERS_OF_TEN: [f64; 23] = {
+        let (mut powers, mut at) = ([1.0; 23], 1);
+        while at < powers.len() {
+            powers[at] = 10.0 * powers[at - 1];
+            at += 1;
+        }
+        powers
+    };
+    let (digits, power) = (i64::try_from(digits).ok()?, POWERS_OF_TEN.get(scale as usize)?);
+    let significant = digits.unsigned_abs().checked_shr(digits.trailing_zeros()).unwrap_or(0);
+    (significant < 1 << f64::MANTISSA_DIGITS).then(|| digits as f64 / power)
 }

@@ -4,13 +4,15 @@ use std::hash::Hash;
 use std::ops::Range;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Int64Type, UInt64Type};
-use arrow_array::{Array, ArrayRef, GenericStringArray, OffsetSizeTrait, StringViewArray};
+use arrow_array::types::{self};
+use arrow_array::{
+    Array, ArrayAccessor, ArrayRef, GenericStringArray, OffsetSizeTrait, StringViewArray,
+};
 use arrow_schema::DataType;
 use numpy::{PyArray1, PyArray2, PyArrayMethods};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyFloat, PyString};
+use pyo3::types::{PyBytes, PyFloat, PyInt, PyString};
 
 use super::arrow::ArrowColumn;
 use super::columns::view;
@@ -60,8 +62,9 @@ impl<'a> Text<'a> {
 }
 
 /// Codes a column in order of first appearance, with -1 where it is missing, and returns the
-/// distinct values too. `values` is an Arrow column of text or 64-bit integers, or a NumPy array
-/// of `int64`, of `float64`, of objects, or of fixed-width text as a matrix of bytes.
+/// distinct values too. `values` is an Arrow column of text, bytes, integers or decimals, or a
+/// NumPy array of `int64`, of `float64`, of objects, or of fixed-width text as a matrix of bytes.
+/// Decimals come back as their digits, without the scale.
 ///
 /// Returns `None` for objects other than text, NaN and the objects in `missing`.
 #[pyfunction]
@@ -131,22 +134,44 @@ fn encode_arrow<'py>(py: Python<'py>, column: &ArrowColumn) -> PyResult<Encoded<
         }};
     }
     let text = |key: Text| key.to_python(py);
+    let bytes = |key| Ok(PyBytes::new(py, key).into_any());
+    macro_rules! integers {
+        ($type:ident) => {
+            integers!($type, |key| key.into_bound_py_any(py))
+        };
+        ($type:ident, $to_python:expr) => {
+            keyed!(ArrayRef::as_primitive::<types::$type>, value, $to_python)
+        };
+    }
     match column.data_type {
         DataType::Utf8View => keyed!(ArrayRef::as_string_view, viewed_text, text),
         DataType::Utf8 => keyed!(ArrayRef::as_string::<i32>, offset_text, text),
         DataType::LargeUtf8 => keyed!(ArrayRef::as_string::<i64>, offset_text, text),
-        DataType::Int64 => {
-            keyed!(ArrayRef::as_primitive::<Int64Type>, arrow_array::Int64Array::value, |key| key
-                .into_bound_py_any(py))
+        DataType::BinaryView => keyed!(ArrayRef::as_binary_view, value, bytes),
+        DataType::Binary => keyed!(ArrayRef::as_binary::<i32>, value, bytes),
+        DataType::LargeBinary => keyed!(ArrayRef::as_binary::<i64>, value, bytes),
+        DataType::FixedSizeBinary(_) => keyed!(ArrayRef::as_fixed_size_binary, value, bytes),
+        DataType::Int8 => integers!(Int8Type),
+        DataType::Int16 => integers!(Int16Type),
+        DataType::Int32 => integers!(Int32Type),
+        DataType::Int64 => integers!(Int64Type),
+        DataType::UInt8 => integers!(UInt8Type),
+        DataType::UInt16 => integers!(UInt16Type),
+        DataType::UInt32 => integers!(UInt32Type),
+        DataType::UInt64 => integers!(UInt64Type),
+        DataType::Decimal32(..) => integers!(Decimal32Type),
+        DataType::Decimal64(..) => integers!(Decimal64Type),
+        DataType::Decimal128(..) => integers!(Decimal128Type),
+        DataType::Decimal256(..) => {
+            integers!(Decimal256Type, |key| py.get_type::<PyInt>().call1((key.to_string(),)))
         }
-        DataType::UInt64 => {
-            keyed!(ArrayRef::as_primitive::<UInt64Type>, arrow_array::UInt64Array::value, |key| key
-                .into_bound_py_any(py))
-        }
-        _ => {
-            Err(PyErr::new::<pyo3::exceptions::PyTypeError, _>("expected text or 64-bit integers"))
-        }
+        _ => Err(invalid("an Arrow column does not hold text, bytes, integers or decimals")),
     }
+}
+
+#[inline(always)]
+fn value<A: ArrayAccessor>(array: A, row: usize) -> A::Item {
+    array.value(row)
 }
 
 #[inline(always)]

@@ -1,44 +1,34 @@
 """The two kinds of column: numbers, and labels held as codes."""
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from linmod import _core
-from linmod.formula import format_number
 
-Floats: TypeAlias = NDArray[np.float64]
+from .levels import level_name, numeric_levels
+from .types import Buffer, Codes, CoreInput, Floats, Indices, Mask
+
 Kind: TypeAlias = Literal["number", "logical", "date", "duration", "text", "category"]
+ShortFloat: TypeAlias = type[np.float32] | type[np.float16]
 
 MICROSECONDS_PER_DAY = 86_400e6
-
-
-def level_name(value: object) -> str:
-    """A level as R would name it. Equal numbers get one name, whatever their type."""
-    if isinstance(value, str):
-        return str(value)
-    if isinstance(value, bool | np.bool_):
-        return "TRUE" if value else "FALSE"
-    if isinstance(value, int | float | np.integer | np.floating):
-        is_long_integer = 1e15 <= abs(float(value)) <= 2**64 and value == int(value)
-        return str(int(value)) if is_long_integer else format_number(float(value))
-    return str(value).removesuffix(" 00:00:00")
 
 
 class Labels:
     """A code for each row, which indexes `values`. Any other code is missing."""
 
-    def __init__(self, codes: Any, values: list[Any], kind: Kind = "text") -> None:
-        self.codes = codes  # an integer array or Arrow column
+    def __init__(self, codes: Buffer, values: list[Any], kind: Kind = "text") -> None:
+        self.codes: Any = codes
         self.length = len(codes)
         self.values = values
         self.kind = kind
 
     @classmethod
-    def encode(cls, values: Any, kind: Kind = "text") -> "Labels":
+    def encode(cls, values: Buffer, kind: Kind = "text") -> "Labels":
         """The labels of anything that the core's `encode` takes."""
         encoded = _core.encode(values)
         assert encoded is not None, "only arrays of objects are ever declined"
@@ -52,11 +42,11 @@ class Labels:
         """The name of each code."""
         return self.values if self.kind == "text" else [level_name(v) for v in self.values]
 
-    def used(self, keep: NDArray[np.bool_]) -> NDArray[np.intp]:
+    def used(self, keep: Mask) -> NDArray[np.intp]:
         """The codes that some rows hold."""
         return np.flatnonzero(np.bincount(self.code_array()[keep] + 1)[1:])
 
-    def levels(self, keep: NDArray[np.bool_] | None = None) -> list[str]:
+    def levels(self, keep: Mask | None = None) -> list[str]:
         """The names in order: as declared for a category, and otherwise sorted by value."""
         order = range(len(self.values)) if keep is None else self.used(keep).tolist()
         if self.kind != "category":
@@ -64,16 +54,20 @@ class Labels:
         names = self.names
         return list(dict.fromkeys([names[code] for code in order]))
 
-    def recoded(self, table: Sequence[float] | Floats) -> tuple[Any, None, Floats]:
+    def recoded(self, table: Sequence[float] | Floats) -> CoreInput:
         """An input for the core that reads each code as its entry in `table`."""
         return self.codes, None, np.asarray(table, dtype=np.float64)
 
-    def code_array(self) -> NDArray[np.int32]:
+    def with_values(self, values: Sequence[object], kind: Kind | None = None) -> "Labels":
+        """The same rows, with another value for each code."""
+        return Labels(self.codes, list(values), kind or self.kind)
+
+    def code_array(self) -> Codes:
         """The codes, with -1 where they are missing."""
         return self._code_array
 
     @cached_property
-    def _code_array(self) -> NDArray[np.int32]:
+    def _code_array(self) -> Codes:
         if isinstance(self.codes, np.ndarray):
             return self.codes.astype(np.int32, copy=False)
         return np.nan_to_num(Numbers(self.codes, len(self)).floats(), nan=-1).astype(np.int32)
@@ -81,7 +75,7 @@ class Labels:
     def labels(self) -> "Labels":
         return self
 
-    def take(self, rows: NDArray[np.integer[Any]]) -> "Labels":
+    def take(self, rows: Indices) -> "Labels":
         """Some of the rows, with only the values that they hold."""
         codes = self.code_array()[rows]
         used = np.unique(codes[codes >= 0])
@@ -90,14 +84,28 @@ class Labels:
 
 
 class Numbers:
-    """Numbers, truth values, or dates and durations in microseconds. NaN is missing."""
+    """Numbers, truth values, or dates and durations in microseconds. NaN is missing.
 
-    __slots__ = ("_labels", "kind", "length", "source")
+    Where floats would merge values that differ, as long ids do, `exact` gives the levels.
+    `short` is the type that the user's values had, if it was a float of under 64 bits.
+    """
 
-    def __init__(self, source: Any, length: int, kind: Kind = "number") -> None:
-        self.source = source  # an input for the core
+    __slots__ = ("_exact", "_labels", "kind", "length", "short", "source")
+    _labels: Labels
+
+    def __init__(
+        self,
+        source: CoreInput,
+        length: int,
+        kind: Kind = "number",
+        exact: Callable[[], Labels] | None = None,
+        short: ShortFloat | None = None,
+    ) -> None:
+        self.source: Any = source
         self.length = length
         self.kind = kind
+        self.short = short
+        self._exact = exact
 
     def __len__(self) -> int:
         return self.length
@@ -109,39 +117,71 @@ class Numbers:
         values: Floats = _core.evaluate([None], 0, [self.source], self.length)[0]
         return values
 
+    def beside(self, constants: Sequence[float]) -> CoreInput:
+        """The values, to compare with some constants: a float32 0.1 is not above 0.1, but equal."""
+        if self.short is None:
+            return self.source
+        values = self.floats()  # a copy, since the source is shorter
+        with np.errstate(over="ignore"):
+            stored = np.array(constants).astype(self.short).astype(np.float64)
+        for constant, rounded in zip(constants, stored, strict=True):
+            if np.isfinite(rounded) and rounded:
+                values[values == rounded] = constant
+        return values
+
     def labels(self) -> Labels:
         """The distinct values as levels."""
         if not hasattr(self, "_labels"):
-            self._labels = self._encode()
+            self._labels = self._exact() if self._exact else self._encode()
         return self._labels
 
     def _encode(self) -> Labels:
         values, mask = self.source[:2] if isinstance(self.source, tuple) else (self.source, None)
         # Integers are compared as integers, since ids can pass 2**53.
         if isinstance(values, np.ndarray) and values.dtype.kind in "iu":
-            labels = Labels.encode(values.astype(np.int64, copy=False), self.kind)
+            present = slice(None) if mask is None else mask == 0
+            labels = Labels.encode(values[present].astype(np.int64, copy=False), self.kind)
             if values.dtype == np.uint64:
                 labels.values = [value % 2**64 for value in labels.values]
             if mask is not None:
-                labels.codes[mask.view(bool)] = -1
-        elif isinstance(values, _core.ArrowColumn) and values.holds_long_integers:
+                labels = spread_out(labels, mask == 0)
+        elif isinstance(values, _core.ArrowColumn) and values.holds_integers:
             labels = Labels.encode(values, self.kind)
         else:
             labels = Labels.encode(self.floats(), self.kind)
+        if self.short is not None:
+            return labels.with_values(numeric_levels(map(self.short, labels.values)))
         if self.kind == "logical":
-            labels.values = [bool(value) for value in labels.values]
-        elif self.kind != "number":
+            return labels.with_values(list(map(bool, labels.values)))
+        if self.kind != "number":
             unit = "datetime64[us]" if self.kind == "date" else "timedelta64[us]"
-            labels.values = np.array(labels.values).astype(np.int64).view(unit).tolist()
+            return labels.with_values(np.array(labels.values).astype(np.int64).view(unit).tolist())
         return labels
 
-    def take(self, rows: NDArray[np.integer[Any]]) -> "Numbers":
-        source = self.source
+    def take(self, rows: Indices) -> "Numbers":
+        source, is_exact = self.source, self._exact is not None
         if isinstance(source, np.ndarray):
-            return Numbers(source[rows], len(rows), self.kind)
-        if isinstance(source, tuple):  # values and their mask
-            return Numbers((source[0][rows], source[1][rows], None), len(rows), self.kind)
-        return Numbers(self.floats()[rows], len(rows), self.kind)
+            source = source[rows]
+        elif isinstance(source, tuple):
+            values, mask, _ = source
+            source = np.asarray(values)[rows], None if mask is None else mask[rows], None
+        else:
+            is_exact |= source.holds_integers
+            source = self.floats()[rows].astype(
+                np.float32 if self.short else np.float64, copy=False
+            )
+        exact = partial(self._labels_of, rows) if is_exact else None
+        return Numbers(source, len(rows), self.kind, exact, self.short)
+
+    def _labels_of(self, rows: Indices) -> Labels:
+        return self.labels().take(rows)
+
+
+def spread_out(labels: Labels, present: Mask) -> Labels:
+    """The labels of the rows that are present, among all the rows."""
+    codes = np.full(len(present), -1, np.int32)
+    codes[present] = labels.code_array()
+    return Labels(codes, labels.values, labels.kind)
 
 
 Column: TypeAlias = Numbers | Labels

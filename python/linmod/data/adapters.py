@@ -1,0 +1,160 @@
+"""The frames of pandas, polars and pyarrow, and the choice of an adapter for a user's data."""
+
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from importlib.util import find_spec
+from os import PathLike
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from linmod.errors import DataError
+
+from .arrays import from_numpy
+from .arrow import from_field
+from .columns import Column
+from .convert import from_pandas, from_polars, library_of
+from .frames import Frame, MappingFrame
+from .types import Array, Data, Index, Indices, UserFrame
+
+if TYPE_CHECKING:
+    import pandas
+    import polars
+    import pyarrow
+
+
+class PandasFrame(Frame):
+    def __init__(self, data: "pandas.DataFrame") -> None:
+        self._keys = np.asarray(data.columns).tolist()
+        super().__init__(data, list(map(str, self._keys)), len(data))
+        self._index = data.index
+        self._matrix: Array | None = None
+
+    def _convert(self, name: str, position: int) -> Column:
+        if self._matrix is not None:
+            return from_numpy(self._matrix[:, position], name)
+        is_text = isinstance(self._keys[position], str)
+        column = from_pandas(self.data[name] if is_text else self.data.iloc[:, position], name)
+        if not self.columns:
+            self._matrix = self._as_one_matrix(column)
+        return column
+
+    def _as_one_matrix(self, first: Column) -> Array | None:
+        """All the columns, if pandas holds them in one array of numbers.
+
+        That spares a Series for each column, which would take longer than a small fit does.
+        """
+        owner = getattr(getattr(first, "source", None), "base", None)
+        if not isinstance(owner, np.ndarray) or owner.size != self.count_rows() * len(self.names):
+            return None
+        matrix: Array = self.data.to_numpy()
+        return matrix if matrix.base is owner and len(self.names) > 1 else None
+
+    @property
+    def index(self) -> Index | None:
+        return self._index
+
+    def with_columns(self, columns: Mapping[str, Array]) -> UserFrame:
+        return self.data.assign(**columns)
+
+    def _take(self, rows: Indices) -> Frame:
+        return PandasFrame(self.data.take(rows))
+
+
+class PolarsFrame(Frame):
+    def __init__(self, data: "polars.DataFrame") -> None:
+        super().__init__(data, data.columns, data.height)
+
+    def _convert(self, name: str, position: int) -> Column:
+        return from_polars(self.data.get_column(name), name)
+
+    def with_columns(self, columns: Mapping[str, Array]) -> UserFrame:
+        series = sys.modules["polars"].Series
+        return self.data.with_columns(series(k, v, nan_to_null=True) for k, v in columns.items())
+
+    def _take(self, rows: Indices) -> Frame:
+        return PolarsFrame(self.data[rows])
+
+
+class ArrowFrame(Frame):
+    def __init__(self, data: "pyarrow.Table | pyarrow.RecordBatch") -> None:
+        super().__init__(data, data.column_names, data.num_rows)
+
+    def _convert(self, name: str, position: int) -> Column:
+        return from_field(self.data.column(position), self.data.field(position))
+
+    def with_columns(self, columns: Mapping[str, Array]) -> UserFrame:
+        data, array = self.data, sys.modules["pyarrow"].array
+        for name, values in columns.items():
+            data = data.append_column(name, array(values, from_pandas=True))
+        return data
+
+    def _take(self, rows: Indices) -> Frame:
+        try:
+            return ArrowFrame(self.data.take(rows))
+        except NotImplementedError:  # pyarrow cannot take rows of views or of runs
+            return super()._take(rows)
+
+
+_Adapter = Callable[[UserFrame], Frame]
+_ADAPTERS: dict[type, _Adapter] = {dict: MappingFrame}
+
+
+def as_frame(data: Data) -> Frame:
+    """The adapter for pandas, polars, an Arrow table, a record array or a mapping of columns."""
+    return (_ADAPTERS.get(type(data)) or _find_adapter(data))(data)
+
+
+def frame_in_memory(data: Data) -> Frame | None:
+    """The same, or None for data that come in batches."""
+    if adapter := _ADAPTERS.get(type(data)):
+        return adapter(data)
+    return None if is_in_batches(data) else as_frame(data)
+
+
+def is_in_batches(data: Data) -> bool:
+    if type(data) in _ADAPTERS:
+        return False
+    if hasattr(type(data), "fetchnumpy"):  # a DuckDB relation or result
+        return True
+    if isinstance(data, Frame | Mapping | np.ndarray | str | bytes) or hasattr(type(data), "dtype"):
+        return False
+    # Lazy frames, Dask frames, and Arrow's readers and datasets.
+    marks = ("collect_schema", "npartitions", "read_next_batch", "to_batches")
+    if any(hasattr(type(data), mark) for mark in marks):
+        return not any(hasattr(type(data), mark) for mark in ("get_column", "num_rows"))
+    return isinstance(data, Iterable) and not hasattr(type(data), "columns")
+
+
+def _find_adapter(data: Data) -> _Adapter:
+    library = library_of(data)
+    for package, attribute, adapter in (
+        ("pandas", "columns", PandasFrame),
+        ("polars", "get_column", PolarsFrame),
+        ("pyarrow", "num_rows", ArrowFrame),
+    ):
+        if library == package and hasattr(type(data), attribute):
+            return _ADAPTERS.setdefault(type(data), adapter)
+    if isinstance(data, Frame):
+        return lambda frame: frame
+    if isinstance(data, Mapping):
+        return MappingFrame
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        return lambda records: MappingFrame({name: records[name] for name in records.dtype.names})
+    if hasattr(data, "__arrow_c_stream__") and not hasattr(data, "dtype"):
+        if find_spec("pyarrow"):
+            return lambda table: ArrowFrame(__import__("pyarrow").table(table))
+        if find_spec("polars"):
+            return lambda table: PolarsFrame(__import__("polars").DataFrame(table))
+        raise DataError("Reading this Arrow table needs pyarrow. Install it: pip install pyarrow")
+    hint = ""
+    if isinstance(data, np.ndarray):
+        hint = " For arrays, use linmod.ols(X, y)."
+    elif isinstance(data, str | PathLike):
+        hint = " In lm() they come after the formula. Read a file with pandas or polars first."
+    elif is_in_batches(data) and not isinstance(data, Sequence):
+        hint = " Here they must all be in memory, so collect them first."
+    raise DataError(
+        "The data must be a pandas or polars frame, an Arrow table or a mapping of columns, "
+        f"not {type(data).__name__}.{hint}"
+    )
