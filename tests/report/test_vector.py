@@ -3,6 +3,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from linmod.errors import LinmodError
@@ -56,10 +57,58 @@ def test_numbers_need_no_names():
     assert (len(v), v.shape, v[0], list(v), np.sum(v)) == (2, (2,), 1, [1, 2], 3)
 
 
-def test_arithmetic_gives_plain_arrays(v):
-    for result in (v + v, 2 * v, -v, v > 1, np.exp(v), np.eye(3) @ v, np.ones(3) / v):
-        assert type(result) is np.ndarray
+def test_arithmetic_keeps_the_names(v):
+    results = v + v, 2 * v, -v, v > 1, np.exp(v), np.ones(3) / v, np.round(v, 1), np.clip(v, 0, 2)
+    for result in (*results, *divmod(v, 2)):
+        assert result.names == NAMES
+    assert np.exp(v)["a b"] == np.exp(3)
     assert v[v > 2].names == ["`a b`"]
+    assert "False" in repr(v > 2)
+
+
+def test_what_has_another_shape_is_a_plain_array(v):
+    for result in np.eye(3) @ v, np.ones((2, 3)) * v, v[:, None], np.add.outer(v, v), v.cumsum():
+        assert type(result) is np.ndarray
+    assert (abs(v - 4).max(), (v > 0).all(), v @ v, np.mean(v)) == (3, True, 14, 2)
+    with pytest.raises(ValueError, match="ambiguous"):
+        bool(v > 0)
+
+
+@pytest.mark.parametrize("kind", [Vector, pd.Series])
+def test_names_pair_the_values(v, kind):
+    other = kind(np.array([30.0, 10, 20]), [NAMES[2], *NAMES[:2]])
+    expected = dict(zip(NAMES, [9, 18, 27], strict=True))
+    for result in other - v, -(v - other), np.subtract(other, v), -np.subtract(v, other):
+        assert result.to_dict() == expected
+    assert v @ other == v.dot(other) == 140
+    assert v[other > 25].names == [NAMES[2]]
+    assert (other > 9.5 * v).all()
+
+
+@pytest.mark.parametrize("kind", [Vector, pd.Series])
+@pytest.mark.parametrize("names", [[*NAMES[:2], "z"], NAMES[:2], NAMES[:1], [*NAMES, NAMES[0]]])
+def test_names_that_differ_are_refused(v, kind, names):
+    other = kind(np.ones(len(names)), names)
+    for pair in (v, other), (other, v):
+        with pytest.raises(LinmodError, match="different names"):
+            pair[0] * pair[1]
+
+
+def test_a_product_has_one_name_in_either_order():
+    first, second = Vector(np.array([1, 2]), ["a", "a:b"]), Vector(np.array([5, 1]), ["b:a", "a"])
+    assert (second - first).to_dict() == {"b:a": 3, "a": 0}
+
+
+def test_a_result_can_be_changed(v):
+    total = 2 * v
+    total += v[::-1]
+    total["a b"] = 0
+    assert total.tolist() == [3, 6, 0]
+
+
+def test_a_method_of_pandas_points_there(v):
+    with pytest.raises(AttributeError, match=r"to_pandas\(\)\.sort_values"):
+        v.sort_values()
 
 
 def test_it_cannot_be_changed(v):

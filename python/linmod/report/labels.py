@@ -2,9 +2,13 @@
 
 import operator
 from collections.abc import Sequence
-from typing import SupportsIndex
+from typing import Any, SupportsIndex, TypeAlias
+
+from numpy.typing import NDArray
 
 from linmod.errors import LinmodError, listed, suggest
+
+Array: TypeAlias = NDArray[Any]
 
 
 class UnknownNameError(LinmodError, KeyError):
@@ -67,3 +71,24 @@ class Labels:
 
 def _bare(name: str) -> str:
     return name.replace(" ", "").replace("`", "")
+
+
+def _in_any_order(name: str) -> str:
+    return ":".join(sorted(_bare(name).split(":")))
+
+
+def paired(ours: list[str], theirs: list[str]) -> list[int]:
+    """The position among `theirs` of each of `ours`. As in a formula, `a:b` is also `b:a`."""
+    if ours == theirs:
+        return list(range(len(ours)))
+    for spelt in (str, _in_any_order):
+        wanted, found = list(map(spelt, ours)), {spelt(name): at for at, name in enumerate(theirs)}
+        if len(ours) == len(theirs) == len(found) and found.keys() == set(wanted):
+            return [found[key] for key in wanted]
+    lone = set(ours) ^ set(theirs)
+    shown = listed(repr(name) for name in dict.fromkeys(ours + theirs) if name in lone)
+    cause = f"only one has {shown}" if lone else "some repeat"
+    raise LinmodError(
+        f"The two sides have different names: {cause}. "
+        "Choose the same ones from both, as in a[b.names], or pair them by position with .values."
+    )

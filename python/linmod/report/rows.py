@@ -75,7 +75,7 @@ class Indexed(Positions):
     @property
     def _is_default(self) -> bool:
         counted = require("pandas", "A pandas index").RangeIndex(self.count)
-        return self.index.names == [None] and self.index.equals(counted)
+        return self.index.names == [None] and bool(self.index.equals(counted))
 
     def labels(self) -> Sequence[object]:
         return range(self.count) if self._is_default else list(self.index)

@@ -1,14 +1,14 @@
-"""A read-only vector whose values have names."""
+"""A vector whose values have names."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, TypeAlias, overload
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, DTypeLike
 
-from linmod.report.labels import Labels, PositionError, checked_position
-from linmod.report.optional import require
+from linmod.report.labels import Array, Labels, PositionError, checked_position, paired
+from linmod.report.optional import no_attribute, require
 
 if TYPE_CHECKING:
     import pandas
@@ -17,28 +17,40 @@ if TYPE_CHECKING:
 
 _DIGITS = 7  # as in R
 _MOST_SHOWN = 120
+# What an array offers that has no use for the names.
+_OF_THE_ARRAY = frozenset({
+    "T", "all", "any", "argmax", "argmin", "argsort", "astype", "cumprod", "cumsum", "flatten",
+    "item", "max", "mean", "min", "ndim", "nonzero", "prod", "ravel", "reshape", "size", "std",
+    "sum", "var",
+})  # fmt: skip
+
+_One: TypeAlias = str | int | np.integer[Any]
+_Several: TypeAlias = "slice | Sequence[str | int] | Array | Vector"
 
 
 class Vector(NDArrayOperatorsMixin):
-    """Numbers that can be looked up by name or by position.
+    """Numbers that can be looked up by name or by position. A fit's own are read-only.
 
     A name or a position gives a number; a slice, a list or a mask gives a shorter vector.
-    Iteration goes over the values and `in` over the names. Arithmetic pairs values by position
-    and gives plain arrays.
+    Iteration goes over the values and `in` over the names. Arithmetic and functions such as
+    `np.exp` keep the names. Two vectors, or a vector and a pandas Series, pair by name and must
+    have the same names; `values` pairs by position.
     """
+
+    __pandas_priority__ = 3500  # above a Series, which would pair its values with ours by position
 
     # Small fits take microseconds, so `_index` stays unset until a name is looked up, and the
     # modules that print are imported when they are used.
     __slots__ = ("_index", "_names", "_values")
     _index: Labels
 
-    def __init__(self, values: NDArray[Any], names: Sequence[str]) -> None:
+    def __init__(self, values: Array, names: Sequence[str]) -> None:
         self._values = values
         self._names = names
 
     @property
-    def values(self) -> NDArray[Any]:
-        """The values, as a read-only array."""
+    def values(self) -> Array:
+        """The values, as an array."""
         return self._values
 
     @property
@@ -51,7 +63,7 @@ class Vector(NDArrayOperatorsMixin):
         return self._values.shape
 
     @property
-    def dtype(self) -> np.dtype[Any]:
+    def dtype(self) -> np.dtype[np.generic]:
         return self._values.dtype
 
     def __len__(self) -> int:
@@ -63,34 +75,81 @@ class Vector(NDArrayOperatorsMixin):
     def __contains__(self, name: object) -> bool:
         return name in self._labels()
 
-    @overload
-    def __getitem__(self, key: str | int | np.integer[Any]) -> float: ...  # type: ignore[overload-overlap]
-    @overload
-    def __getitem__(self, key: slice | Sequence[str | int] | NDArray[Any]) -> "Vector": ...
-    def __getitem__(self, key: Any) -> "float | Vector":
-        if isinstance(key, slice):
-            positions: Sequence[int] = range(len(self))[key]
-        elif isinstance(key, str) or np.ndim(key) == 0:
-            value: float = self._values.item(self._position(key))
-            return value
-        elif (mask := np.asarray(key)).dtype == bool:
-            if mask.shape != self.shape:
-                raise PositionError(f"The mask has {mask.size} entries for {len(self)} values.")
-            positions = np.flatnonzero(mask).tolist()
-        else:
-            positions = [self._position(one) for one in key]
-        names = self.names
-        return _frozen(self._values[list(positions)], [names[position] for position in positions])
+    def __bool__(self) -> bool:
+        return bool(self._values)
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+    def __getattr__(self, name: str) -> Any:
+        if name in _OF_THE_ARRAY:
+            return getattr(self._values, name)
+        raise no_attribute(self, name, "Series")
+
+    @overload
+    def __getitem__(self, key: _One) -> float: ...  # type: ignore[overload-overlap]
+    @overload
+    def __getitem__(self, key: _Several) -> "Vector": ...
+    def __getitem__(self, key: "_One | _Several") -> "float | Vector | Array":
+        if key is None or (isinstance(key, tuple) and any(part is None for part in key)):
+            return self._values[key]  # a new axis, which has no names
+        where = self._positions(key)
+        if isinstance(where, int):
+            value: float = self._values.item(where)
+            return value
+        names = self.names
+        return _frozen(self._values[where], [names[position] for position in where])
+
+    def __setitem__(self, key: "_One | _Several", values: ArrayLike) -> None:
+        where = self._positions(key)
+        self._values[where] = values if isinstance(where, int) else self[where]._in_order(values)
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         return np.array(self._values, dtype=dtype, copy=copy)
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        if "out" in options:
-            options["out"] = tuple(map(_plain, options["out"]))
-        return getattr(ufunc, method)(*map(_plain, inputs), **options)
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: object, **options: Any) -> Any:
+        outputs = options.get("out", ())
+        if outputs:
+            options["out"] = tuple(x.values if isinstance(x, Vector) else x for x in outputs)
+        if method != "__call__":
+            plain = (x.values if isinstance(x, Vector) else x for x in inputs)
+            return getattr(ufunc, method)(*plain, **options)
+        first = next((x for x in outputs if isinstance(x, Vector)), self)
+        result = ufunc(*map(first._in_order, inputs), **options)
+        if outputs:
+            return outputs[0] if len(outputs) == 1 else outputs
+        if ufunc.signature:  # such as a matrix product, whose rows are not ours
+            return result
+        return tuple(map(self._named, result)) if ufunc.nout > 1 else self._named(result)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def _named(self, result: object) -> object:
+        is_ours = isinstance(result, np.ndarray) and result.shape == self.shape
+        return Vector(np.asarray(result), self._names) if is_ours else result
+
+    def _in_order(self, other: object) -> Any:
+        """The values of something with names, in the order of ours; anything else as it is."""
+        if isinstance(other, Vector):
+            if other._names is self._names:
+                return other.values
+            return other.values[paired(self.names, other.names)]
+        if hasattr(other, "iloc") and getattr(other, "ndim", 0) == 1:
+            return np.asarray(other)[paired(self.names, list(map(str, other.index)))]  # type: ignore[attr-defined]
+        return other
+
+    def dot(self, other: ArrayLike) -> Any:
+        """The sum of products, as `@` gives it."""
+        return self._values.dot(self._in_order(other))
+
+    def round(self, decimals: int = 0, out: None = None) -> "Vector":
+        """The values rounded, under the same names."""
+        return Vector(self._values.round(decimals, out), self._names)
+
+    def clip(self, min: object = None, max: object = None, out: None = None) -> "Vector":
+        """The values held within limits, under the same names."""
+        return Vector(self._values.clip(self._in_order(min), self._in_order(max), out), self._names)
+
+    def copy(self) -> "Vector":
+        """A vector that may be written to."""
+        return Vector(self._values.copy(), self._names)
+
+    def __reduce__(self) -> tuple[object, ...]:
         return _frozen, (self._values, self.names)
 
     def keys(self) -> list[str]:
@@ -110,7 +169,7 @@ class Vector(NDArrayOperatorsMixin):
         values: list[float] = self._values.tolist()
         return values
 
-    def to_numpy(self) -> NDArray[Any]:
+    def to_numpy(self) -> Array:
         """A copy of the values that may be written to."""
         return self._values.copy()
 
@@ -133,7 +192,19 @@ class Vector(NDArrayOperatorsMixin):
             self._index = Labels(self._names, "value")
         return self._index
 
-    def _position(self, key: Any) -> int:
+    def _positions(self, key: Any) -> int | list[int]:
+        if isinstance(key, slice):
+            return list(range(len(self))[key])
+        if isinstance(key, str) or np.ndim(key) == 0:
+            return self._position(key)
+        if np.asarray(key).dtype != bool:
+            return [self._position(one) for one in key]
+        mask = np.asarray(self._in_order(key))
+        if mask.shape != self.shape:
+            raise PositionError(f"The mask has {mask.size} entries for {len(self)} values.")
+        return list(map(int, np.flatnonzero(mask)))
+
+    def _position(self, key: _One) -> int:
         if isinstance(key, str):
             return self._labels().position(key)
         return checked_position(key, len(self), "value")
@@ -144,7 +215,9 @@ class Vector(NDArrayOperatorsMixin):
 
         window = Window(len(self), _MOST_SHOWN)
         shown = list(window.positions)
-        cells = format_numbers(self._values[shown].tolist(), _DIGITS, _DIGITS)
+        values = self._values[shown].tolist()
+        is_float = self._values.dtype.kind == "f"
+        cells = format_numbers(values, _DIGITS, _DIGITS) if is_float else list(map(str, values))
         labels = Column("", [str(self._names[position]) for position in shown])
         grid = Grid(labels, [Column("", cells, numeric=True)])
         if window.gap is not None:
@@ -154,10 +227,6 @@ class Vector(NDArrayOperatorsMixin):
         )
 
 
-def _frozen(values: NDArray[Any], names: Sequence[str]) -> Vector:
+def _frozen(values: Array, names: Sequence[str]) -> Vector:
     values.flags.writeable = False
     return Vector(values, names)
-
-
-def _plain(operand: Any) -> Any:
-    return operand.values if isinstance(operand, Vector) else operand
