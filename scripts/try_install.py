@@ -64,6 +64,12 @@ def use_plot() -> None:
     linmod.lm(FORMULA, iris).plot().savefig("diagnostics.png")
 
 
+def use_office() -> None:
+    table = linmod.lm(FORMULA, iris).tidy()
+    table.to_docx("table.docx")
+    table.to_excel("table.xlsx")
+
+
 def use_sklearn() -> None:
     from linmod.sklearn import LinearRegression
 
@@ -79,11 +85,11 @@ def use_dask() -> None:
 
 if __name__ == "__main__":
     extras = sys.argv[1:]
-    uses = {"plot": use_plot, "sklearn": use_sklearn, "dask": use_dask}
+    uses = {"plot": use_plot, "office": use_office, "sklearn": use_sklearn, "dask": use_dask}
     use_core()
     for extra in extras:
         uses[extra]()
     # Nobody has a Dask frame without Dask, so there is nothing to ask for.
-    for extra in {"plot", "sklearn"}.difference(extras):
+    for extra in {"plot", "office", "sklearn"}.difference(extras):
         assert_asks_for(f"linmod[{extra}]", uses[extra])
     print(f"linmod {linmod.__version__} works with {', '.join(extras) or 'no extras'}.")

@@ -69,3 +69,22 @@ def test_wide_latex_tables_shrink_and_sentences_go_beneath_their_row():
     assert r"\small" not in Table({"a": [1.5]}).to_latex()
     assert r"{\footnotesize\setlength" in Table({f"column {i}": [1.5] for i in range(8)}).to_latex()
     assert r"\multicolumn{3}" in Table({"a": [1.5], "verdict": ["many words " * 5]}).to_latex()
+
+
+def test_latex_with_a_caption_is_a_numbered_table():
+    table = Table({"a": [1.5]}, ["x"], title="Title", notes=["A note."])
+    latex = table.to_latex(caption="Wages & 5%", label="tab:wages_1")
+    assert latex.startswith(r"\begin{table}")
+    assert r"\caption{Wages \& 5\%}\label{tab:wages_1}" in latex
+    assert "A note." in latex
+    assert r"\caption{Title}" in table.to_latex(label="tab:1")
+    assert r"\begin{table}" not in Table({"a": range(100)}).to_latex(caption="Too long to float")
+    with pytest.raises(ValueError, match="A label has"):
+        table.to_latex(label=r"}\input{x")
+
+
+def test_bare_latex_is_one_tabular():
+    latex = Table({"a": range(100)}, title="Title", notes=["A note."]).to_latex(bare=True)
+    assert latex.startswith(r"\begin{tabular}")
+    assert latex.count("tabular") == 2
+    assert latex.endswith(r"\end{tabular}")

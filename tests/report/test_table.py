@@ -6,9 +6,11 @@ import tracemalloc
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 
-from linmod.errors import LinmodError
+from linmod import LinmodError, lm
 from linmod.report.table import Table
 
 
@@ -150,3 +152,44 @@ def test_the_default_index_is_only_positions():
     assert table.rows == range(10**9)
     assert "999999999" in str(table)
     assert Table({"fit": [1.0]}, index=pd.RangeIndex(1)).to_polars().columns == ["fit"]
+
+
+def test_head_and_sort():
+    table = Table({"a": [2, np.nan, 1, 2], "b": np.array(["x", "y", None, "z"])}, list("pqrs"))
+    assert table.sort("a").rows == list("rpsq")
+    assert table.sort("a", descending=True).rows == list("psrq")
+    assert table.sort(["a", "b"], descending=True).head(2).rows == list("sp")
+    assert table.sort("b").head(-1)["b"].tolist() == list("xyz")
+    assert table.head(9).rows == table.rows
+
+
+def test_sorted_rows_say_where_they_were():
+    counted, indexed = (Table({"a": [2, 3, 1]}, index=index) for index in (None, DAYS))
+    assert counted.sort("a").to_pandas().index.tolist() == [2, 0, 1]
+    assert counted.head(2).rows == range(2)
+    assert indexed.sort("a").to_pandas().index.equals(DAYS[[2, 0, 1]])
+
+
+def test_other_libraries_take_a_table_through_arrow(table):
+    expected = {"term": table.rows, "df": [1, 2], "ok": [True, False], "status": ["fine", None]}
+    assert pa.table(table).drop_columns("estimate").to_pydict() == expected
+    assert pl.DataFrame(table).equals(table.to_polars())
+    odd = Table(
+        {"id": np.array([10**30, None]), "mixed": np.array([1, "a"], object)}, index=DAYS[:2]
+    )
+    for read in pa.table(odd).to_pydict(), odd.to_polars().to_dict(as_series=False):
+        assert read == {"day": list(DAYS[:2]), "id": [10**30, None], "mixed": ["1", "a"]}
+
+
+def test_a_fitter_takes_a_table():
+    columns = {"y": [1.0, 3, 2], "x": [0, 1, 2]}
+    np.testing.assert_allclose(lm("y ~ .", Table(columns, index=DAYS)).coef, [1.5, 0.5])
+    np.testing.assert_allclose(lm("y ~ term", Table(columns, list("aab"))).coef, [2, 0], atol=1e-15)
+    assert lm("y ~ x", Table(columns, index=DAYS)).augment().to_pandas().index.equals(DAYS)
+
+
+def test_a_method_of_pandas_points_there(table):
+    with pytest.raises(AttributeError, match=r"to_pandas\(\)\.loc"):
+        _ = table.loc
+    with pytest.raises(AttributeError, match=r"table\['df'\]"):
+        _ = table.df

@@ -20,12 +20,32 @@ nan, inf = np.nan, np.inf
         ([9.999999, 1.23456], "10.000 1.235"),
         ([1.5, nan, inf, -inf], "1.5 NA Inf -Inf"),
         ([1.5357143e200, 1.5357143e-200], "1.5357e+200 1.5357e-200"),
-        ([1.25, 3e-17, 0.0], "1.25 3.0000e-17 0.00"),
-        ([123456789.1, 0.00123], "1.2346e+08 1.2300e-03"),
+        ([1.25, 3e-17, 0.0], "1.2500e+00 3.0000e-17 0.0000e+00"),
+        ([123456789.1, 0.00123], "123456789 0.001230"),
+        ([54.155, -137344.31684, 2e-6], "54.16 -137344 0.000002000"),
+        ([2e-5, 3.5e-6], "2.0000e-05 3.5000e-06"),
     ],
 )
 def test_numbers(values, expected):
     assert format_numbers(values) == expected.split()
+
+
+def test_a_column_has_one_notation_and_its_points_line_up():
+    random = np.random.default_rng(0)
+    for spread in range(1, 12):
+        values = random.normal(size=6) * 10.0 ** random.integers(-spread, spread, 6)
+        for mixed_units in False, True:
+            lines = str(Table({"a": values}, mixed_units=mixed_units)).splitlines()[1:]
+            np.testing.assert_allclose([float(line[1:]) for line in lines], values, rtol=5e-3)
+            assert len({"e" in line for line in lines}) == 1
+            assert len({(line + ".").index(".") for line in lines}) == 1
+
+
+def test_what_cannot_be_estimated_is_marked_and_has_no_stars():
+    table = Table({"t": [9.0, 9.0], "p": [1e-5, 1e-5]}, ["a", "b"], confounded=[1])
+    assert [line.split()[-1] for line in str(table).splitlines()[1:3]] == ["***", "(!)"]
+    assert "aliasing relation" in table.sort("term", descending=True).head(1).to_html()
+    assert "(!)" not in str(table.head(1))
 
 
 def test_p_values():

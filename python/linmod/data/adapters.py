@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from linmod.errors import DataError
+from linmod.report.table import Table
 
 from .arrays import from_numpy
 from .arrow import from_field
@@ -96,6 +97,22 @@ class ArrowFrame(Frame):
             return super()._take(rows)
 
 
+class TableFrame(MappingFrame):
+    """One of our own results, with the labels of its rows."""
+
+    def __init__(self, table: Table) -> None:
+        super().__init__(table.to_dict(labels=table.index is None))
+        self.data, self._index = table, table.index
+
+    @property
+    def index(self) -> Index | None:
+        return self._index
+
+    def with_columns(self, columns: Mapping[str, Array]) -> UserFrame:
+        own = self.data.to_dict(labels=self._index is None)
+        return Table(own | dict(columns), index=self._index)
+
+
 _Adapter = Callable[[UserFrame], Frame]
 _ADAPTERS: dict[type, _Adapter] = {dict: MappingFrame}
 
@@ -137,6 +154,8 @@ def _find_adapter(data: Data) -> _Adapter:
             return _ADAPTERS.setdefault(type(data), adapter)
     if isinstance(data, Frame):
         return lambda frame: frame
+    if isinstance(data, Table):
+        return TableFrame
     if isinstance(data, Mapping):
         return MappingFrame
     if isinstance(data, np.ndarray) and data.dtype.names:

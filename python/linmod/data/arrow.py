@@ -89,7 +89,7 @@ def from_decimals(array: object, scale: int) -> Numbers:
     """Decimals of any library that has Arrow's stream."""
     column = _core.ArrowColumn(array)
     exact = partial(_decimal_labels, column, scale)
-    return Numbers(column.rounded_decimals()[0], len(column), exact=exact)
+    return Numbers(column.rounded_decimals()[0], len(column), exact=exact)  # type: ignore[attr-defined]
 
 
 def _decimal_labels(column: _core.ArrowColumn, scale: int) -> Labels:

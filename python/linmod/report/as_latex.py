@@ -4,8 +4,9 @@ import re
 import unicodedata
 from typing import NamedTuple
 
+from linmod.errors import LinmodError
 from linmod.report.grid import Column, Grid, Number, Page
-from linmod.report.strings import visible
+from linmod.report.strings import blank_digits, visible
 
 _MATHEMATICS = {
     "~": r"\sim", "<": "<", ">": ">", "|": "|", "²": "^2", "³": "^3", "×": r"\times", "−": "-",
@@ -45,22 +46,50 @@ _SMALLEST = _Size(r"\footnotesize\setlength{\tabcolsep}{3pt}", 80, 1.4)
 _SIZES = (_Size("", 68, 2.4), _Size(r"\small\setlength{\tabcolsep}{4pt}", 73, 1.8), _SMALLEST)
 
 
-def render(page: Page) -> str:
-    title = _escape(page.title)
+def render(page: Page, caption: str | None, label: str | None, bare: bool) -> str:
+    if label is not None and not re.fullmatch(r"[\w:.+/ -]+", label):
+        raise LinmodError(
+            f'A label has letters, digits and signs, as in "tab:wages", not {label!r}.'
+        )
+    grid, is_numbered = page.grid, caption is not None or label is not None
+    if bare and grid:
+        if is_numbered:
+            raise LinmodError("A bare tabular has no place for a caption or a label.")
+        return _tabulars(grid, is_bare=True)
     lines = [
         "".join(_number(part) if isinstance(part, Number) else _escape(part) for part in line)
         for line in page.lines
     ]
-    parts = [
-        title and rf"\textbf{{{title}}}",
-        _escape(page.grid.caption),
-        _tabular(page.grid),
-        _small([page.grid.legend]),
-        "\\par\n".join(lines),
+    below = [
+        _small([grid.legend] if grid else []),
+        "\\par\n".join([*lines, *map(_escape, page.items)]),
         _small(list(page.notes)),
     ]
-    body = "\n\\par\\nopagebreak\\smallskip\n".join(filter(None, parts))
-    return f"\\begin{{flushleft}}\n{body}\n\\end{{flushleft}}"
+    above, table = (_escape(grid.caption), _tabulars(grid)) if grid else ("", "")
+    if not is_numbered:
+        title = page.title and rf"\textbf{{{_escape(page.title)}}}"
+        return _environment("flushleft", _stacked([title, above, table, *below]))
+    heading = rf"\caption{{{_escape(page.title if caption is None else caption)}}}"
+    heading += rf"\label{{{label}}}" if label else ""
+    if grid and len(grid.labels.cells) > _PAGE_ROWS:  # a float cannot break across pages
+        heading = r"\expandafter\def\csname @captype\endcsname{table}" + heading
+        return _environment("center", _stacked([heading, above, table, _box(below)]))
+    body = _stacked([heading, above, table, _box(below)])
+    return _environment("table", f"\\centering\n{body}", "[htbp]")
+
+
+def _environment(name: str, body: str, option: str = "") -> str:
+    return f"\\begin{{{name}}}{option}\n{body}\n\\end{{{name}}}"
+
+
+def _stacked(parts: list[str]) -> str:
+    return "\n\\par\\nopagebreak\\smallskip\n".join(filter(None, parts))
+
+
+def _box(parts: list[str]) -> str:
+    """Notes under a centred table."""
+    text = _stacked(parts)
+    return text and _environment("minipage", f"\\raggedright\n{text}", r"{0.9\linewidth}")
 
 
 def _escape(text: str) -> str:
@@ -69,14 +98,17 @@ def _escape(text: str) -> str:
     return _LIGATURE.sub(r"\1{}", composed.translate(_ESCAPES))
 
 
-def _number(text: str) -> str:
-    text = _EXPONENT.sub(r"{\\times}10^{\1\2}", text).replace("Inf", r"\infty")
-    return f"${text}$" if any(sign in text for sign in "-<\\") else text
+def _number(cell: str) -> str:
+    text = _EXPONENT.sub(r"{\\times}10^{\1\2}", cell.rstrip()).replace("Inf", r"\infty")
+    blank = blank_digits(cell, ".", "0")
+    text = f"${text}$" if any(sign in text for sign in "-<\\") else text
+    return text + (blank and rf"\phantom{{{blank}}}")
 
 
 def _mark(mark: str) -> str:
-    mark = re.sub(r"\*+", r"$^{\g<0>}$", mark).replace(" ", r"\,")
-    return mark and rf"\rlap{{{mark}}}"
+    pieces = re.split(r"(\*+)", mark)
+    mark = "".join(f"$^{{{piece}}}$" if "*" in piece else _escape(piece) for piece in pieces)
+    return mark and r"\rlap{" + mark.replace(" ", r"\,") + "}"
 
 
 def _small(notes: list[str]) -> str:
@@ -84,7 +116,7 @@ def _small(notes: list[str]) -> str:
     return text and rf"{{\footnotesize {text}\par}}"
 
 
-def _tabular(grid: Grid) -> str:
+def _tabulars(grid: Grid, is_bare: bool = False) -> str:
     # Sentences read better beneath their row than squeezed into a column.
     prose = [column for column in grid.columns if column.prose]
     columns = [grid.labels, *(column for column in grid.columns if not column.prose)]
@@ -95,18 +127,19 @@ def _tabular(grid: Grid) -> str:
         strips[0] = [_wrapped(cell, share) for cell in strips[0]]
     heading, *rows = (" & ".join(cells) + r" \\" for cells in zip(*strips, strict=True))
     rows = [row + _sentences(prose, at, len(columns) + 1) for at, row in enumerate(rows)]
-    if grid.rule is not None:
-        rows[grid.rule] = "\\midrule\n" + rows[grid.rule]
+    for rule in grid.rules:
+        rows[rule] = "\\midrule\n" + rows[rule]
+    head, rows = [r"\toprule", heading, *rows[: grid.head], r"\midrule"], rows[grid.head :]
     # A spare last column takes up the width that the sentences need.
     alignment = "".join(map(_alignment, columns)) + ("l" if prose else "")
-    begin, end = rf"\begin{{tabular}}{{{alignment}}}", r"\end{tabular}"
     # A tabular cannot break across pages, so a long one would run off the foot of the first.
-    pieces = [rows[start : start + _PAGE_ROWS] for start in range(0, len(rows), _PAGE_ROWS)]
+    step = len(rows) + 1 if is_bare else _PAGE_ROWS
+    pieces = [rows[start : start + step] for start in range(0, len(rows), step)]
     tables = "\n\\par\\medskip\n".join(
-        "\n".join([begin, r"\toprule", heading, r"\midrule", *piece, r"\bottomrule", end])
+        _environment("tabular", "\n".join([*head, *piece, r"\bottomrule"]), f"{{{alignment}}}")
         for piece in pieces or [[]]
     )
-    return f"{{{size.command}\n{tables}\\par}}" if size.command else tables
+    return f"{{{size.command}\n{tables}\\par}}" if size.command and not is_bare else tables
 
 
 def _type_size(columns: list[Column]) -> tuple[_Size, float]:

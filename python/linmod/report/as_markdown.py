@@ -19,13 +19,11 @@ _ENTITIES = {"<": "&lt;", "&": "&amp;"}
 
 
 def render(page: Page) -> str:
-    title = _paragraph(page.title)
+    title, grid = _paragraph(page.title), page.grid
     parts = [
         title and f"**{title}**",
-        _paragraph(page.grid.caption),
-        _table(page.grid),
-        _paragraph(page.grid.legend),
-        "\n".join(f"- {_paragraph(''.join(line))}" for line in page.lines),
+        *((_paragraph(grid.caption), _table(grid), _paragraph(grid.legend)) if grid else ()),
+        "\n".join(f"- {_paragraph(''.join(line))}" for line in (*page.lines, *page.items)),
         *map(_paragraph, page.notes),
     ]
     return "\n\n".join(filter(None, parts))

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from linmod.report.digits import STARS
 from linmod.report.grid import Column, Grid, Page
 from linmod.report.strings import pad, visible, width, wrap
 
@@ -13,25 +12,28 @@ _MOST_KEYED = 9
 _LONG_LABEL = 20
 _GUTTER = "  "
 _INDENT = "    "
-_LEGEND = "Signif. codes:  0 " + "".join(f"'{mark}' {level} " for level, mark in STARS) + "' ' 1"
 
 
 def render(page: Page) -> str:
-    grid = page.grid
-    table = [*_paragraphs([grid.caption]), *_grid(grid)]
-    if grid.starred:
-        table += ["---", _LEGEND]
     parts = [
         _paragraphs([page.title]),
-        table,
+        _table(page.grid) if page.grid else [],
         _paragraphs(["".join(line) for line in page.lines]),
+        [line for item in page.items for line in wrap(visible(item), WIDTH, "- ", "  ")],
         _paragraphs(page.notes),
     ]
     return "\n\n".join("\n".join(part) for part in parts if any(part))
 
 
+def _table(grid: Grid) -> list[str]:
+    codes = "".join(f"'{visible(mark)}' {level} " for level, mark in grid.stars)
+    legend = ["---", f"Signif. codes:  0 {codes}' ' 1"] if codes else []
+    return [*_paragraphs([grid.caption]), *_grid(grid), *legend]
+
+
 def render_across(page: Page) -> str:
     """A page of one column, turned as R prints a named vector: each name over its value."""
+    assert page.grid is not None
     labels, (column,) = page.grid.labels, page.grid.columns
     size = max(labels.width, column.width)
     step = max(1, (WIDTH + 1) // (size + 1))
@@ -53,7 +55,11 @@ def _grid(grid: Grid) -> list[str]:
     panels = list(_panels(labels, strips))
     prose: list[Column] = []
     if len(panels) > 1:
-        if grid.labels.width > _LONG_LABEL and (keyed := _with_key(grid, strips)):
+        if (
+            grid.labels.width > _LONG_LABEL
+            and not grid.rules
+            and (keyed := _with_key(grid, strips))
+        ):
             return keyed
         # Sentences read better beneath their row than squeezed into a column.
         prose = [column for column in grid.columns if column.prose]
@@ -67,7 +73,7 @@ def _grid(grid: Grid) -> list[str]:
             lines.append("")
         lines.append(heading.rstrip())
         for position, row in enumerate(rows):
-            if grid.rule is not None and position in (0, grid.rule):
+            if grid.rules and position in (grid.head, *grid.rules):
                 lines.append("-" * width(heading))
             lines.append(row.rstrip())
             if panel is panels[-1]:
@@ -89,7 +95,7 @@ def _strip(column: Column) -> list[str]:
     """The heading and the cells, all padded to one width."""
     size, marks = column.width, column.mark_width
     return [
-        pad(cell, size, right=column.numeric) + mark.ljust(marks)
+        pad(cell, size, right=column.numeric) + pad(visible(mark), marks)
         for cell, mark in [(visible(column.heading), ""), *column.entries(visible, str)]
     ]
 

@@ -2,43 +2,72 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
-from numpy.typing import NDArray
-
-from linmod.report.digits import MISSING, format_number, format_numbers, format_p, format_t, stars
+from linmod.report.digits import (
+    MISSING,
+    STARS,
+    Stars,
+    aligned,
+    format_number,
+    format_numbers,
+    format_p,
+    format_t,
+    stars,
+)
 from linmod.report.grid import Column
+from linmod.report.labels import Array
+
+CONFOUNDED = "(!)"
+CONFOUNDED_LEGEND = (
+    f"{CONFOUNDED} Cannot be estimated by itself: it takes part in an aliasing relation, and its "
+    "value depends on which column was left out."
+)
 
 
 def format_column(
     name: str,
-    array: NDArray[Any],
+    array: Array,
     *,
-    starred: bool = False,
     untested: Sequence[int] = (),
     mixed_units: bool = False,
     user_names: bool = False,
 ) -> Column:
-    """The column `name`. If `starred`, it holds p-values. The other options are a Table's."""
+    """The column `name`. The options are a Table's."""
+    if array.dtype.kind == "M":
+        return Column(name, [text_of(value) for value in array.astype("M8[us]").tolist()])
     values = array.tolist()
     if array.dtype.kind in "iu":
         return Column(name, [str(value) for value in values], numeric=True)
     if array.dtype.kind != "f":
-        return Column(name, [_text(value) for value in values])
+        return Column(name, [text_of(value) for value in values])
 
     meaning = "" if user_names else name
     if meaning == "p" or meaning.endswith("_p"):
         cells = format_p(values)
-    elif mixed_units:
-        cells = [format_number(value) for value in values]
+    elif meaning == "t":
+        cells = format_t(values)
     else:
-        cells = format_t(values) if meaning == "t" else format_numbers(values)
+        own = [format_number(value) for value in values] if mixed_units else []
+        cells = aligned(own if own and "e" not in "".join(own) else format_numbers(values))
     for row in untested:
         cells[row] = "" if cells[row] == MISSING else cells[row]
-    marks = [mark and " " + mark for mark in map(stars, values)] if starred else []
-    return Column(name, cells, numeric=True, marks=marks)
+    return Column(name, cells, numeric=True)
 
 
-def _text(value: object) -> str:
+def significance(p: Array, confounded: Array, levels: Stars = STARS) -> list[str]:
+    """What hangs beside each p-value: stars, unless its coefficient cannot be estimated."""
+    marks = (
+        CONFOUNDED if lost else stars(x, levels) for x, lost in zip(p, confounded, strict=True)
+    )
+    return [mark and " " + mark for mark in marks]
+
+
+def text_of(value: object) -> str:
     missing = value is None or (isinstance(value, float) and math.isnan(value))
-    return MISSING if missing else str(value)
+    return (
+        MISSING
+        if missing
+        else value
+        if isinstance(value, str)
+        else str(value).removesuffix(" 00:00:00")
+    )

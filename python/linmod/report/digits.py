@@ -1,17 +1,26 @@
 """Numbers as text, a column at a time, so that the decimal points line up as they do in R."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from numbers import Integral, Real
+from typing import TypeAlias
+
+from linmod.errors import LinmodError
 
 MISSING = "NA"
 STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "."))
 
 _SMALLEST_FIXED = 1e-4
+# A value as small as this is still written out, rather than make its whole column scientific.
+_SMALLEST_BESIDE_LARGER = 1e-7
 _LARGEST_FIXED = 1e12
 _LARGEST_WHOLE = 1e15
 _SMALLEST_P = 2.2e-16
 # How many digits a column's largest value may gain for the sake of its smallest.
-_SPARE_DIGITS = 6
+_SPARE_DIGITS = 4
+
+Stars: TypeAlias = Sequence[tuple[float, str]]
+"""Each level of significance with its mark, the strictest first."""
 
 
 def format_numbers(
@@ -19,27 +28,38 @@ def format_numbers(
 ) -> list[str]:
     """Common decimals that give the largest value `most` digits, and every value `least`.
 
-    Very large and very small values are scientific, without forcing that on the others.
+    Values too far apart for that get decimals of their own. All are scientific, or none is.
     With `trim`, zeros that end every value are dropped.
     """
-    sizes = [abs(value) for value in values if math.isfinite(value)]
-    if all(size < _LARGEST_WHOLE and size % 1 == 0 for size in sizes) and trim:
+    sizes = [abs(value) for value in values if math.isfinite(value) and value]
+    if not sizes or (trim and all(size < _LARGEST_WHOLE and size % 1 == 0 for size in sizes)):
         return [format_fixed(value, 0) for value in values]
+    if not _is_ordinary(max(sizes)) or min(sizes) < _SMALLEST_BESIDE_LARGER:
+        return [_scientific(value, most) for value in values]
 
-    sizes = [size for size in sizes if _is_ordinary(size)]
-    decimals = 0
-    if sizes:
-        top, bottom = _whole_digits(max(sizes), most), _whole_digits(min(sizes), least)
-        decimals = max(most - top, least - bottom, 0)
-        if decimals and top + decimals > most + _SPARE_DIGITS:
-            return [_scientific(value, most) for value in values]
+    top, bottom = _whole_digits(max(sizes), most), _whole_digits(min(sizes), least)
+    decimals = max(most - top, least - bottom, 0)
+    if decimals and top + decimals > most + _SPARE_DIGITS:
+        return [_significant(value, max(least, most - 1)) for value in values]
     while trim and decimals and all(format_fixed(size, decimals).endswith("0") for size in sizes):
         decimals -= 1
+    return [format_fixed(value, decimals) for value in values]
+
+
+def _significant(value: float, digits: int) -> str:
+    is_plain = math.isfinite(value) and value
+    return format_fixed(value, max(0, digits - _whole_digits(value, digits)) if is_plain else 0)
+
+
+def aligned(cells: Sequence[str]) -> list[str]:
+    """Numbers with spaces after them, so that their points line up against a right edge."""
+    tails = [len(cell) - cell.index(".") if "." in cell else 0 for cell in cells]
+    if any("e" in cell for cell in cells):
+        return list(cells)
+    longest = max(tails, default=0)
     return [
-        format_fixed(value, decimals)
-        if _is_ordinary(abs(value)) or not value
-        else _scientific(value, most)
-        for value in values
+        cell + " " * (longest - tail) if cell[-1:].isdigit() else cell
+        for cell, tail in zip(cells, tails, strict=True)
     ]
 
 
@@ -73,14 +93,39 @@ def format_p(values: Sequence[float]) -> list[str]:
     return [one(p) for p in values]
 
 
-def stars(p: float, levels: Sequence[tuple[float, str]] = STARS) -> str:
+def stars(p: float, levels: Stars = STARS) -> str:
     """The significance mark of a p-value."""
     return next((mark for level, mark in levels if p < level), "")
 
 
-def star_legend(levels: Sequence[tuple[float, str]] = STARS) -> str:
+def star_legend(levels: Stars = STARS) -> str:
     """What the marks mean, as papers put it."""
     return "; ".join(f"{mark} p < {level}" for level, mark in levels)
+
+
+def chosen_stars(choice: object, default: Stars) -> Stars:
+    """What `stars=` asks for: yes or no, some p-values, or a mapping of marks to them."""
+    if choice is None or isinstance(choice, bool):
+        return () if choice is False else default
+    pairs: list[tuple[object, object]] = [(None, None)]
+    if isinstance(choice, Mapping):
+        pairs = [(b, a) if isinstance(a, str) else (a, b) for a, b in choice.items()]
+    elif isinstance(choice, Sequence) and all(isinstance(level, Real) for level in choice):
+        pairs = [(level, "*" * (len(choice) - at)) for at, level in enumerate(sorted(choice))]
+    levels = [
+        (float(p), mark) for p, mark in pairs if isinstance(p, Real) and isinstance(mark, str)
+    ]
+    if len(levels) < len(pairs) or not all(0 < p < 1 for p, _ in levels):
+        raise LinmodError(
+            "stars must be True, False, p-values such as (0.1, 0.05, 0.01), or a mapping such as "
+            f'{{"+": 0.1, "*": 0.05}}, not {choice!r}.'
+        )
+    return sorted(levels)
+
+
+def check_digits(digits: object, least: int = 0) -> None:
+    if not (isinstance(digits, Integral) and least <= int(digits) <= 17):
+        raise LinmodError(f"digits must be a whole number from {least} to 17, not {digits!r}.")
 
 
 def _is_ordinary(size: float) -> bool:

@@ -3,11 +3,12 @@
 Numbers here are already text. Nothing is escaped yet: that is each renderer's job.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Self
 
-from linmod.report.digits import star_legend
+from linmod.report.digits import Stars, star_legend
+from linmod.report.labels import Array
 from linmod.report.strings import visible, width
 
 ELLIPSIS = "..."
@@ -17,6 +18,12 @@ _PROSE_WIDTH = 30
 
 class Number(str):
     """A formatted number within a line, which LaTeX sets as mathematics."""
+
+    __slots__ = ()
+
+
+class Words(str):
+    """Text in a column of numbers."""
 
     __slots__ = ()
 
@@ -38,7 +45,7 @@ class Column:
 
     @property
     def mark_width(self) -> int:
-        return max(map(len, self.marks), default=0)
+        return max(map(width, self.marks), default=0)
 
     @property
     def prose(self) -> bool:
@@ -47,8 +54,11 @@ class Column:
     def entries(
         self, text: Callable[[str], str], number: Callable[[str], str]
     ) -> list[tuple[str, str]]:
-        """Each cell, set by `text` or `number` as suits the column, and its mark."""
-        cells = map(number if self.numeric else text, self.cells)
+        """Each cell, set by `text` or `number` as suits it, and its mark."""
+        cells = [
+            number(cell) if self.numeric and not isinstance(cell, Words) else text(cell)
+            for cell in self.cells
+        ]
         return list(zip(cells, self.marks or [""] * len(self.cells), strict=True))
 
     def with_gap(self, row: int) -> Self:
@@ -65,14 +75,16 @@ class Grid:
     labels: Column
     columns: Sequence[Column]
     caption: str = ""
-    starred: bool = False
-    """Whether the legend of significance stars follows."""
-    rule: int | None = None
-    """The row above which a rule is drawn."""
+    stars: Stars = ()
+    """The levels of significance, if their legend follows."""
+    rules: Sequence[int] = ()
+    """The rows above which a rule is drawn."""
+    head: int = 0
+    """How many rows belong with the headings."""
 
     @property
     def legend(self) -> str:
-        return star_legend() if self.starred else ""
+        return star_legend(self.stars)
 
     def with_gap(self, row: int) -> Self:
         """This grid with a row of ellipses before `row`."""
@@ -80,19 +92,35 @@ class Grid:
             self,
             labels=self.labels.with_gap(row),
             columns=[column.with_gap(row) for column in self.columns],
-            rule=self.rule and self.rule + (self.rule >= row),
+            rules=[rule + (rule >= row) for rule in self.rules],
         )
 
 
 @dataclass(frozen=True)
 class Page:
-    """A whole report: its title, its grid, lines of figures, and then notes."""
+    """A whole report: its title, its grid, lines of figures, a list, and then notes."""
 
     title: str
-    grid: Grid
+    grid: Grid | None
     lines: Sequence[Sequence[str]] = ()
     """Each line is a run of words and `Number`s."""
     notes: Sequence[str] = ()
+    items: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A report's values as they are, for a spreadsheet."""
+
+    title: str
+    columns: Sequence[tuple[str, Sequence[object] | Array]]
+    notes: Sequence[str] = ()
+    formats: Mapping[tuple[int, int], str] = field(default_factory=dict)
+    """Excel's number format for some cells, by row and column."""
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.columns[0][1]) if self.columns else 0, len(self.columns)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,8 @@ from types import ModuleType
 
 from linmod.errors import LinmodError
 
+OFFICE = '"linmod[office]"'
+
 
 class MissingPackageError(LinmodError, ImportError):
     """An optional package is not installed."""

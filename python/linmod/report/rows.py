@@ -5,9 +5,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 
-from linmod.report.labels import Labels, UnknownNameError
+from linmod.report.labels import Array, Labels, UnknownNameError
 from linmod.report.optional import require
 
 if TYPE_CHECKING:
@@ -30,10 +29,15 @@ class Positions:
     def position(self, name: str) -> int:
         raise UnknownNameError(f"There is no row {name!r}: these rows have only positions.")
 
+    def take(self, rows: Array) -> "Positions":
+        if np.array_equal(rows, np.arange(len(rows))):
+            return Positions(len(rows))
+        return Names(rows.tolist(), "row")
+
     def to_pandas(self) -> "pandas.Index | None":
         return None
 
-    def to_columns(self) -> "list[tuple[str, NDArray[np.generic] | pandas.Index]]":
+    def to_columns(self) -> list[tuple[str, Array]]:
         """The labels as named columns, for a format that has no index."""
         return []
 
@@ -58,10 +62,13 @@ class Names(Positions):
     def position(self, name: str) -> int:
         return self._lookup.position(name)
 
+    def take(self, rows: Array) -> "Names":
+        return Names([self.names[row] for row in rows], self.heading)
+
     def to_pandas(self) -> "pandas.Index":
         return require("pandas", "to_pandas()").Index(self.labels(), name=self.heading)
 
-    def to_columns(self) -> "list[tuple[str, NDArray[np.generic] | pandas.Index]]":
+    def to_columns(self) -> list[tuple[str, Array]]:
         return [(self.heading, np.fromiter(self.names, object, self.count))]
 
 
@@ -94,17 +101,26 @@ class Indexed(Positions):
             )
         return int(np.ravel(found)[0])
 
+    def take(self, rows: Array) -> "Indexed":
+        return Indexed(self.index.take(rows))
+
     def to_pandas(self) -> "pandas.Index":
         return self.index.copy()
 
-    def to_columns(self) -> "list[tuple[str, NDArray[np.generic] | pandas.Index]]":
+    def to_columns(self) -> list[tuple[str, Array]]:
         if self._is_default:
             return []
         unnamed = "index" if self.index.nlevels == 1 else "level_{}"  # as reset_index() has them
         return [
             (
                 unnamed.format(level) if name is None else str(name),
-                self.index.get_level_values(level),
+                _as_array(self.index.get_level_values(level)),
             )
             for level, name in enumerate(self.index.names)
         ]
+
+
+def _as_array(level: "pandas.Index") -> Array:
+    if isinstance(level.dtype, np.dtype) and level.dtype.kind != "O":
+        return np.asarray(level)
+    return np.fromiter(level.to_numpy(object, na_value=None), object, len(level))

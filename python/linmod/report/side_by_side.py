@@ -105,5 +105,5 @@ class _SideBySide(Table):
             entries = [self._entries[name][row] for row in rows]
             cells, marks = [cell for cell, _ in entries], [mark for _, mark in entries]
             columns.append(Column(name, cells, numeric=True, marks=marks))
-        rule = rows.index(self._first_statistic) if self._first_statistic in rows else None
-        return Grid(Column("", [self._printed[row] for row in rows]), columns, rule=rule)
+        rules = [rows.index(self._first_statistic)] if self._first_statistic in rows else []
+        return Grid(Column("", [self._printed[row] for row in rows]), columns, rules=rules)

@@ -42,3 +42,10 @@ def wrap(text: str, size: int, first: str = "", rest: str = "") -> list[str]:
         else:
             lines[-1] += " " + word
     return [line.rstrip() for line in lines]
+
+
+def blank_digits(number: str, point: str, digit: str) -> str:
+    """The spaces after a number, as blanks that are as wide as a point and as a digit."""
+    count = len(number) - len(number.rstrip(" "))
+    lacks_point = count > 0 and "." not in number
+    return point * lacks_point + digit * (count - lacks_point)

@@ -6,9 +6,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from linmod.report.cells import format_column
-from linmod.report.digits import format_number, format_numbers, format_p
-from linmod.report.grid import Column, Grid, Number, Page, Window
+from linmod.report.cells import CONFOUNDED_LEGEND, format_column, significance
+from linmod.report.digits import (
+    STARS,
+    Stars,
+    aligned,
+    format_fixed,
+    format_number,
+    format_numbers,
+    format_p,
+)
+from linmod.report.grid import Column, Grid, Number, Page, Sheet, Window
 from linmod.report.printable import Printable
 from linmod.report.table import Table
 
@@ -43,6 +51,14 @@ class Summary(Printable):
     covariance: str | None
     """The name of the robust covariance behind the errors and tests, if there is one."""
     notes: Sequence[str]
+    method: str = "Linear regression"
+    confounded: Sequence[int] = ()
+    """The rows that take part in an aliasing relation, and so cannot be estimated."""
+    figures: Sequence[Sequence[str]] = ()
+    """More lines under the usual ones, each a run of words and `Number`s."""
+    digits: int | None = None
+    """The decimals of the estimates and their errors, if they are chosen."""
+    stars: Stars = STARS
 
     def to_pandas(self) -> "pandas.DataFrame":
         """The coefficients, as a pandas frame."""
@@ -52,34 +68,50 @@ class Summary(Printable):
         """The coefficients, as a polars frame."""
         return self.coefficients.to_polars()
 
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self.coefficients.__arrow_c_stream__(requested_schema)
+
+    @property
+    def _all_notes(self) -> list[str]:
+        return [CONFOUNDED_LEGEND, *self.notes] if len(self.confounded) else list(self.notes)
+
+    def _sheet(self, *, formats: bool) -> Sheet:
+        columns = list(self.coefficients.to_dict(labels=True).items())
+        return Sheet(self._title(cut=False), columns, [*map("".join, self._lines()), *self.notes])
+
     def _page(self, *, cut: bool) -> Page:
         window = Window(len(self.coefficients), _MOST_COEFFICIENTS if cut else None)
         grid = self._grid(list(window.positions))
         if window.gap is not None:
             grid = grid.with_gap(window.gap)
-        notes = [*window.notes("coefficients"), *self.notes]
+        notes = [*window.notes("coefficients"), *self._all_notes]
         return Page(self._title(cut=cut), grid, self._lines(), notes)
 
     def _title(self, *, cut: bool) -> str:
         formula = self.formula
         if cut and len(formula) > _LONGEST_FORMULA:
             formula = formula[:_LONGEST_FORMULA].rsplit(" ", 1)[0] + " ..."
-        return f"{'Weighted linear' if self.weighted else 'Linear'} regression: {formula}"
+        return f"{f'Weighted {self.method.lower()}' if self.weighted else self.method}: {formula}"
 
     def _grid(self, rows: list[int]) -> Grid:
         table, names = self.coefficients, self.coefficients.rows
         labels = [str(names[row]) for row in rows]
         # An estimate is read against its error, so the two share their decimals.
-        both = format_numbers([*table["estimate"][rows], *table["se"][rows]], 4, 4)
+        values = [*table["estimate"][rows], *table["se"][rows]]
+        if self.digits is None:
+            both = format_numbers(values, 4, 4)
+        else:
+            both = [format_fixed(value, self.digits) for value in values]
         t = format_column("t", table["t"][rows])
-        p = format_column("p", table["p"][rows], starred=True)
+        p = format_column("p", table["p"][rows])
+        marks = significance(table["p"][rows], np.isin(rows, self.confounded), self.stars)
         columns = [
-            Column("Estimate", both[: len(rows)], numeric=True),
-            Column("Std. Error", both[len(rows) :], numeric=True),
+            Column("Estimate", aligned(both[: len(rows)]), numeric=True),
+            Column("Std. Error", aligned(both[len(rows) :]), numeric=True),
             replace(t, heading="t value"),
-            replace(p, heading="Pr(>|t|)"),
+            replace(p, heading="Pr(>|t|)", marks=marks),
         ]
-        return Grid(Column("", labels), columns, self._caption(), starred=any(p.marks))
+        return Grid(Column("", labels), columns, self._caption(), self.stars if any(marks) else ())
 
     def _caption(self) -> str:
         caption = "Coefficients:"
@@ -110,7 +142,7 @@ class Summary(Printable):
             df = " and ".join(map(format_number, self.f_df))
             p = Number(format_p([self.f_p])[0])
             lines.append([f"{name}: ", _figure(self.f, 5), f" on {df} DF,  p-value: ", p])
-        return [*lines, [f"Observations: {self.n}"]]
+        return [*lines, *map(list, self.figures), [f"Observations: {self.n}"]]
 
 
 def _figure(value: float, digits: int = 4) -> Number:

@@ -2,17 +2,21 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from datetime import date, timedelta
 from functools import cached_property
+from importlib.util import find_spec
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, SupportsIndex, overload
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike
 
-from linmod.errors import LinmodError
-from linmod.report.cells import format_column
-from linmod.report.grid import ELLIPSIS, Column, Grid, Page, Window
-from linmod.report.labels import Labels, checked_position
-from linmod.report.optional import require
+from linmod.errors import LinmodError, as_names
+from linmod.report.cells import CONFOUNDED_LEGEND, format_column, significance
+from linmod.report.digits import STARS
+from linmod.report.grid import ELLIPSIS, Column, Grid, Page, Sheet, Window
+from linmod.report.labels import Array, Labels, checked_position
+from linmod.report.optional import no_attribute, require
 from linmod.report.printable import Printable
 from linmod.report.rows import Indexed, Names, Positions
 
@@ -30,10 +34,12 @@ class Table(Printable):
     frame, `len` counts the rows, while `in` and iteration go over the columns' names.
     A table with a row for each row of a pandas frame has that frame's `index` in place of `rows`.
     With neither, the rows are known by their positions. An integer is always a position.
+    polars, pyarrow, DuckDB and linmod's own fitters take a table as it is.
 
-    Three options affect only the display. In the `untested` rows, such as an ANOVA's residuals, NaN
-    means "does not apply" and is left blank. With `mixed_units`, numbers share no decimals.
-    With `user_names`, a column called `p` or `t` is not taken for a p-value or a t statistic.
+    Four options affect only the display. In the `untested` rows, such as an ANOVA's residuals, NaN
+    means "does not apply" and is left blank. The `confounded` rows cannot be estimated, and get a
+    mark in place of stars. With `mixed_units`, numbers share no decimals. With `user_names`, a
+    column called `p` or `t` is not taken for a p-value or a t statistic.
     """
 
     # The largest table that is displayed whole.
@@ -50,6 +56,7 @@ class Table(Printable):
         notes: Sequence[str] = (),
         index_name: str = "term",
         untested: Sequence[int] = (),
+        confounded: Sequence[int] = (),
         mixed_units: bool = False,
         user_names: bool = False,
     ) -> None:
@@ -57,7 +64,8 @@ class Table(Printable):
         self.title = title
         self.notes = tuple(notes)
         self.index_name = index_name
-        self._untested, self._mixed_units, self._user_names = untested, mixed_units, user_names
+        self._untested, self._confounded = untested, confounded
+        self._mixed_units, self._user_names = mixed_units, user_names
         first = next(iter(self._arrays.values()), np.empty(0))
         if rows is not None:
             self._rows: Positions = Names(rows, index_name)
@@ -74,6 +82,11 @@ class Table(Printable):
     def rows(self) -> Sequence[Any]:
         """The rows' labels as a list; or a range, where the rows have only positions."""
         return self._rows.labels()
+
+    @property
+    def index(self) -> "pandas.Index | None":
+        """The pandas index of the input rows, if the table has a row for each."""
+        return self._rows.to_pandas() if isinstance(self._rows, Indexed) else None
 
     @property
     def columns(self) -> list[str]:
@@ -97,7 +110,7 @@ class Table(Printable):
     @overload
     def __getitem__(self, key: tuple[Key, Key]) -> Any: ...
     @overload
-    def __getitem__(self, key: Key) -> NDArray[Any]: ...
+    def __getitem__(self, key: Key) -> Array: ...
     def __getitem__(self, key: Key | tuple[Key, Key]) -> Any:
         if isinstance(key, tuple) and len(key) == 2:
             return self._array(key[1]).item(self._row_position(key[0]))
@@ -105,7 +118,7 @@ class Table(Printable):
         view.flags.writeable = False
         return view
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         if copy is False:
             raise ValueError("A table is stored by column, so an array of it is always a copy.")
         arrays = list(self._arrays.values())
@@ -113,9 +126,54 @@ class Table(Printable):
             dtype = object  # else NumPy would turn the numbers into text
         return np.array(arrays, dtype=dtype).reshape(self.shape[::-1]).T
 
-    def to_dict(self) -> dict[str, NDArray[Any]]:
-        """Each column's read-only array, by name."""
-        return {name: self[name] for name in self._arrays}
+    if not TYPE_CHECKING:  # so that a type checker still sees a slip in a name
+
+        def __getattr__(self, name: str) -> object:
+            is_column = name in self.__dict__.get("_arrays", ())
+            raise no_attribute(self, name, "DataFrame", f" Write table[{name!r}]." * is_column)
+
+    def head(self, n: int = 5) -> "Table":
+        """The first `n` rows; if `n` is negative, all but the last."""
+        if not isinstance(n, Integral):
+            raise LinmodError(f"head() takes a number of rows, not {n!r}.")
+        return self._take(np.arange(len(range(self._length)[:n])))
+
+    def sort(self, by: str | Sequence[str], *, descending: bool = False) -> "Table":
+        """The rows in the order of one or more columns. Missing values come last."""
+        order = np.arange(self._length)
+        for name in reversed(as_names("by", by)):
+            labels = dict(self._rows.to_columns()) if name not in self else {}
+            values = (labels[name] if name in labels else self._array(name))[order]
+            is_missing = (values != values) | (values.dtype == object and values == None)  # noqa: E711
+            ranks = np.full(len(order), len(order))
+            ranks[~is_missing] = np.unique(values[~is_missing], return_inverse=True)[1] * (
+                1 - 2 * descending
+            )
+            order = order[np.argsort(ranks, kind="stable")]
+        return self._take(order)
+
+    def _take(self, rows: Array) -> "Table":
+        taken = Table(
+            {name: array[rows] for name, array in self._arrays.items()},
+            title=self.title,
+            notes=self.notes,
+            index_name=self.index_name,
+            untested=np.flatnonzero(np.isin(rows, self._untested)).tolist(),
+            confounded=np.flatnonzero(np.isin(rows, self._confounded)).tolist(),
+            mixed_units=self._mixed_units,
+            user_names=self._user_names,
+        )
+        taken._rows, taken._length = self._rows.take(rows), len(rows)
+        return taken
+
+    def to_dict(self, *, labels: bool = False) -> dict[str, Array]:
+        """Each column's read-only array, by name. With `labels`, those of the rows come first."""
+        columns: dict[str, Array] = {}
+        for name, values in self._rows.to_columns() if labels else ():
+            while name in self._arrays or name in columns:
+                name += "_"
+            columns[name] = values
+        return columns | {name: self[name] for name in self._arrays}
 
     def to_pandas(self) -> "pandas.DataFrame":
         """A pandas frame, indexed by the rows' labels."""
@@ -125,16 +183,17 @@ class Table(Printable):
     def to_polars(self) -> "polars.DataFrame":
         """A polars frame. The rows' labels, if they have any, are its first column."""
         pl = require("polars", "to_polars()")
-        columns: dict[str, Any] = {}
-        for name, labels in self._rows.to_columns():
-            while name in self._arrays or name in columns:
-                name += "_"
-            columns[name] = pl.Series(labels.tolist(), dtype=None if self._length else pl.String)
-        for name, array in self._arrays.items():
-            # polars would keep an object array as opaque objects, and share any other's memory.
-            columns[name] = array.tolist() if array.dtype == object else array.copy()
+        columns = {name: _of_one_type(array) for name, array in self.to_dict(labels=True).items()}
         frame: polars.DataFrame = pl.DataFrame(columns, strict=False)
-        return frame
+        return frame.cast({pl.Null: pl.String})
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        """The same columns as `to_polars` has, for any reader of Arrow's stream interface."""
+        if not find_spec("pyarrow") and find_spec("polars"):
+            return self.to_polars().__arrow_c_stream__(requested_schema)
+        pa = require("pyarrow", "Reading a table as Arrow")
+        columns = {name: _of_one_type(array) for name, array in self.to_dict(labels=True).items()}
+        return pa.table(columns).__arrow_c_stream__(requested_schema)
 
     @cached_property
     def _column_index(self) -> Labels:
@@ -145,12 +204,20 @@ class Table(Printable):
             return checked_position(key, self._length, "row")
         return self._rows.position(key)
 
-    def _array(self, key: Any) -> NDArray[Any]:
+    def _array(self, key: Any) -> Array:
         if not isinstance(key, str):
             return self._arrays[self.columns[checked_position(key, self.shape[1], "column")]]
         if key not in self._arrays:
             key = self.columns[self._column_index.position(key)]
         return self._arrays[key]
+
+    @property
+    def _all_notes(self) -> list[str]:
+        is_marked = len(self._confounded) and "p" in self._arrays
+        return [CONFOUNDED_LEGEND, *self.notes] if is_marked else list(self.notes)
+
+    def _sheet(self, *, formats: bool) -> Sheet:
+        return Sheet(self.title, list(self.to_dict(labels=True).items()), self.notes)
 
     def _page(self, *, cut: bool) -> Page:
         rows = Window(self._length, self._most_rows if cut else None)
@@ -163,25 +230,45 @@ class Table(Printable):
             grid = replace(grid, columns=shown)
         if rows.gap is not None:
             grid = grid.with_gap(rows.gap)
-        notes = [*rows.notes("rows"), *columns.notes("columns"), *self.notes]
+        notes = [*rows.notes("rows"), *columns.notes("columns"), *self._all_notes]
         return Page(self.title, grid, notes=notes if self._length else ["No rows.", *notes])
 
     def _grid(self, rows: Sequence[int], names: Sequence[str]) -> Grid:
         """These rows of these columns, formatted."""
         labels = self._rows.shown(rows)
         has_tests = not self._user_names and ("t" in self._arrays or "f" in self._arrays)
-        starred = has_tests and "p" in names
         taken = np.asarray(rows, dtype=np.intp)
         untested = np.flatnonzero(np.isin(taken, self._untested)).tolist()
         columns = [
             format_column(
                 name,
                 self._arrays[name][taken],
-                starred=starred and name == "p",
                 untested=untested,
                 mixed_units=self._mixed_units,
                 user_names=self._user_names,
             )
             for name in names
         ]
-        return Grid(Column("", labels), columns, starred=starred)
+        if not (has_tests and "p" in names):
+            return Grid(Column("", labels), columns)
+        marks = significance(self._arrays["p"][taken], np.isin(taken, self._confounded))
+        columns[names.index("p")] = replace(columns[names.index("p")], marks=marks)
+        return Grid(Column("", labels), columns, stars=STARS)
+
+
+def _of_one_type(array: Array) -> "Array | list[object]":
+    """A column as Arrow can hold it: objects that have no common type there become text."""
+    if array.dtype != object:
+        return array.copy()  # else the frame would share a fit's memory
+    values: list[Any] = array.tolist()
+    present = [value for value in values if value is not None and value == value]
+    kinds = set(map(type, present))
+    if kinds == {int} and max(map(abs, present)) >= 2**63:
+        from decimal import Decimal
+
+        convert: type = Decimal if max(map(abs, present)) < 10**38 else str
+    elif len(kinds) == 1 and issubclass(*kinds, str | int | float | date | timedelta):  # type: ignore[call-arg]
+        return [value if value == value else None for value in values]
+    else:
+        convert = float if kinds == {int, float} else str
+    return [None if value is None or value != value else convert(value) for value in values]
