@@ -28,10 +28,11 @@ test: $(CORE) .venv/test.group ## Run the Rust tests, the Python tests and the m
 	cargo test --release --locked
 	$(BIN)/pytest
 
-lint: $(CORE) .venv/lint.group ## Check style and types, and the stub against the extension
+lint: $(CORE) .venv/lint.group ## Check style, types and layers, and the stub against the extension
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/stubtest linmod._core --mypy-config-file pyproject.toml
 	cargo fmt --check
 	cargo clippy --release --locked --all-targets --all-features -- --deny warnings

@@ -17,7 +17,7 @@ from pathlib import Path
 
 import numpy as np
 
-import linmod.streams
+import linmod.sources
 
 PREDICTORS = [f"x{i}" for i in range(1, 11)]
 SLOPES = np.arange(1.0, 11.0)

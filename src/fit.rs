@@ -6,7 +6,7 @@ use std::sync::Arc;
 use ndarray::{Array2, ArrayView1, ArrayView2, Axis};
 
 use crate::design::{Column, Design, Layout, Model};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, require};
 use crate::moments::{Moments, Precision};
 use crate::numeric::parallel;
 use crate::solve::{Decomposition, Relation};
@@ -73,16 +73,46 @@ impl Fit {
         rows: &Range<usize>,
         mut settle_levels: impl FnMut(Moments) -> Result<Moments>,
     ) -> Result<Self> {
-        for &precision in passes(layout, rows) {
-            let mut fit =
-                Self::if_sound(sum(layout, columns, rows, precision, &mut settle_levels)?, 0)?;
-            if let Some(rough) = fit.as_ref().filter(|fit| !fit.is_final())
-                && layout.values() >= WORTH_PINNING
+        let can_pin = |rough: &Self| {
+            layout.values() >= WORTH_PINNING
                 && layout.design.responses.len() == 1
                 && Arc::ptr_eq(&rough.moments.layout, layout)
-                && rows.len() == layout.count_rows(columns)?
+                && layout.count_rows(columns) == Ok(rows.len())
+        };
+        Self::escalate(
+            passes(layout, rows),
+            |precision| sum(layout, columns, rows, precision, &mut settle_levels),
+            |rough| can_pin(rough).then(|| rough.pinned_moments(columns)).transpose(),
+        )
+    }
+
+    /// Fits rows that are not at hand, such as those of a stream. `sum` makes one pass, at the
+    /// precision that it is given or a higher one, and is called again only if that falls short.
+    pub fn from_passes<E: From<Error>>(
+        mut sum: impl FnMut(Precision) -> std::result::Result<Moments, E>,
+    ) -> std::result::Result<Self, E> {
+        let sum = |precision| {
+            let moments = sum(precision)?;
+            let is_as_asked = precision == Precision::Fast || moments.precision == precision;
+            require(is_as_asked, "a precise pass gave fast moments")?;
+            moments.require_weight()?;
+            Ok(Arc::new(require_every_level(moments)?))
+        };
+        Self::escalate(&[Precision::Fast, Precision::Precise], sum, |_| Ok(None))
+    }
+
+    /// Takes each pass in turn until a fit is final. `pin` may mend a fit that falls short.
+    fn escalate<E: From<Error>>(
+        passes: &[Precision],
+        mut sum: impl FnMut(Precision) -> std::result::Result<Arc<Moments>, E>,
+        pin: impl Fn(&Self) -> Result<Option<Arc<Moments>>>,
+    ) -> std::result::Result<Self, E> {
+        for &precision in passes {
+            let mut fit = Self::if_sound(sum(precision)?, 0)?;
+            if let Some(rough) = fit.as_ref().filter(|fit| !fit.is_final())
+                && let Some(pinned) = pin(rough)?
             {
-                fit = Self::if_sound(rough.pinned_moments(columns)?, 0)?;
+                fit = Self::if_sound(pinned, 0)?;
             }
             if let Some(fit) = fit.filter(Self::is_final) {
                 return Ok(fit);

@@ -25,6 +25,7 @@
 
 mod design;
 mod error;
+mod fingerprint;
 mod fit;
 mod groups;
 mod moments;
@@ -40,6 +41,7 @@ pub use design::{
     MAX_COEFFICIENTS, Missing, Model, Node, Part, Survey, Term, Unary, Values, encode, evaluate,
 };
 pub use error::{Error, Result};
+pub use fingerprint::{ColumnSums, Fingerprint};
 pub use fit::{Fit, ols};
 pub use groups::Grouping;
 pub use moments::{Moments, MomentsState, Precision, Weights};

@@ -1,19 +1,20 @@
 """Linear regression with R's formulas and summaries, more correct digits, and a fast core."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ._core import VERSION as __version__
 from .errors import DataError, FormulaError, LinmodError, LinmodWarning
 
 if TYPE_CHECKING:
     from . import datasets
-    from .api import anova, compare, from_json, lm, ols, set_threads
+    from .api import anova, compare, lm, ols, set_threads
+    from .diagnostics.correlation import cor
     from .gradient import GradientFit
     from .least_squares import lstsq
     from .many import Fits, lm_by, lm_each
-    from .model.correlation import cor
     from .model.fit import Fit
+    from .model.saved import from_json
     from .plots import pairs
     from .report.summary import Summary
     from .report.table import Table
@@ -21,14 +22,15 @@ if TYPE_CHECKING:
 
 # These load on first use, so that a program pays only for what it calls.
 _HOMES = {
-    **dict.fromkeys(("anova", "compare", "from_json", "lm", "ols", "set_threads"), "api"),
+    **dict.fromkeys(("anova", "compare", "lm", "ols", "set_threads"), "api"),
     **dict.fromkeys(("Fits", "lm_by", "lm_each"), "many"),
     "Fit": "model.fit",
     "GradientFit": "gradient",
     "Summary": "report.summary",
     "Table": "report.table",
     "Vector": "report.vector",
-    "cor": "model.correlation",
+    "cor": "diagnostics.correlation",
+    "from_json": "model.saved",
     "lstsq": "least_squares",
     "pairs": "plots",
 }
@@ -60,7 +62,7 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     if name in ("datasets", "sklearn", "statsmodels"):
         return import_module(f"{__name__}.{name}")
     if name not in _HOMES:

@@ -1,19 +1,21 @@
 """The functions that make and compare fits."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, Literal, overload
-
-from numpy import ndarray
+from typing import TYPE_CHECKING, Literal, overload
 
 from . import _core
-from .data import frame_in_memory
-from .errors import CoreError, LinmodError, choose
-from .model import arrays
-from .model import compare as comparisons
+from .data import Data, VectorLike
+from .design.design import Functions
+from .errors import LinmodError, choose
+from .estimate.arrays import fit_matrix
+from .estimate.estimators import estimate
+from .estimate.notes import warn_of
+from .estimate.options import expand, make_recipe, open_rows
+from .estimate.record import Estimate
 from .model.fit import Fit
-from .model.fitting import expand, finish, fit_frame, make_recipe
 from .report.table import Table
+from .selection import compare as comparisons
 
 if TYPE_CHECKING:
     from .gradient import GradientFit
@@ -21,13 +23,13 @@ if TYPE_CHECKING:
 
 def lm(
     formula: str,
-    data: Any,
+    data: Data,
     *,
-    weights: Any = None,
-    subset: Any = None,
-    baseline: Mapping[str, Any] | None = None,
+    weights: VectorLike = None,
+    subset: VectorLike = None,
+    baseline: Mapping[str, object] | None = None,
     missing: Literal["drop", "raise"] = "drop",
-    functions: Mapping[str, Callable[..., Any]] | None = None,
+    functions: Functions | None = None,
 ) -> Fit:
     """Fit a linear model, given as an R formula.
 
@@ -42,25 +44,18 @@ def lm(
         missing: Whether incomplete rows are dropped and counted, or refused.
         functions: Your own functions by name, for the formula to call on NumPy arrays.
     """
-    frame = frame_in_memory(data)
-    if frame is None:
-        from .streams import fit_stream
-
-        recipe = make_recipe(None, weights, subset, baseline, functions)
-        return fit_stream(formula, data, recipe, missing)
-    terms = expand(formula, frame.names)
-    return fit_frame(
-        Fit, terms, make_recipe(frame, weights, subset, baseline, functions), frame, missing
-    )
+    source = open_rows(data)
+    recipe = make_recipe(source, weights, subset, baseline, missing, functions)
+    return Fit(estimate(source, expand(formula, source, recipe), recipe))
 
 
 @overload
 def ols(
-    X: Any,
-    y: Any,
+    X: Data,
+    y: VectorLike,
     *,
     intercept: bool = True,
-    weights: Any = None,
+    weights: VectorLike = None,
     names: Sequence[str] | None = None,
     missing: Literal["drop", "raise"] = "drop",
     solver: Literal["direct"] = "direct",
@@ -69,11 +64,11 @@ def ols(
 
 @overload
 def ols(
-    X: Any,
-    y: Any,
+    X: Data,
+    y: VectorLike,
     *,
     intercept: bool = True,
-    weights: Any = None,
+    weights: VectorLike = None,
     names: Sequence[str] | None = None,
     missing: Literal["drop", "raise"] = "drop",
     solver: Literal["gradient"],
@@ -81,15 +76,15 @@ def ols(
 
 
 def ols(
-    X: Any,
-    y: Any,
+    X: Data,
+    y: VectorLike,
     *,
     intercept: bool = True,
-    weights: Any = None,
+    weights: VectorLike = None,
     names: Sequence[str] | None = None,
     missing: Literal["drop", "raise"] = "drop",
     solver: Literal["direct", "gradient"] = "direct",
-) -> Any:
+) -> "Fit | GradientFit":
     """Fit a vector on the columns of a matrix, in any layout. Each column is one term.
 
     Args:
@@ -107,18 +102,15 @@ def ols(
 
         choose("solver", solver, ("direct", "gradient"))
         return fit_gradient(X, y, intercept, weights, names, missing)
-    if type(X) is type(y) is ndarray and y.ndim == 1 and weights is None and names is None:
-        try:
-            core = _core.fit_arrays(X, y, intercept)
-        except (CoreError, TypeError):
-            pass  # the general route converts what it can, and names what is wrong
-        else:
-            fit = object.__new__(Fit)
-            fit.__dict__.update(_core=core, _describe=(arrays.describe, X, y, intercept))
-            return fit if core.is_ordinary and missing == "drop" else finish(fit, missing)
-    terms, frame = arrays.terms_and_frame(X, y, names, intercept)
-    recipe = make_recipe(frame, weights, None)
-    return fit_frame(Fit, terms, recipe, frame, missing, {arrays.POSITIONAL: True})
+    return Fit(warn_of(fit_matrix(X, y, intercept, weights, names, missing)))
+
+
+def _records(fits: Sequence[Fit], function: str) -> list[Estimate]:
+    if not fits or not all(isinstance(fit, Fit) for fit in fits):
+        raise LinmodError(
+            f"{function}() takes fits, each as an argument: {function}(first, second)."
+        )
+    return [fit.record for fit in fits]
 
 
 def anova(*fits: Fit) -> Table:
@@ -128,7 +120,9 @@ def anova(*fits: Fit) -> Table:
     """
     if len(fits) == 1 and isinstance(fits[0], Fit):
         return fits[0].anova()
-    return comparisons.nested_tests(fits)
+    return comparisons.nested_tests(
+        [fit.least_squares("anova()") for fit in _records(fits, "anova")]
+    )
 
 
 def compare(*fits: Fit, names: Sequence[str] | None = None, coefficients: bool = False) -> Table:
@@ -139,21 +133,7 @@ def compare(*fits: Fit, names: Sequence[str] | None = None, coefficients: bool =
         names: What to call each. By default, its formula.
         coefficients: Set the coefficients side by side instead, as papers do.
     """
-    return comparisons.compare(fits, names, coefficients)
-
-
-def from_json(
-    text: str | bytes, *, functions: Mapping[str, Callable[..., Any]] | None = None
-) -> Fit:
-    """Load a model from `Fit.to_json`. Loading runs no code.
-
-    Args:
-        text: The JSON.
-        functions: Your own functions again, if the formula calls any.
-    """
-    from .model import saved
-
-    return saved.from_json(Fit, text, functions)
+    return comparisons.compare(_records(fits, "compare"), names, coefficients)
 
 
 def set_threads(n: int | None) -> None:

@@ -24,13 +24,49 @@ class DataError(LinmodError):
     """Data that cannot be fitted or predicted as they are."""
 
 
+class ChangedDataError(DataError):
+    """Rows that are no longer those that were fitted."""
+
+    def __init__(self, how: str = "") -> None:
+        super().__init__(how)
+
+    def __str__(self) -> str:
+        return f"The data were changed after the fit{self.args[0]}. Fit them again, or fit a copy."
+
+
 class CoreError(DataError):
     """A refusal from the Rust core, which knows indices and no names."""
 
-    def __init__(self, message: str, kind: str = "", details: tuple[Any, ...] = ()) -> None:
-        super().__init__(message)
-        self.kind = kind
-        self.details = details
+    def __str__(self) -> str:
+        return str(self.args[0])  # the others are a subclass's details
+
+
+class NotFiniteError(CoreError):
+    def __init__(self, message: str, node: int, row: int, value: float) -> None:
+        self.node, self.row, self.value = node, row, value
+
+
+class NegativeWeightError(CoreError):
+    def __init__(self, message: str, row: int, value: float) -> None:
+        self.row, self.value = row, value
+
+
+class OneLevelError(CoreError):
+    def __init__(self, message: str, factor: int) -> None:
+        self.factor = factor
+
+
+class UnusedLevelsError(CoreError):
+    def __init__(self, message: str, seen: list[list[bool]]) -> None:
+        self.seen = seen  # for each factor, which levels are in a complete row
+
+
+class NoRowsError(CoreError):
+    """No complete row has a positive weight."""
+
+
+class TooLargeError(CoreError):
+    """Work past a stated limit."""
 
 
 class LinmodWarning(UserWarning):

@@ -7,6 +7,7 @@ import numpy as np
 
 from . import _core
 from .data import Floats
+from .design import Program
 from .errors import DataError
 
 # The moments have room for every pair of responses, so many responses go in batches.
@@ -22,7 +23,7 @@ def is_worth_a_pass(shape: tuple[int, ...], responses: int) -> bool:
     return is_tall and responses > 0 and (responses - 1) * columns <= rows
 
 
-def fit_columns(x: Any, y: Any, intercept: bool, weights: Any = None) -> _core.Fit:
+def fit_columns(x: Any, y: Any, intercept: bool, weights: Any = None) -> _core.Solution:
     """The core's fit of a vector on the columns of a matrix."""
     if weights is None:
         return _core.fit_arrays(x, y, intercept)
@@ -33,10 +34,10 @@ def plain_layout(columns: int, responses: int, intercept: bool, is_weighted: boo
     """For inputs in that order, with a term for each column."""
     end = columns + responses
     terms = [[("numeric", column, 1)] for column in range(columns)]
-    roles = (None, end if is_weighted else None, None)
-    return _core.Layout(
-        [None] * (end + is_weighted), [], intercept, terms, range(columns, end), roles
-    )
+    program = Program()
+    program.nodes += [None] * (end + is_weighted)
+    weight = end if is_weighted else None
+    return program.layout(range(columns, end), terms, intercept=intercept, weight=weight)
 
 
 class Reduced:
@@ -49,7 +50,7 @@ class Reduced:
         self.intercept, self.width = int(intercept), x.shape[1]
         self.first = fit_columns(x, y[:, 0], intercept, weights)
         statistics = self.first.statistics()
-        coefficients, squares = [self.first.coefficients()], [statistics[9]]
+        coefficients, squares = [self.first.coefficients()], [statistics.ss_resid]
         is_complete = not self.first.moments.dropped
         for start in range(1, y.shape[1], _RESPONSES_PER_PASS):
             batch = y[:, start : start + _RESPONSES_PER_PASS]
@@ -57,10 +58,10 @@ class Reduced:
             fits = layout.fit_each([x, batch] if weights is None else [x, batch, weights])
             coefficients.extend(fits["coef"].reshape(batch.shape[1], -1))
             squares.extend(fits["statistics"][:, 9])
-            is_complete &= fits["statistics"][0, 0] == statistics[0]
+            is_complete &= fits["statistics"][0, 0] == statistics.n
         if not is_complete:
             raise DataError("The data hold NaN.")
-        self.rank = statistics[1] - self.intercept
+        self.rank = statistics.rank - self.intercept
         self.coefficients: Floats = np.array(coefficients).T  # NaN where aliased
         self.ss_resid: Floats = np.array(squares)
 
@@ -73,9 +74,9 @@ class Reduced:
     def relations(self) -> Floats:
         """C, with X = X[:, kept] C."""
         multiples = np.eye(self.width + self.intercept)
-        for column, earlier in self.first.relations():
-            for other, multiple in earlier:
-                multiples[other, column] = multiple
+        for relation in self.first.relations():
+            for other, multiple in relation.multiples:
+                multiples[other, relation.column] = multiple
         result: Floats = multiples[self.intercept :, self.intercept :][self.kept]
         return result
 

@@ -8,7 +8,14 @@ use pyo3::prelude::*;
 
 use crate::Error;
 
+pyo3::import_exception!(linmod.errors, ChangedDataError);
 pyo3::import_exception!(linmod.errors, CoreError);
+pyo3::import_exception!(linmod.errors, NegativeWeightError);
+pyo3::import_exception!(linmod.errors, NoRowsError);
+pyo3::import_exception!(linmod.errors, NotFiniteError);
+pyo3::import_exception!(linmod.errors, OneLevelError);
+pyo3::import_exception!(linmod.errors, TooLargeError);
+pyo3::import_exception!(linmod.errors, UnusedLevelsError);
 
 /// How often long work takes the interpreter's lock to look for signals.
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
@@ -20,9 +27,10 @@ thread_local! {
 }
 
 pub fn interruptibly<T>(work: impl FnOnce() -> T) -> T {
-    LAST_POLL.set(Some(Instant::now()));
+    // The work may call back into Python, which may start work of its own.
+    let outer = LAST_POLL.replace(Some(Instant::now()));
     let result = work();
-    LAST_POLL.set(None);
+    LAST_POLL.set(outer);
     result
 }
 
@@ -46,18 +54,17 @@ impl From<Error> for PyErr {
                 RAISED_BY_SIGNAL.take().unwrap_or_else(|| PyKeyboardInterrupt::new_err(()))
             }
             Error::NotFinite { node, row, value } => {
-                CoreError::new_err((message, "not_finite", (node, row, value)))
+                NotFiniteError::new_err((message, node, row, value))
             }
             Error::NegativeWeight { row, value } => {
-                CoreError::new_err((message, "negative_weight", (row, value)))
+                NegativeWeightError::new_err((message, row, value))
             }
-            Error::OneLevel { factor } => CoreError::new_err((message, "one_level", (factor,))),
-            Error::UnusedLevels(seen) => CoreError::new_err((message, "unused_levels", (seen,))),
-            Error::NoRows => CoreError::new_err((message, "no_rows")),
-            Error::TooLarge { .. } => CoreError::new_err((message, "too_large")),
-            Error::Invalid(_) | Error::Overflow | Error::DataChanged => {
-                CoreError::new_err((message,))
-            }
+            Error::OneLevel { factor } => OneLevelError::new_err((message, factor)),
+            Error::UnusedLevels(seen) => UnusedLevelsError::new_err((message, seen)),
+            Error::NoRows => NoRowsError::new_err(message),
+            Error::TooLarge { .. } => TooLargeError::new_err(message),
+            Error::DataChanged => ChangedDataError::new_err(()),
+            Error::Invalid(_) | Error::Overflow => CoreError::new_err(message),
         }
     }
 }

@@ -8,11 +8,12 @@ use super::columns::{Input, borrow, outputs, size, view};
 use super::compute;
 use super::errors::invalid;
 use super::moments::PyMoments;
-use crate::{Fit, IntervalWidth, Model, Quantity, Role, Statistics, Term};
+use super::results::{Relation, Spread, Statistics, TermSquares};
+use crate::{Fit, IntervalWidth, Model, Quantity, Role, Term};
 
 type Matrix<'py> = Bound<'py, PyArray2<f64>>;
 
-#[pyclass(frozen, name = "Fit", module = "linmod._core")]
+#[pyclass(frozen, name = "Solution", module = "linmod._core")]
 pub struct PyFit(pub Fit);
 
 impl FromPyObject<'_, '_> for Role {
@@ -48,8 +49,6 @@ impl FromPyObject<'_, '_> for Quantity {
     }
 }
 
-pub type StatisticsTuple = (u64, usize, u64, f64, f64, f64, f64, f64, f64, f64);
-
 fn read_only<'py>(py: Python<'py>, values: &[f64]) -> Bound<'py, PyArray1<f64>> {
     let array = PyArray1::from_slice(py, values);
     array.readwrite().make_nonwriteable();
@@ -73,10 +72,8 @@ impl PyFit {
         read_only(py, &self.0.standard_errors())
     }
 
-    fn statistics(&self) -> StatisticsTuple {
-        let Statistics { n, rank, df_resid, sigma, r2, adj_r2, f, loglik, ss_model, ss_resid } =
-            self.0.statistics();
-        (n, rank, df_resid, sigma, r2, adj_r2, f, loglik, ss_model, ss_resid)
+    fn statistics(&self) -> Statistics {
+        self.0.statistics().into()
     }
 
     #[getter]
@@ -89,10 +86,11 @@ impl PyFit {
         self.0.is_accurate()
     }
 
-    /// Whether there is nothing to warn of: no aliasing, no perfect fit and no lost digits.
+    /// Whether there is nothing to warn of: no aliasing, perfect fit, lost digits or lost rows.
     #[getter]
     fn is_ordinary(&self) -> bool {
         self.0.relations().is_empty()
+            && self.0.moments().survey().dropped == 0
             && self.0.sigma() > 0.0
             && self.0.digits() >= crate::PROMISED_DIGITS
     }
@@ -102,28 +100,24 @@ impl PyFit {
         PyMoments(self.0.moments().clone())
     }
 
-    fn relations(&self) -> Vec<(usize, Vec<(usize, f64)>)> {
-        self.0
-            .relations()
-            .iter()
-            .map(|relation| (relation.column, relation.multiples.clone()))
-            .collect()
+    fn relations(&self) -> Vec<Relation> {
+        self.0.relations().iter().cloned().map(Relation::from).collect()
     }
 
     fn inverse_root<'py>(&self, py: Python<'py>) -> Matrix<'py> {
         self.0.inverse_root().into_pyarray(py)
     }
 
-    fn column_spreads(&self) -> Vec<(f64, f64)> {
-        self.0.column_spreads()
+    fn column_spreads(&self) -> Vec<Spread> {
+        self.0.column_spreads().into_iter().map(Spread::from).collect()
     }
 
     fn submodel(&self, py: Python, intercept: bool, terms: Vec<Term>) -> PyResult<Self> {
         compute(py, self.entries(), || self.0.submodel(Model { intercept, terms })).map(Self)
     }
 
-    fn sequential_squares(&self) -> Vec<(usize, f64)> {
-        self.0.sequential_squares().into_iter().map(|term| (term.df, term.sum_sq)).collect()
+    fn sequential_squares(&self) -> Vec<TermSquares> {
+        self.0.sequential_squares().into_iter().map(TermSquares::from).collect()
     }
 
     fn extra_squares(
@@ -131,9 +125,8 @@ impl PyFit {
         py: Python,
         term: usize,
         left_out: Vec<usize>,
-    ) -> PyResult<(usize, f64)> {
-        compute(py, self.entries(), || self.0.extra_squares(term, &left_out))
-            .map(|term| (term.df, term.sum_sq))
+    ) -> PyResult<TermSquares> {
+        compute(py, self.entries(), || self.0.extra_squares(term, &left_out)).map(TermSquares::from)
     }
 
     fn vif(&self, py: Python) -> PyResult<Vec<f64>> {

@@ -7,7 +7,7 @@ use pyo3::types::PyDict;
 
 use super::columns::{Input, borrow, size};
 use super::compute;
-use super::errors::invalid;
+use super::errors::{interruptibly, invalid};
 use super::fit::PyFit;
 use super::many::tabulate;
 use super::moments::{PyMoments, state_from_dict};
@@ -18,23 +18,37 @@ pub struct PyLayout(pub Arc<Layout>);
 
 #[pymethods]
 impl PyLayout {
-    /// `roles` holds the nodes of the offset, the weight and the subset.
     #[new]
+    #[pyo3(signature = (nodes, *, factors, intercept, terms, responses, offset, weight, subset))]
+    #[expect(clippy::too_many_arguments, reason = "Python passes them by name")]
     fn new(
         nodes: Vec<Node>,
         factors: Vec<Factor>,
         intercept: bool,
         terms: Vec<Term>,
         responses: Vec<usize>,
-        roles: (Option<usize>, Option<usize>, Option<usize>),
+        offset: Option<usize>,
+        weight: Option<usize>,
+        subset: Option<usize>,
     ) -> PyResult<Self> {
-        let (model, (offset, weight, subset)) = (Model { intercept, terms }, roles);
+        let model = Model { intercept, terms };
         Ok(Self(Layout::new(Design { nodes, factors, model, responses, offset, weight, subset })?))
     }
 
     fn fit(&self, py: Python, inputs: Vec<Input>) -> PyResult<PyFit> {
         let columns = borrow(&inputs)?;
         compute(py, size(&columns) + self.0.sums, || Fit::new(&self.0, &columns)).map(PyFit)
+    }
+
+    /// Fits rows that Python sums: `sum(is_precise)` makes a pass, and gives this layout's moments.
+    fn fit_passes(&self, py: Python, sum: Py<PyAny>) -> PyResult<PyFit> {
+        let sum = |precision| {
+            Python::attach(|py| {
+                let moments = sum.bind(py).call1((precision == Precision::Precise,))?;
+                Ok(Moments::clone(&moments.cast::<PyMoments>()?.get().0))
+            })
+        };
+        py.detach(|| interruptibly(|| Fit::from_passes(sum))).map(PyFit)
     }
 
     /// The table of a fit for each response.

@@ -5,10 +5,12 @@ mod columns;
 mod design;
 mod encode;
 mod errors;
+mod fingerprint;
 mod fit;
 mod layout;
 mod many;
 mod moments;
+mod results;
 
 use pyo3::prelude::*;
 
@@ -23,6 +25,8 @@ mod core {
     #[pymodule_export]
     use super::encode::encode;
     #[pymodule_export]
+    use super::fingerprint::PyFingerprint;
+    #[pymodule_export]
     use super::fit::PyFit;
     #[pymodule_export]
     use super::layout::{PyLayout, fit_arrays};
@@ -30,6 +34,8 @@ mod core {
     use super::many::PyGrouping;
     #[pymodule_export]
     use super::moments::PyMoments;
+    #[pymodule_export]
+    use super::results::{InputSummary, Relation, Spread, Statistics, TermSquares};
 
     #[pymodule_export]
     const MAX_COEFFICIENTS: usize = crate::MAX_COEFFICIENTS;

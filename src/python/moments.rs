@@ -8,6 +8,9 @@ use pyo3::types::PyDict;
 use super::compute;
 use super::errors::invalid;
 use super::fit::PyFit;
+use super::layout::PyLayout;
+use super::results;
+use crate::error::require;
 use crate::{Double, Fit, InputSummary, Moments, MomentsState, Precision, Survey, Weights};
 
 #[pyclass(frozen, name = "Moments", module = "linmod._core")]
@@ -51,20 +54,18 @@ impl PyMoments {
         self.0.levels_seen().to_vec()
     }
 
-    /// For each input: its least, greatest and mean value, and how many dropped rows lack it.
-    fn inputs(&self) -> Vec<(f64, f64, f64, u64)> {
+    fn inputs(&self) -> Vec<results::InputSummary> {
         let Survey { inputs, complete, .. } = self.0.survey();
-        inputs
-            .iter()
-            .map(|input| (input.min, input.max, input.sum.hi / *complete as f64, input.missing))
-            .collect()
+        let summary = |&InputSummary { min, max, sum, missing, .. }: &InputSummary| {
+            results::InputSummary { min, max, mean: sum.hi / *complete as f64, missing }
+        };
+        inputs.iter().map(summary).collect()
     }
 
-    fn mean_and_norm(&self, response: usize) -> PyResult<(f64, f64)> {
-        let exists = response < self.0.layout().design().responses.len();
-        exists
-            .then(|| self.0.mean_and_norm(response))
-            .ok_or_else(|| invalid("there is no such response"))
+    /// Of the first response, less any offset.
+    fn response(&self) -> PyResult<results::Spread> {
+        require(!self.0.layout().design().responses.is_empty(), "there is no response")?;
+        Ok(self.0.mean_and_norm(0).into())
     }
 
     fn merged(&self, other: &Self) -> PyResult<Self> {
@@ -75,6 +76,11 @@ impl PyMoments {
 
     fn with_levels(&self, codes: Vec<Vec<Option<usize>>>, counts: Vec<usize>) -> PyResult<Self> {
         Ok(self.0.with_levels(&codes, &counts)?.into())
+    }
+
+    /// The same sums, under a layout that differs only in its contrasts or its order of terms.
+    fn under(&self, layout: &PyLayout) -> PyResult<Self> {
+        Ok(Moments::from_state(&layout.0, self.0.state())?.into())
     }
 
     fn solve(&self, py: Python) -> PyResult<PyFit> {

@@ -35,7 +35,7 @@ def exact_fit(columns, y, weights):
 def correct_digits(core, exact, rows, copies):
     coefficients, variances, rss = exact
     df = rows * copies - len(coefficients)
-    errors = [abs(Fraction(core.statistics()[-1]) / (rss * copies) - 1)]
+    errors = [abs(Fraction(core.statistics().ss_resid) / (rss * copies) - 1)]
     for ours, our_se, b, variance in zip(
         core.coefficients(), core.standard_errors(), coefficients, variances, strict=True
     ):
@@ -97,12 +97,15 @@ def check(kind, seed, copies):
     data = {name: repeat(values, copies) for name, values in data.items()}
     fit = lm(formula, data, weights="w" if seed % 2 else None)
     assert fit.digits >= 10
-    layout = fit._design.layout()
-    cores = {"chosen": fit._core}
-    cores |= {name: layout.moments(fit._rows.inputs, name == "precise").solve() for name in PASSES}
+    layout = fit.record.design.layout()
+    cores = {"chosen": fit.record.solution}
+    cores |= {
+        name: layout.moments(fit.record.all_rows("").inputs, name == "precise").solve()
+        for name in PASSES
+    }
     for name, core in cores.items():
         # The fast pass cannot tell a tiny leftover from none, and then says that it is unsure.
-        if name == "fast" and (core.relations() or core.statistics()[-1] == 0):
+        if name == "fast" and (core.relations() or core.statistics().ss_resid == 0):
             assert not core.is_accurate
         else:
             assert correct_digits(core, exact, rows, copies) >= core.digits, (kind, seed, name)
@@ -133,7 +136,7 @@ def test_identical_rows_whose_roundings_all_go_one_way(kind, seed, copies):
 def test_ordinary_data_take_the_fast_pass():
     formula, data, _ = generate("plain", np.random.default_rng(0))
     fit = lm(formula, {name: np.tile(values, 5000) for name, values in data.items()})
-    assert not fit._core.moments.is_precise
+    assert not fit.record.solution.moments.is_precise
 
 
 def test_a_fit_that_cannot_keep_the_promise_warns():

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 
 import linmod
 from linmod import lm, ols
+from linmod.design.learnt import LEVELS
 
 EPSILON = np.finfo(float).eps
 generators = st.integers(0, 2**32).map(np.random.default_rng)
@@ -24,7 +25,7 @@ each_precision = pytest.mark.parametrize("precise", [False, True], ids=["fast", 
 
 def solved(fit, precise):
     """The core's fit of the same design and rows, in one precision."""
-    return fit._design.layout().moments(fit._rows.inputs, precise).solve()
+    return fit.record.design.layout().moments(fit.record.all_rows("").inputs, precise).solve()
 
 
 def conditioned(rng, rows, columns, condition):
@@ -70,7 +71,7 @@ def test_against_lstsq(rng, spare, columns, condition, arrange, intercept, is_we
     if intercept:
         x, units = np.column_stack([np.ones(rows), x]), np.append(1, units)
     assert fit.digits >= 10
-    for core in fit._core, solved(fit, True), *[solved(fit, False)] * (condition < 1e6):
+    for core in fit.record.solution, solved(fit, True), *[solved(fit, False)] * (condition < 1e6):
         assert_matches_lstsq(core, x, y, weights, units)
 
 
@@ -146,9 +147,9 @@ def test_sums_of_squares_add_up(rng, rows, model, weights):
     assert_allclose(w @ fit.residuals**2, fit.ss_resid, rtol=1e-10)
     for precise in False, True:
         core = solved(fit, precise)
-        degrees, squares = np.sum(core.sequential_squares(), axis=0)
+        degrees, squares = np.sum([(t.df, t.sum_sq) for t in core.sequential_squares()], axis=0)
         assert degrees == fit.df_model
-        assert_allclose(squares + core.statistics()[-1], total, rtol=1e-10)
+        assert_allclose(squares + core.statistics().ss_resid, total, rtol=1e-10)
 
 
 @given(generators, st.integers(2, 8), st.sampled_from([1, 30, 1000]), st.booleans())
@@ -172,11 +173,11 @@ def test_merged_moments_equal_one_pass(rng, cuts, weights, precise):
     data = {name: values[order] for name, values in data.items()}
     data["z"] = data["z"] * np.geomspace(1e-3, 1e3, len(order)) + 1e4
     whole = lm("y ~ g * x + z + k", data, weights=weights)
-    design, merged = whole._design, None
+    design, merged = whole.record.design, None
     for rows in np.split(np.arange(len(order)), sorted(set(cuts))):
         part = linmod.data.as_frame({name: values[rows] for name, values in data.items()})
         levels = [part.column(name).levels()[::-1] for name in "gk"]
-        learnt = design.learnt_with_levels(levels)
+        learnt = design.learnt.replacing(LEVELS, dict(zip("gk", levels, strict=True)))
         own = linmod.design.build_design(design.terms, design.recipe, None, learnt)
         moments = own.layout().moments(own.program.columns(part), precise)
         moments = moments.with_levels([list(map("abcd".index, names)) for names in levels], [3, 4])

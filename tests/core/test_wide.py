@@ -25,7 +25,7 @@ def test_a_close_fit_keeps_its_digits_without_the_precise_pass(error, is_weighte
 
     fit = linmod.lm("y ~ .", data, weights=w if is_weighted else None)
 
-    assert "pinned" in fit._core.moments.state()
+    assert "pinned" in fit.record.solution.moments.state()
     exact = np.array([7, *slopes, *range(1, levels)])
     assert fit.digits >= 10
     slack = 10**-fit.digits

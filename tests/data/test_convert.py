@@ -158,6 +158,7 @@ def arrow_columns():
 @pytest.mark.parametrize(
     ("column", "levels"), list(arrow_columns()), ids=lambda x: str(getattr(x, "type", ""))
 )
+@pytest.mark.filterwarnings("ignore:.*rows are dropped")
 def test_every_arrow_type_reads_alike_whole_in_chunks_and_empty(column, levels):
     chunked = pa.chunked_array([column[:5], column[5:5], column[5:]])
     assert names(column)[:3] == levels

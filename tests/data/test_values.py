@@ -213,6 +213,7 @@ def test_integers_do_not_wrap_around(route, dtype):
         assert_close(fit.coef.values * [1, float(unit) ** 2], line_through(values, Y), 1e-10)
 
 
+@pytest.mark.filterwarnings("ignore:.*rows are dropped")
 def test_one_mask_for_variables_weights_and_offset(label_route):
     route, w, o = label_route, np.array([1.0, 2, 1, 2, 1, 2, 1, 2]), Z / 2
     columns = {"x": without(X, 0), "g": without(G, 7), "w": without(w, 0), "o": without(o, 4)}

@@ -231,6 +231,6 @@ def test_too_large_is_refused_quickly(kind):
 def test_python_spellings_give_the_same_nodes(python, r):
     def nodes(text, is_python):
         tree = parse_sides(f"y ~ {text}", is_python)[1]
-        return [node._own() for node in walk(tree) if not isinstance(node, Group)]
+        return [node.own() for node in walk(tree) if not isinstance(node, Group)]
 
     assert nodes(python, True) == nodes(r, False)

@@ -6,7 +6,7 @@ from scipy.stats import studentized_range, t
 
 import linmod
 from linmod import LinmodError, lm
-from linmod.model.tails import tukey_multiplier, tukey_tail
+from linmod.estimate.tails import tukey_multiplier, tukey_tail
 from tests.r_cases import close, make_data, quietly, recorded, same_columns, small
 
 

@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import linmod
 from linmod import DataError, LinmodError, LinmodWarning
-from linmod.model.envelope import seal, unseal
+from linmod.saving.envelope import seal, unseal
 
 SAMPLES = Path(__file__).parents[1] / "saved"
 
@@ -124,7 +124,7 @@ def test_a_chosen_model_keeps_its_steps_and_nothing_of_the_dropped_terms(data):
     loaded = through_json(fit)
     assert (str(loaded.steps), loaded.notes) == (str(fit.steps), fit.notes)
     design = json.loads(fit.to_json())["model"]["design"]
-    assert (design["columns"], design["learnt"]) == ([["x", "number"], ["y", "number"]], {})
+    assert design["learnt"] == {"kind": {"x": "number", "y": "number"}}
 
 
 def test_no_rows_unused_columns_or_unused_levels_are_kept(data):
@@ -225,7 +225,7 @@ def test_a_file_survives_other_json_tools(text):
         (lambda text: "[" * 100_000, "not valid JSON"),
         (lambda text: "[1, NaN]", "bare NaN"),
         (lambda text: '{"a": 1}', "not a linmod model"),
-        (lambda text: text.replace('"version":1', '"version":2'), "version 2.*newer.*Upgrade"),
+        (lambda text: text.replace('"version":1', '"version":3'), "version 3.*newer.*Upgrade"),
         (lambda text: text.replace('"version":1', '"version":"1"'), "format version"),
         (lambda text: text.replace('"complete":24', '"complete":25'), "checksum"),
         (lambda text: text.replace('"complete":24', '"complete":1' + "0" * 400), "checksum"),
@@ -239,12 +239,12 @@ def test_bad_files_are_refused(change, message, text):
 @pytest.mark.parametrize(
     ("path", "value", "message"),
     [
-        (("design", "learnt", "levels of g"), ["a", "b"], "not those of this design"),
-        (("design", "learnt", "levels of g"), ["a", "a", "c"], "repeat"),
-        (("design", "learnt", "levels of g"), ["a", "c", "b"], "other names"),
-        (("design", "learnt", "levels of g"), list(map(str, range(20_000))), "coefficients"),
-        (("design", "learnt", "width of f(x)"), 10**12, "impossible"),
-        (("design", "learnt"), {}, "lacks"),
+        (("design", "learnt", "levels", "g"), ["a", "b"], "not those of this design"),
+        (("design", "learnt", "levels", "g"), ["a", "a", "c"], "repeat"),
+        (("design", "learnt", "levels", "g"), ["a", "c", "b"], "other names"),
+        (("design", "learnt", "levels", "g"), list(map(str, range(20_000))), "coefficients"),
+        (("design", "learnt", "width"), {"f(x)": 10**12}, "impossible"),
+        (("design", "learnt", "levels"), {}, "lacks"),
         (("terms", "terms", 0), [-1], "unknown variable"),
         (("terms", "variables", 0), {"expression": "__import__('os')"}, "inconsistent"),
         (("coefficients", "estimates", 0), 5.0, "do not follow"),

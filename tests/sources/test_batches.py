@@ -12,13 +12,13 @@ import pytest
 from numpy.testing import assert_allclose
 
 from linmod import DataError, LinmodError, LinmodWarning, lm
-from linmod.streams import quantiles, scans
+from linmod.sources import libraries, quantiles
 from tests.sources.cases import FRAME, SOURCES, arrow, assert_same, chunks
 
 
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
-    monkeypatch.setattr(scans, "batch_rows", lambda names: 130)
+    monkeypatch.setattr(libraries, "batch_rows", lambda names: 130)
 
 
 @pytest.mark.filterwarnings("ignore:Arrow output on a DB-API result")
@@ -90,6 +90,7 @@ def test_datasets_that_are_partitioned_filtered_or_not_parquet(tmp_path):
         }}),
     ],
 )  # fmt: skip
+@pytest.mark.filterwarnings("ignore:.*rows are dropped")
 def test_formulas(formula, options):
     frame = FRAME.assign(late=(FRAME.x / 4).where(FRAME.index > 200))
     frame = frame if "late" in formula else FRAME
@@ -126,6 +127,7 @@ def test_categories_keep_their_order():
     assert_same(lm("y ~ g", tables), lm("y ~ g", pa.concat_tables(tables)))
 
 
+@pytest.mark.filterwarnings("ignore:.*rows are dropped")
 def test_types_that_change_from_chunk_to_chunk():
     frame = FRAME.sample(frac=1, random_state=0, ignore_index=True)
     frame = frame.astype({"k": "Int64", "flag": "boolean"})
@@ -179,7 +181,7 @@ def test_other_refusals_and_warnings():
         lm("y ~ x + h", iter(chunks(FRAME.assign(h=None))))
     with pytest.raises(DataError, match="must name a column"):
         lm("y ~ x", chunks(), weights=FRAME.w)
-    with pytest.raises(LinmodError, match="must be a string"):
+    with pytest.raises(LinmodError, match="formula comes first"):
         lm(3, iter(chunks()))
     with pytest.raises(DataError, match="no batches"):
         lm("y ~ x", iter([]))

@@ -13,7 +13,7 @@ from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose
 
 from linmod import DataError, lm
-from linmod.streams import partitions, progress
+from linmod.sources import partitions, progress
 from tests.sources.cases import FRAME, assert_same, assert_same_table
 
 FORMULA = "y ~ x * g + log(z) + h + factor(k)"

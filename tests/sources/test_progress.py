@@ -13,7 +13,7 @@ termios = pytest.importorskip("termios")
 
 SCRIPT = """
 import itertools, signal, sys, time, numpy as np, linmod
-from linmod.streams import progress
+from linmod.sources import progress
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
 progress.DELAY = 0.05

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 
 import linmod
 from linmod import DataError, LinmodWarning, lm
-from linmod.streams import scans
+from linmod.sources import libraries
 from tests.sources.cases import FRAME, SOURCES, arrow, assert_same, assert_same_table, chunks
 
 FORMULA = "y ~ x + z + g"
@@ -20,7 +20,7 @@ FORMULA = "y ~ x + z + g"
 
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
-    monkeypatch.setattr(scans, "batch_rows", lambda names: 130)
+    monkeypatch.setattr(libraries, "batch_rows", lambda names: 130)
 
 
 @pytest.fixture(scope="module")
@@ -146,7 +146,9 @@ def test_changed_data_are_noticed():
     batches.pop()
     with pytest.raises(DataError, match=r"gave 600 rows.*now 520"):
         fit.influence()
-    assert_same(fit.update(), lm(FORMULA, pd.concat(batches)))
+    with pytest.raises(DataError, match="changed after the fit"):
+        fit.update(". ~ . + noise")
+    assert_same(fit.update(data=batches), lm(FORMULA, pd.concat(batches)))
 
 
 def test_a_perfect_fit_can_be_read_again():

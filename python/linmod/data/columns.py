@@ -101,7 +101,7 @@ class Numbers:
         exact: Callable[[], Labels] | None = None,
         short: ShortFloat | None = None,
     ) -> None:
-        self.source: Any = source
+        self.source: CoreInput = source
         self.length = length
         self.kind = kind
         self.short = short

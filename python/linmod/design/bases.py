@@ -9,11 +9,11 @@ import numpy as np
 
 from linmod import _core
 from linmod.data import Floats
-from linmod.errors import warn
 from linmod.formula import Call, Expr, Number
 
 from .compiler import Compiler
 from .functions import quantiles, spread
+from .learnt import KNOTS, RECURRENCE, Recurrence
 from .program import Program
 from .sample import Sample
 from .variables import Numeric
@@ -67,20 +67,18 @@ def _orthonormal(compiler: Compiler, call: Call, variable: Expr, degree: int) ->
     unit = norm / math.sqrt(count) or 1.0
     u = program.apply("/", program.apply("-", x, program.constant(mean)), program.constant(unit))
 
-    def learn_recurrence(sample: Sample) -> list[list[float]]:
+    def learn_recurrence(sample: Sample) -> Recurrence:
         scratch = program.copy()
         fit = sample.regress(scratch, u, [scratch.power(u, k + 1) for k in range(degree)])
         if fit.relations():
             raise compiler.error(
                 call,
                 f"{variable} has too few distinct values for degree {degree}. "
-                f"The highest degree is {fit.relations()[0][0] - 1}.",
+                f"The highest degree is {fit.relations()[0].column - 1}.",
             )
         return _recurrence(fit)
 
-    centres, norms = compiler.learn(
-        f"recurrence of {variable} to degree {degree}", learn_recurrence
-    )
+    centres, norms = compiler.learn(RECURRENCE, f"{variable} to degree {degree}", learn_recurrence)
     columns = [program.constant(0), program.constant(1 / math.sqrt(count))]
     for centre, previous_norm, next_norm in zip(centres, [0.0, *norms], norms, strict=False):
         raised = program.apply("*", program.apply("-", u, program.constant(centre)), columns[-1])
@@ -91,12 +89,13 @@ def _orthonormal(compiler: Compiler, call: Call, variable: Expr, degree: int) ->
     return columns[2:]
 
 
-def _recurrence(powers: _core.Fit) -> list[list[float]]:
+def _recurrence(powers: _core.Solution) -> Recurrence:
     """The three-term recurrence of the orthonormal polynomials, from their two top coefficients."""
     root = powers.inverse_root()
     leading = np.diag(root)
     second = np.append(0.0, np.diag(root, -1)) / leading
-    return [(-np.diff(second)).tolist(), (leading[:-1] / leading[1:]).tolist()]
+    centres, norms = -np.diff(second), leading[:-1] / leading[1:]
+    return Recurrence(tuple(centres.tolist()), tuple(norms.tolist()))
 
 
 def bs(compiler: Compiler, call: Call) -> Numeric:
@@ -133,7 +132,7 @@ def _knots(compiler: Compiler, call: Call, given: dict[str, Expr], least_df: int
     if "df" in given and "knots" not in given:
         inner_count = compiler.whole(given["df"], "df", 1, MAX_KNOTS) - least_df
         if inner_count < 0:
-            warn(f"{call} has {least_df} columns, the fewest that it can have.")
+            compiler.warnings.append(f"{call} has {least_df} columns, the fewest that it can have.")
     shares = [(k + 1) / (inner_count + 1) for k in range(inner_count)]
     if "Boundary.knots" in given:
         ends = sorted(compiler.constants(given["Boundary.knots"]))
@@ -176,16 +175,16 @@ def _quantiles_within(
 ) -> list[float]:
     node = compiler.number(x)
 
-    def ask(sample: Sample) -> list[float]:
+    def ask(sample: Sample) -> tuple[float, ...]:
         scratch: Program = compiler.program.copy()
         low, high = map(scratch.constant, ends)
         inside = scratch.apply("&", scratch.apply("<=", low, node), scratch.apply("<=", node, high))
         scratch.subset = (
             inside if scratch.subset is None else scratch.apply("&", scratch.subset, inside)
         )
-        return sample.quantiles(scratch, node, shares)
+        return tuple(sample.quantiles(scratch, node, shares))
 
-    return compiler.learn(f"knots of {call}", ask)
+    return list(compiler.learn(KNOTS, str(call), ask))
 
 
 def _derivatives(knots: list[float], degree: int, points: Floats) -> Floats:

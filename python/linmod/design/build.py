@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial, reduce
-from typing import Any
+from itertools import compress
 
 from linmod.errors import DataError, FormulaError, listed, suggest
 from linmod.formula import Call, Expr, Name, Terms
@@ -14,6 +14,7 @@ from .design import Design, Recipe
 from .factors import FACTOR_FUNCTIONS, baseline_keys, build_factor, request_of
 from .functions import LIBRARY, VECTORS
 from .inputs import KIND_WORDS
+from .learnt import LEVELS, NOTHING, Learnt
 from .sample import Sample
 from .variables import Factor, Numeric, Variable
 
@@ -25,7 +26,7 @@ class _FormulaCompiler(Compiler):
     vectors = VECTORS
     variable_functions = (*_BASES, *FACTOR_FUNCTIONS)
 
-    def variable(self, expr: Expr, baseline: Mapping[str, Any]) -> Variable:
+    def variable(self, expr: Expr, baseline: Mapping[str, object]) -> Variable:
         if isinstance(expr, Name) and self.kind_of(expr) == "number":
             return Numeric(str(expr), self.column(expr.name, "number"))
         if request := request_of(self, expr):
@@ -60,19 +61,17 @@ def build_design(
     terms: Terms,
     recipe: Recipe,
     sample: Sample | None,
-    learnt: dict[str, Any] | None = None,
+    known: Learnt = NOTHING,
     responses: Sequence[Expr] = (),
 ) -> Design:
-    """Compile the terms. The sample is asked only for what `learnt` lacks, and that is added.
+    """Compiles the terms. The sample is asked only for what is not known.
 
     `responses` take the place of the formula's own.
     """
     responses = responses or ([] if terms.response is None else [terms.response])
     if not responses:
         raise FormulaError(f"The formula needs a response before the ~, as in 'y {terms.formula}'.")
-    compiler = _FormulaCompiler(
-        terms.text, sample, {} if learnt is None else learnt, recipe.functions
-    )
+    compiler = _FormulaCompiler(terms.text, sample, known, recipe.functions)
     program = compiler.program
     if recipe.subset is not None:
         program.subset = compiler.role(recipe.subset, "subset", ("logical",))
@@ -85,13 +84,26 @@ def build_design(
     offset = weight = None
     if terms.offsets:
         offset = reduce(partial(program.apply, "+"), map(compiler.number, terms.offsets))
-    nodes = [compiler.response(expr) for expr in responses]
+    nodes = [(expr, compiler.response(expr)) for expr in responses]
     if recipe.weights is not None:
         weight = compiler.role(recipe.weights, "weights", ("number", "logical"))
-    return Design(terms, recipe, compiler.learnt, program, variables, nodes, offset, weight)
+    learnt, warnings = Learnt(compiler.facts), compiler.warnings
+    return Design(terms, recipe, learnt, program, variables, nodes, offset, weight, warnings)
 
 
-def _check_baseline(terms: Terms, variables: list[Variable], baseline: Mapping[str, Any]) -> None:
+def with_levels_seen(design: Design, seen: Sequence[Sequence[bool]]) -> Design:
+    """The design without the levels that are in no complete row."""
+    pairs = zip(design.factors, seen, strict=True)
+    levels = {factor.label: tuple(compress(factor.levels, own)) for factor, own in pairs}
+    known = design.learnt.replacing(LEVELS, levels)
+    return build_design(
+        design.terms, design.recipe, None, known, [expr for expr, _ in design.responses]
+    )
+
+
+def _check_baseline(
+    terms: Terms, variables: list[Variable], baseline: Mapping[str, object]
+) -> None:
     pairs = zip(terms.variables, variables, strict=True)
     known = [key for expr, v in pairs if isinstance(v, Factor) for key in baseline_keys(expr)]
     for key in baseline:

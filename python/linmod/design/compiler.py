@@ -13,8 +13,9 @@ from linmod.errors import FormulaError, listed, suggest
 from linmod.formula import Binary, Call, Expr, Group, Logical, Name, Number, Text, Unary, error_at
 
 from .inputs import KIND_WORDS, CallInput, MatchInput, NumberInput
+from .learnt import KIND, WIDTH, Learnt, Topic
 from .program import Program
-from .sample import FrameSample, Sample
+from .sample import Sample
 
 T = TypeVar("T")
 
@@ -46,8 +47,7 @@ class _TooDeep(Exception):
 class Compiler:
     """Compiles the expressions of one formula.
 
-    Whatever is learnt from the data goes into `learnt`, by what the user wrote. Given that again,
-    the same program comes out with no data at all.
+    The sample is asked only for what is not `known`. All that is used goes into `facts`.
     """
 
     # Functions that give one number for each row, by name. `functions.py` fills this in.
@@ -61,13 +61,16 @@ class Compiler:
         self,
         text: str,
         sample: Sample | None,
-        learnt: dict[str, Any],
-        functions: Mapping[str, Callable[..., Any]],
+        known: Learnt,
+        functions: Mapping[str, Callable[..., object]],
     ) -> None:
         self.text = text
         self.sample = sample
-        self.learnt = learnt
-        self.kinds: dict[str, Kind] = learnt.setdefault("kinds", {})
+        self.known = known
+        self.kinds: dict[str, Kind] = {}
+        self.facts: dict[str, dict[str, Any]] = {KIND.name: self.kinds}
+        self.warnings: list[str] = []
+        self._known_kinds = known.of(KIND)
         self.functions = functions
         self.program = Program()
         self._compiled: dict[Expr, int] = {}
@@ -76,21 +79,26 @@ class Compiler:
     def error(self, expr: Expr, message: str) -> FormulaError:
         return error_at(self.text, expr.span, message)
 
-    def learn(self, key: str, ask: Callable[[Sample], T]) -> T:
-        if key not in self.learnt:
-            if self.sample is None:
-                raise FormulaError(f"The model lacks what {key} learnt from its data.")
-            self.learnt[key] = ask(self.sample)
-        learnt: T = self.learnt[key]
-        return learnt
+    def learn(self, topic: Topic[T], subject: str, ask: Callable[[Sample], T]) -> T:
+        facts: dict[str, T] = self.facts.setdefault(topic.name, {})
+        if subject not in facts:
+            if subject in (known := self.known.of(topic)):
+                facts[subject] = known[subject]
+            elif self.sample is None:
+                raise FormulaError(f"The model lacks the {topic.name} of {subject}.")
+            else:
+                facts[subject] = ask(self.sample)
+        return facts[subject]
 
     def kind_of(self, expr: Expr) -> Kind | None:
         """What a column holds, if the expression is the name of one."""
         if not isinstance(expr, Name):
             return self.kind_of(expr.inner) if isinstance(expr, Group) else None
         kind = self.kinds.get(expr.name)
-        if kind is None and self.sample is not None:
-            kind = self.sample.kind(expr.name)
+        if kind is None:
+            kind = self._known_kinds.get(expr.name)
+            if kind is None and self.sample is not None:
+                kind = self.sample.kind(expr.name)
             if kind is not None:
                 self.kinds[expr.name] = kind
         return kind
@@ -203,7 +211,7 @@ class Compiler:
 
     def not_numbers(self, expr: Name, kind: Kind) -> str:
         """The complaint about labels where numbers are needed, with the values to blame."""
-        values = self.sample.examples(expr.name) if isinstance(self.sample, FrameSample) else []
+        values = self.sample.examples(expr.name) if self.sample else []
         such_as = f", such as {listed(map(repr, values))}" if values else ""
         return (
             f"{expr.name!r} holds {KIND_WORDS[kind]}{such_as}, but numbers are needed here. "
@@ -314,7 +322,7 @@ class Compiler:
                 argument = ("node", node)
             arguments.append((key, *argument))
         first = CallInput(str(call), self.functions[call.function], tuple(arguments))
-        width = self.learn(f"width of {call}", lambda sample: sample.width(self.program, first))
+        width = self.learn(WIDTH, str(call), lambda sample: sample.width(self.program, first))
         return first, width
 
     def is_constant(self, node: int) -> bool:

@@ -4,30 +4,33 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from itertools import accumulate, pairwise, product
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from linmod import _core
-from linmod.data import Frame
-from linmod.formula import Terms, full_coding
+from linmod.data import Frame, Inputs, Kind
+from linmod.formula import Expr, Terms, column_names, full_coding
 
 from .factors import baseline_keys
 from .inputs import LevelInput
-from .program import Program
+from .learnt import KIND, Learnt
+from .program import CoreFactor, Part, Program
 from .variables import Factor, Variable
 
-# One variable of a term, as the core takes it.
-Part: TypeAlias = tuple[str, int, int]
+Functions: TypeAlias = Mapping[str, Callable[..., object]]
 
 
 class Recipe(NamedTuple):
-    """What shapes a design besides its formula and its data."""
+    """What shapes a fit besides its formula and its data. A refit follows the same one."""
 
     weights: str | None = None  # a column
     subset: str | None = None  # a column
-    baseline: Mapping[str, Any] = {}
-    functions: Mapping[str, Callable[..., Any]] = {}
+    baseline: Mapping[str, object] = {}
+    functions: Mapping[str, Callable[..., object]] = {}
+    missing: str = "drop"
+    # For a fit on a matrix, the names of its columns. New rows may then be a matrix too.
+    matrix: tuple[str, ...] | None = None
 
     def for_terms(self, terms: Terms) -> "Recipe":
         """The same, without the baselines of factors that these terms lack."""
@@ -40,23 +43,42 @@ class Design:
         self,
         terms: Terms,
         recipe: Recipe,
-        learnt: dict[str, Any],
+        learnt: Learnt,
         program: Program,
         variables: list[Variable],
-        responses: list[int],
+        responses: list[tuple[Expr, int]],
         offset: int | None,
         weight: int | None,
+        warnings: Sequence[str] = (),
     ) -> None:
         self.terms = terms
         self.recipe = recipe
         self.learnt = learnt
         self.program = program
         self.variables = variables  # one for each of the terms' variables
-        self.responses = responses
+        self.responses = responses  # each with its node
         self.offset = offset
         self.weight = weight
+        self.warnings = warnings  # for whoever first fits it to give
         self.factors = [variable for variable in variables if isinstance(variable, Factor)]
         self.parts = self.parts_of(terms)
+
+    @property
+    def kinds(self) -> Mapping[str, Kind]:
+        """What each column that the design reads holds."""
+        return self.learnt.of(KIND)
+
+    @property
+    def response(self) -> int:
+        """The first response's node."""
+        return self.responses[0][1]
+
+    def columns(self, with_response: bool = False) -> list[str]:
+        """The columns that a prediction reads, and perhaps those of the response."""
+        responses = [expr for expr, _ in self.responses if with_response]
+        used = (*self.terms.variables, *self.terms.offsets, *responses)
+        names = (name for expr in used for name in column_names(expr))
+        return [name for name in dict.fromkeys(names) if name in self.kinds]
 
     def parts_of(self, terms: Terms) -> list[list[Part]]:
         """These terms, or a selection of them, coded by R's rules."""
@@ -76,27 +98,20 @@ class Design:
             for term, flags in zip(terms.terms, coding, strict=True)
         ]
 
-    def core_factors(self) -> list[tuple[int, int, tuple[str, int], bool]]:
+    def core_factors(self) -> list[CoreFactor]:
         # A factor that is missing throughout has no level, which the pass goes on to report.
         return [(f.node, len(f.levels) or 1, f.contrast, f.is_logical) for f in self.factors]
 
     def layout(self) -> _core.Layout:
-        return _core.Layout(
-            self.program.nodes,
-            self.core_factors(),
-            self.terms.intercept,
+        return self.program.layout(
+            [node for _, node in self.responses],
             self.parts,
-            self.responses,
-            (self.offset, self.weight, self.program.subset),
+            intercept=self.terms.intercept,
+            factors=self.core_factors(),
+            offset=self.offset,
+            weight=self.weight,
+            subset=self.program.subset,
         )
-
-    def learnt_with_levels(self, levels: Sequence[Sequence[str]]) -> dict[str, Any]:
-        """What was learnt, with other levels for each factor, to build the design again."""
-        learnt = dict(self.learnt)
-        for factor, names in zip(self.factors, levels, strict=True):
-            if not factor.is_logical:
-                learnt[f"levels of {factor.label}"] = list(names)
-        return learnt
 
     def coded(self, term: int) -> list[tuple[Variable, bool]]:
         """A term's variables, and whether each has a column for every level."""
@@ -137,20 +152,21 @@ class Design:
         roots = [node for variable in self.variables for node in variable.nodes]
         return self.program.upstream([self.offset, *roots])
 
-    def inputs_with_levels_dropped(self, frame: Frame) -> list[Any]:
-        """The core's inputs from a frame whose other levels are all in rows that are left out.
+    def inputs_within(self, wider: "Design", frame: Frame) -> Inputs:
+        """The core's inputs, where the further levels of a wider design are in no complete row.
 
         Any code will do in those rows, and it keeps the factor from being counted as missing.
         """
         program = self.program
+        unused = {own.node: f.levels for own, f in zip(self.factors, wider.factors, strict=True)}
         return [
-            source.read(program, frame, 0)
+            source.read(program, frame, unused[node])
             if isinstance(source, LevelInput)
             else source.read(program, frame)
-            for source in program.inputs.values()
+            for node, source in program.inputs.items()
         ]
 
-    def new_inputs(self, frame: Frame, allow_unseen: bool = False) -> list[Any]:
+    def new_inputs(self, frame: Frame, allow_unseen: bool = False) -> Inputs:
         """The core's inputs for predicting a frame's rows."""
         program = self.program
         inputs = program.columns(frame, self.predictor_nodes)

@@ -1,8 +1,8 @@
 """Factors: their levels, their baselines and their contrasts."""
 
 import math
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from linmod.data import level_name
 from linmod.errors import DataError, listed, suggest
@@ -10,7 +10,8 @@ from linmod.formula import Call, Expr, Group, Logical, Name, Text, column_names
 
 from . import cut
 from .compiler import Compiler
-from .inputs import LevelInput, Origin
+from .inputs import LabelSource, LevelInput
+from .learnt import LEVELS, UNLABELLED_LEVELS
 from .sample import Sample
 from .variables import Factor
 
@@ -100,7 +101,7 @@ def _with_contrast(compiler: Compiler, request: Request, given: dict[str, Expr])
 
 
 def build_factor(
-    compiler: Compiler, expr: Expr, request: Request, baseline: Mapping[str, Any]
+    compiler: Compiler, expr: Expr, request: Request, baseline: Mapping[str, object]
 ) -> Factor:
     """The factor, with the levels in `learnt` if they are there."""
     label, source = str(expr), request.source
@@ -130,31 +131,31 @@ def build_factor(
 
 def _from_intervals(
     compiler: Compiler, label: str, call: Call, request: Request
-) -> tuple[int, list[str]]:
+) -> tuple[int, Sequence[str]]:
     if request.labels is not None:
         raise compiler.error(call, "Give the labels to cut() itself.")
     piece, names = cut.intervals(compiler, call)
     distinct = list(dict.fromkeys(names))
-    levels = compiler.learn(f"levels of {label}", lambda _: _arranged(label, distinct, request))
+    levels = compiler.learn(LEVELS, label, lambda _: _arranged(label, distinct, request))
     codes = {level: code for code, level in enumerate(levels)}
     return cut.coded(compiler, call, piece, [codes.get(name, math.nan) for name in names]), levels
 
 
 def _from_labels(
-    compiler: Compiler, label: str, origin: Origin, request: Request
-) -> tuple[int, list[str]]:
-    def found(sample: Sample) -> list[str]:
-        return sample.levels(compiler.program, origin, request.is_asked_for)
+    compiler: Compiler, label: str, origin: LabelSource, request: Request
+) -> tuple[int, Sequence[str]]:
+    def found(sample: Sample) -> tuple[str, ...]:
+        return tuple(sample.levels(compiler.program, origin, request.is_asked_for))
 
     if request.labels is not None:
-        own = request.order or compiler.learn(f"unlabelled levels of {label}", found)
+        own = request.order or compiler.learn(UNLABELLED_LEVELS, label, found)
         if not own:  # as for data in batches, whose levels are met one by one
             raise DataError(f"The levels of {label} are not known yet, so list them in levels =.")
         if len(own) != len(request.labels):
             raise DataError(f"{label} needs one label for each of its {len(own)} levels.")
         origin = origin._replace(renamed=tuple(zip(own, request.labels, strict=True)))
         request = request._replace(order=list(dict.fromkeys(request.labels)))
-    levels = compiler.learn(f"levels of {label}", lambda s: _arranged(label, found(s), request))
+    levels = compiler.learn(LEVELS, label, lambda s: _arranged(label, found(s), request))
     return compiler.program.read(LevelInput(origin, levels)), levels
 
 
@@ -163,21 +164,21 @@ def baseline_keys(expr: Expr) -> list[str]:
     return [str(expr), *column_names(expr)[:1]]
 
 
-def _origin(compiler: Compiler, source: Expr) -> Origin:
+def _origin(compiler: Compiler, source: Expr) -> LabelSource:
     if isinstance(source, Name):
         if compiler.kind_of(source) is None:
             raise compiler.unknown_column(source)
-        return Origin(source.name)
+        return LabelSource(source.name)
     if isinstance(source, Call) and source.function in compiler.functions:
         call, width = compiler.user_input(source)
         if not width:
-            return Origin(str(source), call=call)
+            return LabelSource(str(source), call=call)
     if _gives_text(compiler, source):
         names: list[str] = []
         node = _choice(compiler, source, names)
-        return Origin(str(source), node, tuple(names))
+        return LabelSource(str(source), node, tuple(names))
     names = ["FALSE", "TRUE"] if compiler.is_logical(source) else []
-    return Origin(str(source), compiler.number(source), tuple(names))
+    return LabelSource(str(source), compiler.number(source), tuple(names))
 
 
 def _choice(compiler: Compiler, expr: Expr, names: list[str]) -> int:
@@ -192,7 +193,7 @@ def _choice(compiler: Compiler, expr: Expr, names: list[str]) -> int:
     return compiler.program.constant(names.index(name))
 
 
-def _arranged(label: str, levels: list[str], request: Request) -> list[str]:
+def _arranged(label: str, levels: Sequence[str], request: Request) -> tuple[str, ...]:
     if request.order is not None:
         if unlisted := [level for level in levels if level not in request.order]:
             raise DataError(
@@ -201,12 +202,12 @@ def _arranged(label: str, levels: list[str], request: Request) -> list[str]:
             )
         levels = [level for level in request.order if level in levels]
     if request.first is None or not levels:
-        return levels
+        return tuple(levels)
     first = _position(label, levels, request.first)
-    return [levels[first], *levels[:first], *levels[first + 1 :]]
+    return (levels[first], *levels[:first], *levels[first + 1 :])
 
 
-def _position(label: str, levels: list[str], level: str | int) -> int:
+def _position(label: str, levels: Sequence[str], level: str | int) -> int:
     if isinstance(level, int):
         if level >= len(levels):
             raise DataError(

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Callable
 from functools import partial, reduce
-from typing import Any
 
 import numpy as np
 
 from linmod.formula import Call, Expr, Name
 
 from .compiler import Compiler
+from .learnt import QUANTILES, SPREAD, Spread
 from .sample import Sample
 
 _ELEMENTARY = ("log2", "log10", "log1p", "exp", "expm1", "sqrt", "sin", "cos", "tan", "tanh")
@@ -71,16 +71,14 @@ def _as_integer(compiler: Compiler, call: Call) -> int:
     return apply("*", apply("sign", x), apply("floor", apply("abs", x)))
 
 
-def spread(compiler: Compiler, x: Expr) -> tuple[int, float, float]:
-    """The count, the mean and the norm about the mean of an expression, learnt once."""
+def spread(compiler: Compiler, x: Expr) -> Spread:
     node = compiler.varying(x)
 
-    def ask(sample: Sample) -> list[Any]:
+    def ask(sample: Sample) -> Spread:
         moments = sample.regress(compiler.program, node, ()).moments
-        return [moments.n, *moments.mean_and_norm(0)]
+        return Spread(moments.n, moments.response().mean, moments.response().norm)
 
-    count, mean, norm = compiler.learn(f"spread of {x}", ask)
-    return count, mean, norm
+    return compiler.learn(SPREAD, str(x), ask)
 
 
 def _statistic(value: Callable[[int, float, float], float], compiler: Compiler, call: Call) -> int:
@@ -94,8 +92,11 @@ def _sd(count: int, mean: float, norm: float) -> float:
 
 def quantiles(compiler: Compiler, x: Expr, shares: list[float]) -> list[float]:
     node = compiler.varying(x)
-    key = f"quantiles {shares} of {x}"
-    return compiler.learn(key, lambda sample: sample.quantiles(compiler.program, node, shares))
+
+    def ask(sample: Sample) -> tuple[float, ...]:
+        return tuple(sample.quantiles(compiler.program, node, shares))
+
+    return list(compiler.learn(QUANTILES, f"{x} at {shares}", ask))
 
 
 def _order_statistic(share: float, compiler: Compiler, call: Call) -> int:
@@ -150,7 +151,7 @@ def _scale(compiler: Compiler, call: Call) -> int:
         count, mean, norm = spread(compiler, x)
         return _sd(count, mean, math.hypot(norm, math.sqrt(count) * (mean - centre)))
 
-    centre = option("center", lambda: spread(compiler, x)[1], 0.0)
+    centre = option("center", lambda: spread(compiler, x).mean, 0.0)
     unit = option("scale", root_mean_square, 1.0)
     if not abs(unit) > 0:
         raise compiler.error(call, f"{x} is constant, so it cannot be scaled.")

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from linmod.data import Column, Frame, Kind, Labels, Numbers, as_column
+from linmod.data import Array, Column, CoreInput, Frame, Kind, Labels, Numbers, as_column
 from linmod.errors import DataError, listed, suggest
 
 from .program import Program
@@ -26,7 +26,7 @@ class NumberInput(NamedTuple):
     label: str
     kind: Kind
 
-    def read(self, program: Program, frame: Frame) -> Any:
+    def read(self, program: Program, frame: Frame) -> CoreInput:
         column = frame.column(self.label)
         if column.kind == self.kind and isinstance(column, Numbers):
             return column.source
@@ -48,7 +48,7 @@ class NumberInput(NamedTuple):
         )
 
 
-class Origin(NamedTuple):
+class LabelSource(NamedTuple):
     """Where a factor's labels come from: a node, a user's function, or else a column."""
 
     label: str
@@ -87,14 +87,14 @@ class Origin(NamedTuple):
 class LevelInput:
     """A factor's codes. Labels are matched by name, and those not among `levels` are missing."""
 
-    def __init__(self, origin: Origin, levels: Sequence[str]) -> None:
+    def __init__(self, origin: LabelSource, levels: Sequence[str]) -> None:
         self.origin = origin
         self.label = origin.label
         self.codes = {level: code for code, level in enumerate(levels)}
 
-    def read(self, program: Program, frame: Frame, unknown: float = np.nan) -> Any:
-        labels, codes = self.origin.labels(program, frame), self.codes
-        return labels.recoded([codes.get(name, unknown) for name in labels.names])
+    def read(self, program: Program, frame: Frame, unused: Sequence[str] = ()) -> CoreInput:
+        labels, codes = self.origin.labels(program, frame), dict.fromkeys(unused, 0) | self.codes
+        return labels.recoded([codes.get(name, np.nan) for name in labels.names])
 
     def refuse_unseen(self, program: Program, frame: Frame) -> None:
         labels = self.origin.labels(program, frame)
@@ -115,7 +115,7 @@ class MatchInput(NamedTuple):
     label: str
     names: frozenset[str]
 
-    def read(self, program: Program, frame: Frame) -> Any:
+    def read(self, program: Program, frame: Frame) -> CoreInput:
         labels = frame.column(self.label).labels()
         return labels.recoded([name in self.names for name in labels.names])
 
@@ -124,49 +124,64 @@ class CallInput(NamedTuple):
     """One column of the result of a user's function."""
 
     label: str
-    function: Callable[..., Any]
+    function: Callable[..., object]
     # By position (None) or keyword: ("node", index), ("column", name) or ("value", constant).
     arguments: tuple[tuple[str | None, str, Any], ...]
     position: int = 0
 
+    @property
+    def _key(self) -> str:
+        return f"(result of {self.label} by {id(self.function)})"
+
+    def was_made(self, frame: Frame) -> bool:
+        return f"{self._key}[0]" in frame.columns
+
     def results(self, program: Program, frame: Frame) -> list[Column]:
         """Calls the function, once for each frame."""
-        key = f"(result of {self.label} by {id(self.function)})"
-        if f"{key}[0]" not in frame.columns:
-            for position, column in enumerate(self._call(program, frame)):
+        key = self._key
+        if not (rows := frame.count_rows()):  # many functions fail on no values
+            return [Numbers(np.empty(0), 0)] * (self.position + 1)
+        if not self.was_made(frame):
+            for position, column in enumerate(self.on(self.vectors(program, frame), rows)):
                 frame.columns[f"{key}[{position}]"] = column
         count = sum(name.startswith(key) for name in frame.columns)
         return [frame.columns[f"{key}[{position}]"] for position in range(count)]
 
-    def _call(self, program: Program, frame: Frame) -> list[Column]:
-        values, absent = [], np.zeros(frame.count_rows(), dtype=bool)
+    def vectors(self, program: Program, frame: Frame) -> list[Array]:
+        """The arguments that have a value for each row: numbers, or labels as objects."""
+        vectors = []
         for _, kind, argument in self.arguments:
             if kind == "node":
-                argument = program.values(argument, frame)
-                absent |= np.isnan(argument)
+                vectors.append(program.values(argument, frame))
             elif kind == "column":
                 labels = frame.column(argument).labels()
-                argument = np.array([*labels.values, None], dtype=object)[labels.code_array()]
-                absent |= labels.code_array() < 0
-            values.append(argument)
-        keys = [key for key, _, _ in self.arguments]
-        positional = [value for key, value in zip(keys, values, strict=True) if key is None]
-        named = {key: value for key, value in zip(keys, values, strict=True) if key is not None}
+                vectors.append(np.array([*labels.values, None], dtype=object)[labels.code_array()])
+        return vectors
+
+    def on(self, vectors: Sequence[Array], rows: int) -> list[Column]:
+        absent, given = np.zeros(rows, dtype=bool), iter(vectors)
+        for vector in vectors:
+            absent |= (
+                np.equal(vector, np.array(None)) if vector.dtype == object else np.isnan(vector)
+            )
+        values = [(key, x if kind == "value" else next(given)) for key, kind, x in self.arguments]
+        positional = [value for key, value in values if key is None]
+        named = {key: value for key, value in values if key is not None}
         with np.errstate(all="ignore"):
-            result = self.function(*positional, **named)
+            result: Any = self.function(*positional, **named)
         parts = list(np.asarray(result).T) if np.ndim(result) == 2 else [result]
         columns = [as_column(part, self.label) for part in parts]
-        if not columns or any(len(column) != len(absent) for column in columns):
-            raise DataError(f"{self.label} must give a value for each of the {len(absent):,} rows.")
+        if not columns or any(len(column) != rows for column in columns):
+            raise DataError(f"{self.label} must give a value for each of the {rows:,} rows.")
         for index, column in enumerate(columns):
             if isinstance(column, Numbers):
                 # The core drops a NaN input unseen, so one made from present values is marked.
                 made = np.isnan(column.floats()) & ~absent
                 if made.any():
-                    columns[index] = Numbers(np.where(made, np.inf, column.floats()), len(made))
+                    columns[index] = Numbers(np.where(made, np.inf, column.floats()), rows)
         return columns
 
-    def read(self, program: Program, frame: Frame) -> Any:
+    def read(self, program: Program, frame: Frame) -> CoreInput:
         results = self.results(program, frame)
         column = results[self.position] if self.position < len(results) else None
         if not isinstance(column, Numbers):

@@ -1,13 +1,17 @@
 """The arithmetic that the core evaluates block by block, and the inputs that feed it."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, Protocol, TypeAlias
+from typing import Protocol, TypeAlias
 
 from linmod import _core
-from linmod.data import Floats, Frame
-from linmod.errors import CoreError, DataError
+from linmod.data import CoreInput, Floats, Frame, Inputs
+from linmod.errors import CoreError, DataError, NegativeWeightError, NotFiniteError
 
 Node: TypeAlias = tuple[str, tuple[int, ...], tuple[float, ...]] | None
+# One variable of a term: ("numeric", first node, count), or its coding and (factor, 0).
+Part: TypeAlias = tuple[str, int, int]
+# A factor: its node, its number of levels, its contrast, and whether unused levels stay.
+CoreFactor: TypeAlias = tuple[int, int, tuple[str, int], bool]
 
 
 class Input(Protocol):
@@ -16,7 +20,7 @@ class Input(Protocol):
     @property
     def label(self) -> str: ...
 
-    def read(self, program: "Program", frame: Frame) -> Any: ...
+    def read(self, program: "Program", frame: Frame) -> CoreInput: ...
 
 
 class Program:
@@ -87,7 +91,30 @@ class Program:
             waiting.extend(fresh)
         return found
 
-    def columns(self, frame: Frame, needed: set[int] | None = None) -> list[Any]:
+    def layout(
+        self,
+        responses: Sequence[int],
+        terms: Sequence[Sequence[Part]] = (),
+        *,
+        intercept: bool = True,
+        factors: Sequence[CoreFactor] = (),
+        offset: int | None = None,
+        weight: int | None = None,
+        subset: int | None = None,
+    ) -> _core.Layout:
+        """The core's plan for regressing some nodes on some terms."""
+        return _core.Layout(
+            self.nodes,
+            factors=factors,
+            intercept=intercept,
+            terms=terms,
+            responses=responses,
+            offset=offset,
+            weight=weight,
+            subset=subset,
+        )
+
+    def columns(self, frame: Frame, needed: set[int] | None = None) -> Inputs:
         """The core's inputs from a frame, with None for those that are not needed."""
         return [
             source.read(self, frame) if needed is None or node in needed else None
@@ -103,13 +130,12 @@ class Program:
     def checked_values(self, node: int, frame: Frame) -> Floats:
         """The same, refusing values that are infinite, or NaN although their inputs are present."""
         try:
-            layout = _core.Layout(self.nodes, [], True, [], [node], (None, None, None))
-            layout.moments(self.columns(frame, self.upstream([node])), False)
+            self.layout([node]).moments(self.columns(frame, self.upstream([node])), False)
         except CoreError as error:
             raise self.explain(error, frame) from None
         return self.values(node, frame)
 
-    def at(self, node: int, inputs: Sequence[Any] | None = None) -> float:
+    def at(self, node: int, inputs: Sequence[CoreInput | None] | None = None) -> float:
         """A node's value, given one value of each input that it needs."""
         inputs = [None] * len(self.inputs) if inputs is None else inputs
         return float(_core.evaluate(self.nodes, node, inputs, 1)[0, 0])
@@ -121,14 +147,11 @@ class Program:
 
     def explain(self, error: CoreError, frame: Frame) -> DataError:
         """The core's complaint about a row, in the user's own names."""
-        if error.kind == "not_finite":
-            node, row, value = error.details
-            return self.not_finite(node, frame.describe_row(row), value)
-        if error.kind == "negative_weight":
-            row, value = error.details
-            return DataError(
-                f"The weights must not be negative, but {frame.describe_row(row)} has {value:g}."
-            )
+        if isinstance(error, NotFiniteError):
+            return self.not_finite(error.node, frame.describe_row(error.row), error.value)
+        if isinstance(error, NegativeWeightError):
+            row = frame.describe_row(error.row)
+            return DataError(f"The weights must not be negative, but {row} has {error.value:g}.")
         return DataError(f"{str(error)[:1].upper()}{str(error)[1:]}.")
 
     def not_finite(self, node: int, row: str, value: float) -> DataError:

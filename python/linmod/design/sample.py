@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from linmod import _core
 from linmod.data import Frame, Kind, Labels
-from linmod.errors import CoreError, DataError
+from linmod.errors import CoreError, DataError, NoRowsError
 
-from .inputs import CallInput, Origin
+from .inputs import CallInput, LabelSource
 from .program import Program
 from .text import check_text, measurements
 
@@ -27,13 +27,16 @@ class Sample(Protocol):
     def kind(self, name: str) -> Kind | None:
         """What a column holds, or None if there is no such column."""
 
-    def levels(self, program: Program, origin: Origin, is_asked_for: bool) -> list[str]:
+    def examples(self, name: str) -> list[str]:
+        """A few of a column's labels: if it is meant as numbers, those that kept it text."""
+
+    def levels(self, program: Program, origin: LabelSource, is_asked_for: bool) -> list[str]:
         """A factor's levels in order. Text that was not asked for as a factor is checked."""
 
     def width(self, program: Program, call: CallInput) -> int:
         """How many columns a user's function gives: 0 for labels or truth values."""
 
-    def regress(self, program: Program, response: int, predictors: Sequence[int]) -> _core.Fit:
+    def regress(self, program: Program, response: int, predictors: Sequence[int]) -> _core.Solution:
         """An unweighted fit of one node on an intercept and others."""
 
     def quantiles(self, program: Program, node: int, shares: Sequence[float]) -> list[float]:
@@ -42,7 +45,7 @@ class Sample(Protocol):
 
 def regression_layout(program: Program, response: int, predictors: Sequence[int]) -> _core.Layout:
     terms = [[("numeric", node, 1)] for node in predictors]
-    return _core.Layout(program.nodes, [], True, terms, [response], (None, None, program.subset))
+    return program.layout([response], terms, subset=program.subset)
 
 
 def nothing_to_learn(program: Program, node: int) -> DataError:
@@ -70,14 +73,13 @@ class FrameSample:
         return self.frame.column(name).kind if name in self.frame else None
 
     def examples(self, name: str) -> list[str]:
-        """A few of a column's labels: if it is meant as numbers, those that kept it text."""
         labels = self.frame.column(name).labels()
         return measurements(labels.names, len(labels)) or labels.names[:2]
 
     def _in_subset(self, program: Program) -> NDArray[np.bool_] | None:
         return None if program.subset is None else program.values(program.subset, self.frame) == 1
 
-    def levels(self, program: Program, origin: Origin, is_asked_for: bool) -> list[str]:
+    def levels(self, program: Program, origin: LabelSource, is_asked_for: bool) -> list[str]:
         labels = origin.labels(program, self.frame)
         if origin.node is not None and (labels.code_array() < 0).any():
             self.regress(program, origin.node, ())  # refuses a NaN that the formula made
@@ -99,21 +101,21 @@ class FrameSample:
         is_factor = len(columns) == 1 and columns[0].kind in ("text", "category", "logical")
         return 0 if is_factor else len(columns)
 
-    def regress(self, program: Program, response: int, predictors: Sequence[int]) -> _core.Fit:
+    def regress(self, program: Program, response: int, predictors: Sequence[int]) -> _core.Solution:
         inputs = program.columns(
             self.frame, program.upstream([response, *predictors, program.subset])
         )
         try:
             return regression_layout(program, response, predictors).moments(inputs, True).solve()
+        except NoRowsError:
+            raise nothing_to_learn(program, response) from None
         except CoreError as error:
-            if error.kind == "no_rows":
-                raise nothing_to_learn(program, response) from None
             raise program.explain(error, self.frame) from None
 
     def quantiles(self, program: Program, node: int, shares: Sequence[float]) -> list[float]:
         self.regress(program, node, ())  # refuses infinite values, and no values
         values, keep = program.values(node, self.frame), self._in_subset(program)
-        present: Any = ~np.isnan(values) if keep is None else ~np.isnan(values) & keep
+        present = ~np.isnan(values) if keep is None else ~np.isnan(values) & keep
         values = values if present.all() else values[present]
         if set(shares) <= {0, 1}:
             return [float(values.max() if share else values.min()) for share in shares]

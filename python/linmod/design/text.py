@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Callable, Sequence
 
 from linmod.data import Labels
-from linmod.errors import DataError, listed, warn
+from linmod.errors import DataError, listed
 from linmod.formula import quote_name
 
 # A number as people type it: a sign or a bound, a currency, separators, an exponent, a percent.
@@ -87,19 +87,20 @@ def missing_marks(levels: Sequence[str]) -> list[str]:
     return [level for level in levels if level.strip().casefold() in _PLAINLY_MISSING]
 
 
-def warn_of_twins(name: str, levels: Sequence[str]) -> None:
-    """Warn of levels that differ only by case, spaces or Unicode form."""
+def twins_warning(name: str, levels: Sequence[str]) -> list[str]:
+    """The warning, if any, of levels that differ only by case, spaces or Unicode form."""
     alike: dict[str, list[str]] = {}
     for level in levels:
         plain = level if level.isascii() and level.isprintable() else _visible(level)
         alike.setdefault("".join(plain.casefold().split()).removesuffix("."), []).append(level)
-    if len(alike) < len(levels):
-        groups = [group for group in alike.values() if len(group) > 1]
-        shown = listed(" and ".join(map(_spelt_out(group), group)) for group in groups)
-        warn(
-            f"{name} has levels that differ only by case, spaces or Unicode form, or by a full "
-            f"stop: {shown}. They are kept apart. Clean the column if they mean the same."
-        )
+    if len(alike) == len(levels):
+        return []
+    groups = [group for group in alike.values() if len(group) > 1]
+    shown = listed(" and ".join(map(_spelt_out(group), group)) for group in groups)
+    return [
+        f"{name} has levels that differ only by case, spaces or Unicode form, or by a full "
+        f"stop: {shown}. They are kept apart. Clean the column if they mean the same."
+    ]
 
 
 def _visible(text: str) -> str:

@@ -35,11 +35,11 @@ class Expr:
         """The nodes directly below this one."""
         return ()
 
-    def _own(self) -> tuple[Any, ...]:
+    def own(self) -> tuple[Any, ...]:
         """What the node holds besides its children and its span."""
         raise NotImplementedError
 
-    def _pieces(self) -> "list[str | Expr]":
+    def pieces(self) -> "list[str | Expr]":
         """The node in print, with its children left to be printed."""
         raise NotImplementedError
 
@@ -52,12 +52,12 @@ class Expr:
             if isinstance(piece, str):
                 printed.append(piece)
             else:
-                waiting.extend(reversed(piece._pieces()))
+                waiting.extend(reversed(piece.pieces()))
         return "".join(printed)
 
     @cached_property
     def _structure(self) -> tuple[tuple[type, tuple[Any, ...]], ...]:
-        return tuple((type(node), node._own()) for node in walk(self))
+        return tuple((type(node), node.own()) for node in walk(self))
 
     def __str__(self) -> str:
         return self._label
@@ -72,7 +72,7 @@ class Expr:
         return self is other or (isinstance(other, Expr) and self._structure == other._structure)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _rebuild, ([(type(n), n._own(), len(n.children()), n.span) for n in walk(self)],)
+        return _rebuild, ([(type(n), n.own(), len(n.children()), n.span) for n in walk(self)],)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -80,10 +80,10 @@ class Name(Expr):
     name: str
     span: Span = (0, 0)
 
-    def _own(self) -> tuple[Any, ...]:
+    def own(self) -> tuple[Any, ...]:
         return (self.name,)
 
-    def _pieces(self) -> list[str | Expr]:
+    def pieces(self) -> list[str | Expr]:
         return [self.name if self.name in CONSTANTS else quote_name(self.name)]
 
 
@@ -92,10 +92,10 @@ class Number(Expr):
     value: float
     span: Span = (0, 0)
 
-    def _own(self) -> tuple[Any, ...]:
+    def own(self) -> tuple[Any, ...]:
         return (self.value,)
 
-    def _pieces(self) -> list[str | Expr]:
+    def pieces(self) -> list[str | Expr]:
         return [format_number(self.value)]
 
 
@@ -104,10 +104,10 @@ class Text(Expr):
     value: str
     span: Span = (0, 0)
 
-    def _own(self) -> tuple[Any, ...]:
+    def own(self) -> tuple[Any, ...]:
         return (self.value,)
 
-    def _pieces(self) -> list[str | Expr]:
+    def pieces(self) -> list[str | Expr]:
         return [quote(self.value, '"')]
 
 
@@ -116,10 +116,10 @@ class Logical(Expr):
     value: bool
     span: Span = (0, 0)
 
-    def _own(self) -> tuple[Any, ...]:
+    def own(self) -> tuple[Any, ...]:
         return (self.value,)
 
-    def _pieces(self) -> list[str | Expr]:
+    def pieces(self) -> list[str | Expr]:
         return ["TRUE" if self.value else "FALSE"]
 
 
@@ -132,10 +132,10 @@ class Unary(Expr):
     def children(self) -> tuple[Expr, ...]:
         return (self.operand,)
 
-    def _own(self) -> tuple[Any, ...]:
+    def own(self) -> tuple[Any, ...]:
         return (self.op,)
 
-    def _pieces(self) -> list[str | Expr]:
+    def pieces(self) -> list[str | Expr]:
         return [self.op, _operand(self.operand, UNARY[self.op], on_right=True)]
 
 
@@ -149,10 +149,10 @@ class Binary(Expr):
     def children(self) -> tuple[Expr, ...]:
         return (self.left, self.right)
 
-    def _own(self) -> tuple[Any, ...]:
+    def own(self) -> tuple[Any, ...]:
         return (self.op,)
 
-    def _pieces(self) -> list[str | Expr]:
+    def pieces(self) -> list[str | Expr]:
         rank, from_right = BINARY[self.op], self.op == "^"
         return [
             _operand(self.left, rank + from_right, on_right=False),
@@ -169,10 +169,10 @@ class Group(Expr):
     def children(self) -> tuple[Expr, ...]:
         return (self.inner,)
 
-    def _own(self) -> tuple[Any, ...]:
+    def own(self) -> tuple[Any, ...]:
         return ()
 
-    def _pieces(self) -> list[str | Expr]:
+    def pieces(self) -> list[str | Expr]:
         return ["(", self.inner, ")"]
 
 
@@ -194,10 +194,10 @@ class Call(Expr):
     def children(self) -> tuple[Expr, ...]:
         return tuple(value for _, value in self._written())
 
-    def _own(self) -> tuple[Any, ...]:
+    def own(self) -> tuple[Any, ...]:
         return (self.function, tuple(key for key, _ in self._written()))
 
-    def _pieces(self) -> list[str | Expr]:
+    def pieces(self) -> list[str | Expr]:
         package, colons, name = self.function.replace(":::", "::", 1).partition("::")
         packaged = colons and is_bare_name(package) and is_bare_name(name)
         pieces: list[str | Expr] = [self.function if packaged else quote_name(self.function), "("]

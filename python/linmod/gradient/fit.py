@@ -9,8 +9,8 @@ from scipy import sparse
 
 from linmod.data import Floats
 from linmod.errors import DataError, LinmodError, choose, warn
+from linmod.estimate.arithmetic import read_only
 from linmod.model.fit import Fit
-from linmod.model.record import read_only
 from linmod.report.vector import Vector
 
 from .descent import Columns, Descent

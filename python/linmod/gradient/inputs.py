@@ -9,7 +9,7 @@ from scipy import sparse
 
 from linmod.data import Floats, Frame, MappingFrame, Numbers, as_column, as_frame, library_of
 from linmod.errors import DataError, choose
-from linmod.model.arrays import as_matrix, checked_names, is_named
+from linmod.estimate.arrays import as_matrix, checked_names, is_named
 
 
 def read_matrix(x: Any, names: Sequence[str] | None = None) -> Any:

@@ -10,12 +10,24 @@ import numpy as np
 
 from linmod import _core
 from linmod.data import Frame
-from linmod.design import Design, FrameSample, Recipe, build_design
-from linmod.design.text import warn_of_twins
-from linmod.errors import CoreError, DataError, LinmodError, choose
+from linmod.design import NOTHING, Design, FrameSample, Recipe, build_design
+from linmod.design.refusals import explain
+from linmod.errors import (
+    CoreError,
+    DataError,
+    LinmodError,
+    NoRowsError,
+    OneLevelError,
+    choose,
+    warn,
+)
+from linmod.estimate.fitting import least_squares
+from linmod.estimate.notes import design_warnings, warn_of
+from linmod.estimate.options import expand, make_recipe
+from linmod.estimate.record import LeastSquares
 from linmod.formula import Terms
 from linmod.model.fit import Fit
-from linmod.model.fitting import expand, explain, fit_frame, make_recipe, run_on_frame
+from linmod.sources import InMemory
 
 from .fits import Fits
 from .keys import group_rows
@@ -57,9 +69,9 @@ def lm_by(
     choose("missing", missing, ("drop", "raise"))
     frame = whole_frame(data, "lm_by")
     keys, grouping = group_rows(frame, by, missing)
-    terms = expand(formula, [name for name in frame.names if name not in keys.names])
-    recipe = make_recipe(frame, weights, subset, baseline, functions)
-    groups = _Groups(terms, recipe, frame, grouping, missing)
+    recipe = make_recipe(InMemory(frame), weights, subset, baseline, missing, functions)
+    terms = expand(formula, InMemory(frame), recipe, keys.names)
+    groups = _Groups(terms, recipe, frame, grouping)
     if missing == "raise":
         groups.refuse_incomplete_rows(keys.count)
     return Fits(terms.formula, terms.intercept, keys, groups.fit_all(keys.count), groups.refit)
@@ -88,10 +100,10 @@ class _NoLevels(_LevelsOnly):
 
 class _Groups:
     def __init__(
-        self, terms: Terms, recipe: Recipe, frame: Frame, grouping: _core.Grouping, missing: str
+        self, terms: Terms, recipe: Recipe, frame: Frame, grouping: _core.Grouping
     ) -> None:
         self._terms, self._recipe, self._frame = terms, recipe, frame
-        self._grouping, self._missing = grouping, missing
+        self._grouping = grouping
         self._shared = self._shared_design()
         self._apart: set[int] = set()  # the groups that the shared design does not suit
 
@@ -106,8 +118,8 @@ class _Groups:
             with suppress(_LearnsError, DataError):
                 build_design(self._terms, self._recipe, _NoLevels(self._frame))
             return None
-        for factor in design.factors:
-            warn_of_twins(factor.label, factor.levels)
+        for message in design_warnings(design):
+            warn(message)
         return None if design.factors and design.spans[-1].stop > _WIDEST_SHARED else design
 
     def refuse_incomplete_rows(self, count: int) -> None:
@@ -146,12 +158,12 @@ class _Groups:
         met: Counter[tuple[str, ...]] = Counter()
         for group in groups:
             try:
-                core, design, _ = run_on_frame(_core.Layout.fit, *self._problem(group))
+                fit = self._alone(group)
             except LinmodError as error:
                 errors[group] = str(error)
             else:
-                batches.append(Batch.of_fit(group, core, design.names))
-                met[tuple(design.names)] += 1
+                batches.append(Batch.of_fit(group, fit.solution, fit.design.names))
+                met[tuple(fit.design.names)] += 1
         if errors:
             # A failed fit has no names of its own, so it gets the usual ones.
             labels = ("(Intercept)",) * self._terms.intercept + self._terms.labels
@@ -160,16 +172,15 @@ class _Groups:
             batches += [Batch.of_error(group, text, names) for group, text in errors.items()]
         return batches
 
-    def _problem(self, group: int) -> tuple[Terms, Recipe, Frame, dict[str, Any] | None]:
-        shared = None if group in self._apart else self._shared
-        learnt = None if shared is None else dict(shared.learnt)
-        return self._terms, self._recipe, self._frame.take(self._grouping.rows(group)), learnt
+    def _alone(self, group: int) -> LeastSquares:
+        known = NOTHING if self._shared is None or group in self._apart else self._shared.learnt
+        rows = InMemory(self._frame.take(self._grouping.rows(group)))
+        return least_squares(rows, self._terms, self._recipe, known)
 
     def refit(self, group: int) -> Fit:
         if self._frame.reopened().length not in (None, self._frame.length):
             raise DataError("The data have gained or lost rows.")
-        terms, recipe, rows, learnt = self._problem(group)
-        return fit_frame(Fit, terms, recipe, rows, self._missing, learnt)
+        return Fit(warn_of(self._alone(group)))
 
     def _wording(self, design: Design, table: dict[str, Any]) -> Wording:
         failures, names = table["failures"], [design.names]
@@ -184,8 +195,8 @@ class _Groups:
         return Wording(names, which, errors)
 
     def _reason(self, design: Design, error: CoreError) -> str:
-        if error.kind == "no_rows":
+        if isinstance(error, NoRowsError):
             return "There are no complete rows to fit."
-        if error.kind == "one_level":
-            return f"{design.factors[error.details[0]].label} has only one level."
+        if isinstance(error, OneLevelError):
+            return f"{design.factors[error.factor].label} has only one level."
         return str(explain(error, design, self._frame))

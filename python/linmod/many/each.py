@@ -7,12 +7,15 @@ import numpy as np
 
 from linmod import _core
 from linmod.data import Frame
-from linmod.design import Design, FrameSample, Recipe, build_design
-from linmod.design.text import warn_of_twins
-from linmod.errors import FormulaError, LinmodError, choose, listed
+from linmod.design import NOTHING, Design, FrameSample, Recipe, build_design
+from linmod.errors import FormulaError, LinmodError, listed, warn
+from linmod.estimate.fitting import least_squares, solve
+from linmod.estimate.notes import design_warnings, warn_of
+from linmod.estimate.options import expand, make_recipe
 from linmod.formula import Expr, Name, Terms, column_names, parse_expression, parse_formula
 from linmod.model.fit import Fit
-from linmod.model.fitting import expand, fit_frame, make_recipe, run_on_frame
+from linmod.sources import InMemory
+from linmod.sources.memory import FrameReading
 
 from .fits import Fits
 from .keys import KeyColumn, Keys
@@ -48,14 +51,13 @@ def lm_each(
         missing: Whether incomplete rows are dropped, or refused for any response.
         functions: Your own functions by name, for the formula to call on NumPy arrays.
     """
-    choose("missing", missing, ("drop", "raise"))
     if not (isinstance(formula, str) and formula.lstrip().startswith("~")):
         raise FormulaError(
             'lm_each() takes the responses apart, so start the formula with ~, as in "~ x + z".'
         )
     frame, written = whole_frame(data, "lm_each"), _checked(responses)
-    recipe = make_recipe(frame, weights, subset, baseline, functions)
-    fitter = _Responses(written, formula, recipe, frame, missing)
+    recipe = make_recipe(InMemory(frame), weights, subset, baseline, missing, functions)
+    fitter = _Responses(written, formula, recipe, frame)
     keys = Keys([KeyColumn("response", written, np.arange(len(written)), True)], False)
     return Fits(fitter.terms.formula, fitter.terms.intercept, keys, fitter.fit_all(), fitter.refit)
 
@@ -83,11 +85,9 @@ def _response(written: str, frame: Frame) -> Expr:
 
 
 class _Responses:
-    def __init__(
-        self, written: list[str], formula: str, recipe: Recipe, frame: Frame, missing: str
-    ) -> None:
+    def __init__(self, written: list[str], formula: str, recipe: Recipe, frame: Frame) -> None:
         self._written, self._formula = written, formula
-        self._recipe, self._frame, self._missing = recipe, frame, missing
+        self._recipe, self._frame = recipe, frame
         self._responses = [_response(each, frame) for each in written]
         taken = {
             name
@@ -95,10 +95,10 @@ class _Responses:
             for name in ([expr.name] if isinstance(expr, Name) else column_names(expr))
         }
         self._others = [name for name in frame.names if name not in taken]
-        self.terms = expand(formula, self._others)
+        self.terms = expand(formula, InMemory(frame), recipe, taken)
         # Transforms learn before incomplete rows are dropped, so every response shares this.
-        self._learnt: dict[str, Any] = {}
-        self._levels: dict[str, Sequence[str]] = {}
+        self._learnt = NOTHING
+        self._warnings: dict[str, None] = {}
 
     def fit_all(self) -> list[Batch]:
         # As in `lm`, a response that is also a term is left out of its own model.
@@ -109,9 +109,15 @@ class _Responses:
         sets = [sharing[first::passes] for first in range(passes)]
         sets += [[number] for number, is_own in enumerate(is_term) if is_own]
         batches = [batch for numbers in sets for batch in self._fit(numbers)]
-        for label, levels in self._levels.items():
-            warn_of_twins(label, levels)
+        for message in self._warnings:
+            warn(message)
         return batches
+
+    def _read(self, terms: Terms, responses: Sequence[Expr] = ()) -> FrameReading:
+        sample = FrameSample(self._frame, is_one_model=True)
+        design = build_design(terms, self._recipe, sample, self._learnt, responses)
+        self._learnt = design.learnt
+        return FrameReading(self._frame, design)
 
     def _fit(self, numbers: list[int], share_rows: bool = False) -> list[Batch]:
         """One pass if that will do. Looking for missing values first would take as long."""
@@ -119,48 +125,40 @@ class _Responses:
             return [self._fit_alone(numbers[0])]
         responses = [self._responses[number] for number in numbers]
         try:
-            table, design, _ = run_on_frame(
-                _core.Layout.fit_each,
-                self.terms,
-                self._recipe,
-                self._frame,
-                self._learnt,
-                responses,
-            )
+            reading = self._read(self.terms, responses)
+            table, design = solve(reading, lambda own: own.layout().fit_each(reading.inputs(own)))
         except LinmodError:  # close in on the response that is at fault
             half = len(numbers) // 2
             return self._fit(numbers[:half], share_rows) + self._fit(numbers[half:], share_rows)
         if not share_rows and table["statistics"][0, 0] < self._frame.count_rows():
-            if self._missing == "raise":
+            if self._recipe.missing == "raise":
                 refuse_incomplete_rows(design, self._frame)
             if len(sets := self._by_missing_rows(numbers, design)) > 1:
                 return [batch for each in sets for batch in self._fit(each, True)]
-        self._levels |= {factor.label: factor.levels for factor in design.factors}
+        self._warnings |= dict.fromkeys(design_warnings(design))
         return [Batch.of_table(numbers, table, alike(design.names, len(numbers)))]
 
     def _by_missing_rows(self, numbers: list[int], design: Design) -> list[list[int]]:
         program, sets = design.program, dict[bytes, list[int]]()
-        for number, node in zip(numbers, design.responses, strict=True):
+        for number, (_, node) in zip(numbers, design.responses, strict=True):
             gaps = np.packbits(np.isnan(program.values(node, self._frame)))
             sets.setdefault(gaps.tobytes(), []).append(number)
         return list(sets.values())
 
     def _fit_alone(self, number: int) -> Batch:
-        terms, recipe = self._own_terms(number), self._recipe
         # What is wrong here is wrong in the call, and is raised.
-        design = build_design(terms, recipe, FrameSample(self._frame), self._learnt)
-        if self._missing == "raise":
+        reading = self._read(self._own_terms(number))
+        design = reading.design
+        if self._recipe.missing == "raise":
             refuse_incomplete_rows(design, self._frame)
         try:
-            core, design, _ = run_on_frame(
-                _core.Layout.fit, terms, recipe, self._frame, self._learnt
-            )
+            solution, design = solve(reading, reading.solve)
         except LinmodError as error:
             if design.spans and design.spans[-1].stop > _core.MAX_COEFFICIENTS:
                 raise
             return Batch.of_error(number, str(error), design.names)
-        self._levels |= {factor.label: factor.levels for factor in design.factors}
-        return Batch.of_fit(number, core, design.names)
+        self._warnings |= dict.fromkeys(design_warnings(design))
+        return Batch.of_fit(number, solution, design.names)
 
     def _own_terms(self, number: int) -> Terms:
         response = self._responses[number]
@@ -168,4 +166,5 @@ class _Responses:
         return parse_formula(f"{left} {self._formula}").expand(self._others)
 
     def refit(self, number: int) -> Fit:
-        return fit_frame(Fit, self._own_terms(number), self._recipe, self._frame, self._missing)
+        terms = self._own_terms(number)
+        return Fit(warn_of(least_squares(InMemory(self._frame), terms, self._recipe)))

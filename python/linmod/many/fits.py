@@ -8,10 +8,10 @@ from typing import Any, Self
 import numpy as np
 
 from linmod.errors import DataError, LinmodError, listed
+from linmod.estimate.record import information
+from linmod.estimate.tails import f_tail
+from linmod.inference.tables import GLANCE, inference
 from linmod.model.fit import Fit
-from linmod.model.record import information
-from linmod.model.tables import GLANCE, inference
-from linmod.model.tails import f_tail
 from linmod.report.labels import UnknownNameError
 from linmod.report.table import Table
 
@@ -76,7 +76,7 @@ class Fits(Mapping[Any, Fit]):
             if self._results.has_failed[number]:
                 raise type(error)(f"There is no fit for {key!r}. {error}") from None
         else:
-            if self._results.agrees_with(number, fit._core):
+            if self._results.agrees_with(number, fit.record.solution):
                 return fit
         raise DataError(f"The data of {key!r} were changed after the fit. Fit them again.")
 

@@ -1,8 +1,7 @@
 """Groups that lack some of a shared design's levels."""
 
-from itertools import compress
-
-from linmod.design import Design, Factor, build_design
+from linmod.design import Design, Factor, with_levels_seen
+from linmod.design.learnt import UNLABELLED_LEVELS
 from linmod.errors import LinmodError
 from linmod.formula import Call, Expr, Text
 from linmod.formula.syntax import walk
@@ -13,10 +12,8 @@ Seen = list[list[bool]]
 
 def names_with(design: Design, seen: Seen) -> list[str]:
     """The coefficients' names with only these levels; none if a chosen baseline is then gone."""
-    levels = [list(compress(f.levels, own)) for f, own in zip(design.factors, seen, strict=True)]
-    learnt = design.learnt_with_levels(levels)
     try:
-        return build_design(design.terms, design.recipe, None, learnt).names
+        return with_levels_seen(design, seen).names
     except LinmodError:
         return []
 
@@ -38,7 +35,7 @@ def coded_otherwise(design: Design, lacking: dict[int, Seen]) -> set[int]:
 def _needed(design: Design, index: int, written: Expr) -> slice | None:
     """The levels that a factor's coding rests on."""
     factor = design.factors[index]
-    is_labelled = f"unlabelled levels of {factor.label}" in design.learnt
+    is_labelled = factor.label in design.learnt.of(UNLABELLED_LEVELS)
     if is_labelled or factor.is_numbered or any(map(_relevels_by_position, walk(written))):
         return slice(None)
     base = factor.contrast[1]

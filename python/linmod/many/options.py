@@ -1,15 +1,12 @@
 """The options that `lm_by` and `lm_each` share with `lm`."""
 
-from typing import Any
-
-from linmod import _core
-from linmod.data import Frame, frame_in_memory
+from linmod.data import Data, Frame, frame_in_memory
 from linmod.design import Design
+from linmod.design.refusals import refuse_dropped
 from linmod.errors import CoreError, DataError
-from linmod.model.fitting import refuse_dropped
 
 
-def whole_frame(data: Any, caller: str) -> Frame:
+def whole_frame(data: Data, caller: str) -> Frame:
     frame = frame_in_memory(data)
     if frame is None:
         raise DataError(
@@ -22,9 +19,13 @@ def whole_frame(data: Any, caller: str) -> Frame:
 def refuse_incomplete_rows(design: Design, frame: Frame) -> None:
     """What `missing="raise"` asks, for all the fits at once."""
     program = design.program
-    nodes = [*(variable.node for variable in design.variables), *design.responses]
-    roles = design.offset, design.weight, program.subset
-    layout = _core.Layout(program.nodes, [], True, [], nodes, roles)
+    nodes = [
+        *(variable.node for variable in design.variables),
+        *(node for _, node in design.responses),
+    ]
+    layout = program.layout(
+        nodes, offset=design.offset, weight=design.weight, subset=program.subset
+    )
     try:
         moments = layout.moments(program.columns(frame), False)
     except CoreError as error:

@@ -53,9 +53,12 @@ class Batch(NamedTuple):
         return cls._make((np.asarray(numbers), *arrays, wording))
 
     @classmethod
-    def of_fit(cls, number: int, core: _core.Fit, names: Sequence[str]) -> "Batch":
-        statistics = np.array([[*core.statistics(), core.digits]])
-        figures = core.coefficients(), core.standard_errors(), statistics
+    def of_fit(cls, number: int, solution: _core.Solution, names: Sequence[str]) -> "Batch":
+        own = solution.statistics()
+        statistics = np.array(
+            [[*(getattr(own, name) for name in _STATISTICS[:-1]), solution.digits]]
+        )
+        figures = solution.coefficients(), solution.standard_errors(), statistics
         return cls(np.array([number]), np.array([len(names)]), *figures, alike(names, 1))
 
     @classmethod
@@ -129,15 +132,15 @@ class Results:
             statuses[number] = f"failed: {error.splitlines()[0].partition('. ')[0].rstrip('.')}"
         return statuses
 
-    def agrees_with(self, number: int, core: _core.Fit) -> bool:
+    def agrees_with(self, number: int, solution: _core.Solution) -> bool:
         """Whether a fit that was made again is the same, to within the digits that both have."""
         _, _, coef, se = self.coefficients(np.array([number]))
-        n, _, _, sigma, *_ = core.statistics()
-        if n != self.statistics["n"][number] or len(coef) != len(core.coefficients()):
+        n, sigma = solution.statistics().n, solution.statistics().sigma
+        if n != self.statistics["n"][number] or len(coef) != len(solution.coefficients()):
             return False
-        digits = min(core.digits, self.statistics["digits"][number], _core.PROMISED_DIGITS)
+        digits = min(solution.digits, self.statistics["digits"][number], _core.PROMISED_DIGITS)
         # A perfect fit has no errors to measure its zero coefficients against.
         floor = se if sigma > 0 else np.fmax.reduce(np.abs(coef), initial=0)
         slack = np.nan_to_num(10 ** (1 - digits) * np.fmax(np.abs(coef), floor))
-        pairs = (coef, core.coefficients()), (se, core.standard_errors())
+        pairs = (coef, solution.coefficients()), (se, solution.standard_errors())
         return all(np.isclose(old, new, 0, slack, equal_nan=True).all() for old, new in pairs)

@@ -1,1 +1,1 @@
-"""The fit, and one module for each analysis of it."""
+"""The objects that users hold, each a thin facade over the layers below."""

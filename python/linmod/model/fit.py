@@ -1,77 +1,71 @@
-"""`Fit`: the record, with a method for each analysis."""
+"""`Fit`: an estimate, with a method for each analysis."""
 
+import zlib
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Literal, Self, overload
+from dataclasses import replace
+from typing import TYPE_CHECKING, Literal, overload
 
-from linmod.data import Floats
+from linmod.data import Data, Floats, UserFrame, VectorLike
+from linmod.design.design import Functions
+from linmod.diagnostics import checks, influence
+from linmod.estimate import notes, robust
+from linmod.inference import anova, hypotheses, means, predict, score, tables
 from linmod.report.summary import Summary
 from linmod.report.table import Table
+from linmod.selection import refit, stepwise
 
-from . import (
-    anova,
-    checks,
-    hypotheses,
-    influence,
-    means,
-    notes,
-    predict,
-    refit,
-    robust,
-    score,
-    selection,
-    tables,
-)
-from .record import Record
+from .figures import Figures
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 
-class Fit(Record):
+class Fit(Figures):
     """A fitted linear model, as `lm` and `ols` return it. It never changes."""
 
+    __slots__ = ()
+
     def __repr__(self) -> str:
-        return f"Linear regression: {self.formula}\n\n{self.coef}"
+        return f"Linear regression: {self.formula}\nObservations: {self.n:,}\n\n{self.coef}"
 
     @property
     def notes(self) -> list[str]:
         """The remarks that the summary prints: baselines, dropped rows, aliasing and the like."""
-        return notes.notes(self)
+        return notes.notes(self._record)
 
     @property
     def steps(self) -> Table | None:
         """The moves by which `step` or `drop_collinear` reached this fit."""
-        steps: Table | None = self._steps
-        return steps
+        return self._record.history.steps
 
     def summary(self) -> Summary:
         """The coefficients with their tests, the fit statistics and the notes, laid out as in R."""
-        return tables.summary(self)
+        return tables.summary(self._record)
 
     def equation(self, digits: int = 5) -> str:
         """The fitted equation, to so many significant digits."""
-        return notes.equation(self, digits)
+        return notes.equation(self._record, digits)
 
     def tidy(self, level: float = 0.95) -> Table:
         """A row for each coefficient: `estimate se t p lower upper`."""
-        return tables.tidy(self, level)
+        return tables.tidy(self._record, level)
 
     def glance(self) -> Table:
         """One row of fit statistics."""
-        return tables.glance(self)
+        return tables.glance(self._record)
 
     def confint(self, level: float = 0.95) -> Table:
         """The coefficients' confidence limits, `lower` and `upper`."""
-        return tables.confint(self, level)
+        return tables.confint(self._record, level)
 
     def dummy_coef(self) -> Table:
         """The `estimate` for every level of every factor, baselines included."""
-        return tables.dummy_coef(self)
+        return tables.dummy_coef(self._record)
 
     def standardized(self, level: float = 0.95) -> Table:
         """As `tidy`, had the response and each column been scaled to a standard deviation of 1."""
-        return tables.standardized(self, level)
+        return tables.standardized(self._record, level)
 
     def anova(self, type: int | str = 1) -> Table:
         """The analysis of variance: `df sum_sq mean_sq f p` for each term.
@@ -81,7 +75,7 @@ class Fit(Record):
                 and 3 after all, with sum-to-zero hypotheses. `"overall"` tests all at once.
                 Under a robust covariance, 2 and 3 are Wald tests and have no sums of squares.
         """
-        return anova.anova(self, type)
+        return anova.anova(self._record.least_squares("anova()"), type)
 
     def vif(self) -> Table:
         """Each term's variance inflation factor, as though the model had an intercept.
@@ -89,33 +83,33 @@ class Fit(Record):
         For a term of several columns `vif` is the generalised one. `adjusted` is
         `vif ** (1 / (2 * df))`, the factor by which standard errors grow.
         """
-        return tables.vif(self)
+        return tables.vif(self._record)
 
     @overload
     def predict(
-        self, new: Any = None, interval: None = None, *, unseen: Literal["error", "nan"] = "error"
+        self, new: Data = None, interval: None = None, *, unseen: Literal["error", "nan"] = "error"
     ) -> Floats: ...
 
     @overload
     def predict(
         self,
-        new: Any = None,
+        new: Data = None,
         interval: Literal["confidence", "prediction"] = ...,
         level: float = 0.95,
-        weights: Any = None,
+        weights: VectorLike = None,
         *,
         unseen: Literal["error", "nan"] = "error",
     ) -> Table: ...
 
     def predict(
         self,
-        new: Any = None,
+        new: Data = None,
         interval: str | None = None,
         level: float = 0.95,
-        weights: Any = None,
+        weights: VectorLike = None,
         *,
         unseen: str = "error",
-    ) -> Any:
+    ) -> object:
         """Predictions for new rows; NaN where a row is incomplete or cannot be estimated.
 
         Args:
@@ -127,27 +121,27 @@ class Fit(Record):
             weights: The new rows' inverse variances, for a weighted fit's prediction intervals.
             unseen: `"nan"` gives NaN, not an error, for a level that the fit never saw.
         """
-        return predict.predict(self, new, interval, level, weights, unseen)
+        return predict.predict(self._record, new, interval, level, weights, unseen)
 
-    def score(self, new: Any, y: Any = None) -> Table:
+    def score(self, new: Data, y: VectorLike = None) -> Table:
         """`mse`, `rmse`, `mae` and `r2` on new rows, whose response is in `new` or else `y`."""
-        return score.score(self, new, y)
+        return score.score(self._record, new, y)
 
     def influence(self) -> Table:
         """`leverage std_resid student_resid cooks_d dffits` for each input row."""
-        return influence.influence(self)
+        return influence.influence(self._record.least_squares("influence()"))
 
     def dfbetas(self) -> Table:
         """For each input row, how far it moves each coefficient, in standard errors."""
-        return influence.dfbetas(self)
+        return influence.dfbetas(self._record.least_squares("dfbetas()"))
 
-    def augment(self, data: Any = None) -> Any:
+    def augment(self, data: Data = None) -> UserFrame:
         """The fitted frame, of its own kind, with `fitted`, `residuals` and the influence added."""
-        return influence.augment(self, data)
+        return influence.augment(self._record.least_squares("augment()"), data)
 
     def with_vcov(
-        self, kind: str | None = None, *, lags: int | None = None, cluster: Any = None
-    ) -> Self:
+        self, kind: str | None = None, *, lags: int | None = None, cluster: VectorLike = None
+    ) -> "Fit":
         """The same fit, with every test and interval under another covariance.
 
         Args:
@@ -156,9 +150,11 @@ class Fit(Record):
             cluster: A column's name, or a label for each input row. Tests then have one degree
                 of freedom fewer than there are clusters.
         """
-        return self._with(_covariance=robust.covariance(self, kind, lags, cluster))
+        return Fit(
+            replace(self._record, covariance=robust.covariance(self._record, kind, lags, cluster))
+        )
 
-    def test(self, hypothesis: Any, values: Any = None, *, level: float = 0.95) -> Table:
+    def test(self, hypothesis: object, values: object = None, *, level: float = 0.95) -> Table:
         """The F test of linear hypotheses, all at once. A single one also gets its estimate.
 
         Args:
@@ -167,11 +163,11 @@ class Fit(Record):
             values: The right-hand sides that go with a matrix. By default, zeros.
             level: The coverage of a single estimate's limits.
         """
-        return hypotheses.test(self, hypothesis, values, level)
+        return hypotheses.test(self._record, hypothesis, values, level)
 
     def means(self, factors: str | Sequence[str], level: float = 0.95) -> means.Means:
         """The adjusted mean of each level of one or more factors. `.pairs()` compares them."""
-        return means.means(self, factors, level)
+        return means.means(self._record, factors, level)
 
     def check(self) -> Table:
         """Checks linearity, equal variance, normality, independence, collinearity and influence.
@@ -179,17 +175,19 @@ class Fit(Record):
         Each row has a `statistic`, its `p`, the `size` of the departure, a `verdict` in words and
         a `next_step`.
         """
-        return checks.check(self)
+        return checks.check(self._record.least_squares("check()"))
 
-    def update(self, formula: str = ". ~ .", data: Any = None) -> Self:
+    def update(self, formula: str = ". ~ .", data: Data = None) -> "Fit":
         """A refit with the same options. In `formula`, a dot stands for what was there."""
-        return refit.update(self, formula, data)
+        return Fit(refit.update(self._record, formula, data))
 
     def drop1(self) -> Table:
         """The cost of dropping each term that no interaction needs: `df sum_sq rss aic f p`."""
-        return selection.drop1(self)
+        return stepwise.drop1(self._record.least_squares("drop1()"))
 
-    def step(self, scope: Any = None, *, direction: str = "both", criterion: str = "aic") -> Self:
+    def step(
+        self, scope: object = None, *, direction: str = "both", criterion: str = "aic"
+    ) -> "Fit":
         """Stepwise selection, on the same rows. The result's `steps` shows the moves.
 
         Args:
@@ -199,14 +197,16 @@ class Fit(Record):
                 search starts from the smallest model.
             criterion: `"aic"` or `"bic"`.
         """
-        return selection.step(self, scope, direction, criterion)
+        return Fit(stepwise.step(self._record.least_squares("step()"), scope, direction, criterion))
 
-    def drop_collinear(self, threshold: float = 10) -> Self:
+    def drop_collinear(self, threshold: float = 10) -> "Fit":
         """Drops the term with the largest VIF until none is over the threshold.
 
         The result's `steps` and `notes` give what that costs in leave-one-out error.
         """
-        return selection.drop_collinear(self, threshold)
+        return Fit(
+            stepwise.drop_collinear(self._record.least_squares("drop_collinear()"), threshold)
+        )
 
     def plot(
         self, which: str | None = None, *, ax: "Axes | None" = None, labels: int = 3
@@ -220,7 +220,7 @@ class Fit(Record):
         """
         from linmod import plots
 
-        return plots.diagnostics(self, which, ax, labels)
+        return plots.diagnostics(self._record.least_squares("plot()"), which, ax, labels)
 
     def plot_fit(
         self,
@@ -240,13 +240,13 @@ class Fit(Record):
         """
         from linmod import plots
 
-        return plots.fitted_line(self, x, by, level, ax)
+        return plots.fitted_line(self._record, x, by, level, ax)
 
     def plot_partial(self, term: str, *, ax: "Axes | None" = None) -> "Figure":
         """The added-variable plot of a term: it and the response, each less the other terms."""
         from linmod import plots
 
-        return plots.added_variable(self, term, ax)
+        return plots.added_variable(self._record.least_squares("plot_partial()"), term, ax)
 
     def plot_coef(
         self, *, level: float = 0.95, intercept: bool = False, ax: "Axes | None" = None
@@ -254,15 +254,31 @@ class Fit(Record):
         """The coefficients with their confidence intervals."""
         from linmod import plots
 
-        return plots.coefficients(self, level, intercept, ax)
+        return plots.coefficients(self._record, level, intercept, ax)
 
     def to_json(self) -> str:
         """The model with no rows, as text that `linmod.from_json` loads."""
-        from . import saved
+        from linmod.saving.state import to_json
 
-        return saved.to_json(self)
+        return to_json(self._record)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        from . import saved
+    def __reduce__(self) -> tuple[object, ...]:
+        """The same state, for pickle, which stores the user's functions as it does any other."""
+        from linmod.saving.state import own_functions
 
-        return saved.reduce(self)
+        return unpickle, (
+            zlib.compress(self.to_json().encode()),
+            own_functions(self._record.design),
+        )
+
+
+def unpickle(packed: bytes, functions: Functions) -> Fit:
+    """Pickles name this function, so it has to keep its name and its module."""
+    from linmod.saving.envelope import damaged
+    from linmod.saving.state import restore
+
+    try:
+        text = zlib.decompress(packed)
+    except zlib.error:
+        raise damaged("its pickle cannot be unpacked") from None
+    return Fit(restore(text, functions))

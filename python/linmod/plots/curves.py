@@ -6,7 +6,7 @@ import numpy as np
 
 from linmod.data import Floats
 from linmod.design import Factor
-from linmod.model.tails import t_multiplier
+from linmod.estimate.tails import t_multiplier
 
 from .points import Indices
 from .section import Section
@@ -43,7 +43,7 @@ def _inputs(section: Section, x: Floats, codes: Indices) -> list[Any]:
 
 def heights(section: Section, x: Floats, codes: Indices) -> Floats:
     """The predictions, with aliased coefficients as zero."""
-    fitted: Floats = section.fit._core.per_row(_inputs(section, x, codes), "new", ["fitted"])[0]
+    fitted: Floats = section.fit.solution.per_row(_inputs(section, x, codes), "new", ["fitted"])[0]
     return fitted
 
 
@@ -51,8 +51,8 @@ def reaches(section: Section, curve: Curve, level: float) -> tuple[Floats, Float
     """The half-widths of the confidence band, and of that for a new row of mean weight."""
     fit = section.fit
     inputs = _inputs(section, curve.x, np.full(len(curve.x), curve.code))
-    se = fit._errors_of(np.nan_to_num(fit._core.whitened(inputs, "new")))
-    multiplier = t_multiplier(level, fit._df_tests)
+    se = fit.errors_of(np.nan_to_num(fit.solution.whitened(inputs, "new")))
+    multiplier = t_multiplier(level, fit.df_tests)
     return multiplier * se, multiplier * np.hypot(se, fit.sigma / np.sqrt(section.weights.mean()))
 
 
@@ -64,7 +64,7 @@ def curve_of(section: Section, code: int, seen: Floats) -> Curve:
         seen = seen[~np.isnan(seen)]
         x = _with_breaks(section, code, _grid(seen)) if len(seen) else np.full(1, np.nan)
     inputs = _inputs(section, x, np.full(len(x), code))
-    fitted, inestimable = section.fit._core.per_row(inputs, "new", ["fitted", "inestimable"])
+    fitted, inestimable = section.fit.solution.per_row(inputs, "new", ["fitted", "inestimable"])
     is_estimable = inestimable != 1
     if section.across is not None:
         is_empty = ~is_estimable & (np.bincount(seen.astype(np.intp), minlength=len(x)) == 0)

@@ -6,7 +6,7 @@ import numpy as np
 
 from linmod.data import Floats, Frame
 from linmod.errors import LinmodError, choose
-from linmod.model.record import Record
+from linmod.estimate.record import Estimate
 
 from .canvas import GREY, GUIDE, VERMILION, figure_of, panel, panels
 from .points import MOST_POINTS, Indices, largest, name_rows, scatter
@@ -23,7 +23,7 @@ _COOK_CONTOURS = (0.5, 1.0)
 class _Cases(NamedTuple):
     """The rows that a panel shows."""
 
-    fit: Record
+    fit: Estimate
     frame: Frame
     rows: Indices
     fitted: Floats
@@ -34,12 +34,12 @@ class _Cases(NamedTuple):
     extreme: Indices  # the positions, among these rows, of those to label
 
 
-def diagnostics(fit: Record, which: str | None, ax: Any, labels: int) -> "Figure":
+def diagnostics(fit: Estimate, which: str | None, ax: Any, labels: int) -> "Figure":
     choose("which", which, (None, *_PANELS))
     if which is None and ax is not None:
         raise LinmodError('ax= holds one panel, so name it, as in plot("qq", ax=ax).')
-    frame = fit._need_rows("plot()").frame
-    weight, *values = fit._per_row(
+    frame = fit.source.whole("plot()")
+    weight, *values = fit.per_row(
         "plot()", "weight", "fitted", "residual", "std_resid", "leverage", "cooks_d"
     )
     values[1] = values[1] * np.sqrt(weight)
@@ -79,7 +79,7 @@ def _cloud(ax: Any, cases: _Cases, x: Floats, y: Floats) -> list[str]:
 
 
 def _residuals(ax: Any, cases: _Cases) -> list[str]:
-    is_weighted = cases.fit._design.weight is not None
+    is_weighted = cases.fit.design.weight is not None
     label_axes(ax, "Fitted value", "Weighted residual" if is_weighted else "Residual")
     notes = _cloud(ax, cases, cases.fitted, cases.residuals)
     ax.axhline(0, **GUIDE)

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from linmod.errors import LinmodError
-from linmod.model.record import Record
-from linmod.model.tables import tidy
+from linmod.estimate.record import Estimate
+from linmod.inference.tables import tidy
 
 from .canvas import BLUE, GREY, GUIDE, figure_of, panel
 from .text import caption, label_axes, label_ticks
@@ -17,11 +17,11 @@ if TYPE_CHECKING:
 _MOST_NAMES = 50
 
 
-def coefficients(fit: Record, level: float, intercept: bool, ax: Any) -> "Figure":
+def coefficients(fit: Estimate, level: float, intercept: bool, ax: Any) -> "Figure":
     table = tidy(fit, level)
     if not len(table):
         raise LinmodError("The model has no coefficients to plot.")
-    first = int(fit._design.terms.intercept and not intercept and len(table) > 1)
+    first = int(fit.design.terms.intercept and not intercept and len(table) > 1)
     names = table.rows[first:]
     estimate, lower, upper = (table[name][first:] for name in ("estimate", "lower", "upper"))
     places, is_crowded = np.arange(len(names)), len(names) > _MOST_NAMES

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from linmod.data import Floats, Numbers
-from linmod.model.notes import covariance_note
-from linmod.model.record import Record
-from linmod.model.tails import t_multiplier
+from linmod.estimate.notes import covariance_note
+from linmod.estimate.record import Estimate
+from linmod.estimate.tails import t_multiplier
 
 from .canvas import GUIDE, PALETTE, colours, figure_of, on_axis, panel, pyplot, show_dates
 from .curves import Curve, curve_of, heights, reaches
@@ -24,8 +24,8 @@ _MOST_LINES = 60
 _MOST_TICKS = 30
 
 
-def fitted_line(fit: Record, x: str | None, by: str | None, level: float, ax: Any) -> "Figure":
-    t_multiplier(level, fit._df_tests)  # refuses a bad level before there is a figure
+def fitted_line(fit: Estimate, x: str | None, by: str | None, level: float, ax: Any) -> "Figure":
+    t_multiplier(level, fit.df_tests)  # refuses a bad level before there is a figure
     section = Section(fit, x, by)
     count = len(section.by.levels) if section.by else 1
     codes = section.by.codes if section.by else np.zeros(len(section.rows), dtype=np.intp)

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from linmod.data import Floats, Frame, Numbers, as_frame
+from linmod.diagnostics.correlation import cor
 from linmod.errors import DataError, listed
-from linmod.model.correlation import cor
 
 from .canvas import colours, figure_of, on_axis, panels, pyplot, show_dates
 from .groups import Groups, groups_of

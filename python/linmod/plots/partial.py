@@ -6,9 +6,9 @@ import numpy as np
 
 from linmod.data import Floats
 from linmod.errors import LinmodError, listed, suggest
-from linmod.model.covariance import norms
-from linmod.model.notes import covariance_note
-from linmod.model.record import Record
+from linmod.estimate.arithmetic import norms
+from linmod.estimate.notes import covariance_note
+from linmod.estimate.record import Estimate
 
 from .canvas import GUIDE, VERMILION, figure_of, panel
 from .points import largest, name_rows, scatter
@@ -18,19 +18,19 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def added_variable(fit: Record, term: str, ax: Any) -> "Figure":
-    frame = fit._need_rows("plot_partial()").frame
+def added_variable(fit: Estimate, term: str, ax: Any) -> "Figure":
+    frame = fit.source.whole("plot_partial()")
     label, span = _find(fit, term)
-    columns = [column for column in span if not fit._aliased[column]]
+    columns = [column for column in span if not fit.aliased[column]]
     if not columns:
         raise LinmodError(
             f"{label} is aliased: the other terms leave nothing of it to plot. "
             "The summary gives the relation."
         )
-    weight, residuals = fit._per_row("plot_partial()", "weight", "residual")
+    weight, residuals = fit.per_row("plot_partial()", "weight", "residual")
     rows = np.flatnonzero(weight > 0)
     if len(columns) == 1:
-        label, slope = fit._design.names[columns[0]], fit.coef.values[columns[0]]
+        label, slope = fit.design.names[columns[0]], fit.coef.values[columns[0]]
         amounts = np.ones(1)
         notes = [f"Slope {slope:.4g}, standard error {fit.se.values[columns[0]]:.3g}."]
         notes += covariance_note(fit)
@@ -48,7 +48,7 @@ def added_variable(fit: Record, term: str, ax: Any) -> "Figure":
     ax.axvline(0, **GUIDE)
     ends = np.array([x.min(), x.max()])
     ax.plot(ends, slope * ends, color=VERMILION, linewidth=1.5)
-    label_axes(ax, f"{label} | others", f"{name_of(fit._design.terms.response)} | others")
+    label_axes(ax, f"{label} | others", f"{name_of(fit.design.terms.response)} | others")
     # The rows that lie furthest from the line, and those that pull hardest on it.
     root = np.sqrt(weight[rows])
     extreme = np.union1d(largest(root * np.abs(residuals[rows]), 2), largest(root * np.abs(x), 2))
@@ -57,9 +57,9 @@ def added_variable(fit: Record, term: str, ax: Any) -> "Figure":
     return figure_of(ax)
 
 
-def _find(fit: Record, term: str) -> tuple[str, range]:
+def _find(fit: Estimate, term: str) -> tuple[str, range]:
     """The label and the columns of a term, or of one coefficient."""
-    design = fit._design
+    design = fit.design
     spans = {name: range(column, column + 1) for column, name in enumerate(design.names)}
     spans |= zip(design.terms.labels, design.spans, strict=True)
     bare = {label.replace(" ", "").replace("`", ""): label for label in spans}
@@ -72,14 +72,14 @@ def _find(fit: Record, term: str) -> tuple[str, range]:
     return label, spans[label]
 
 
-def _left_by_others(fit: Record, columns: list[int], amounts: Floats) -> Floats:
+def _left_by_others(fit: Estimate, columns: list[int], amounts: Floats) -> Floats:
     """The residuals of a combination of some columns on all the others, with no second fit.
 
     With (X'WX)⁻¹ = K'K and C those columns of K, they are X K' C (C'C)⁻¹ `amounts`.
     """
-    root = fit._inverse_root[:, columns]
+    root = fit.inverse_root[:, columns]
     lengths = norms(root)
     basis, triangle = np.linalg.qr(root / lengths)
     direction = basis @ np.linalg.solve(triangle.T, amounts / lengths)
-    left: Floats = fit._core.whitened(fit._need_rows("").inputs, "fitted", direction[None])[0]
+    left: Floats = fit.solution.whitened(fit.all_rows("").inputs, "fitted", direction[None])[0]
     return left

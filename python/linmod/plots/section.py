@@ -8,8 +8,8 @@ from linmod.data import Column, Floats, Frame, Labels, Numbers
 from linmod.design import Factor
 from linmod.design.inputs import LevelInput
 from linmod.errors import LinmodError, listed, suggest
+from linmod.estimate.record import Estimate
 from linmod.formula import column_names
-from linmod.model.record import Record
 
 from .canvas import axis_unit
 from .groups import Groups, groups_of
@@ -23,14 +23,14 @@ _MOST_VALUES = 12
 class Section:
     """`x` is a column's name. `across` has its levels if it is a factor, and `by` the lines'."""
 
-    def __init__(self, fit: Record, x: str | None, by: str | None) -> None:
-        self.fit, self.design = fit, fit._design
-        self.frame = fit._need_rows("plot_fit()").frame
-        weights = fit._per_row("plot_fit()", "weight")[0]
+    def __init__(self, fit: Estimate, x: str | None, by: str | None) -> None:
+        self.fit, self.design = fit, fit.design
+        self.frame = fit.source.whole("plot_fit()")
+        weights = fit.per_row("plot_fit()", "weight")[0]
         self.rows: Indices = np.flatnonzero(weights > 0)
         self.weights = weights[self.rows]
 
-        terms, kinds = self.design.terms, self.design.learnt["kinds"]
+        terms, kinds = self.design.terms, self.design.kinds
         self.reads = {
             str(expr): [name for name in column_names(expr) if name in kinds]
             for expr in (*terms.variables, *terms.offsets)
@@ -194,4 +194,4 @@ class Section:
 def _repeated(value: Column, count: int) -> Column:
     if isinstance(value, Labels):
         return value.take(np.zeros(count, dtype=np.intp))
-    return Numbers(np.broadcast_to(value.source, count), count, value.kind)
+    return Numbers(np.broadcast_to(value.floats(), count), count, value.kind)

@@ -5,16 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from linmod import _core
 from linmod.data import Floats
-from linmod.design import FrameSample, build_design
 from linmod.errors import LinmodError
+from linmod.estimate.arrays import terms_and_frame
+from linmod.estimate.options import make_recipe
+from linmod.estimate.record import History, LeastSquares
 from linmod.gradient.fit import UnavailableError
-from linmod.model.arrays import POSITIONAL, terms_and_frame
 from linmod.model.fit import Fit
-from linmod.model.fitting import make_recipe
-from linmod.model.record import Rows
 from linmod.reduced import fit_columns
+from linmod.sources import InMemory
 
 from .solvers import Options, Solution
 
@@ -87,11 +86,13 @@ class LazyFits:
             free = np.flatnonzero(self._free[:, target]).tolist()
             x, names = x[:, free], [names[column] for column in free]
         terms, frame = terms_and_frame(x, y, names, self._intercept)
-        recipe = make_recipe(frame, self._weights, None)
-        design = build_design(terms, recipe, FrameSample(frame), {POSITIONAL: True})
-        core: _core.Fit = self._first or fit_columns(x, y, self._intercept, self._weights)
-        fit = Fit._of(core, design, Rows(frame, design.program.columns(frame)))
-        return fit if self._free is None else fit._with(_remarks=(_CONSTRAINED,))
+        source = InMemory(frame)
+        recipe = make_recipe(source, self._weights)._replace(matrix=tuple(names))
+        solution = self._first or fit_columns(x, y, self._intercept, self._weights)
+        history = History(() if self._free is None else (_CONSTRAINED,))
+        return Fit(
+            LeastSquares(solution, source.read(terms, recipe).design, source, history=history)
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         width, targets = self._x.shape[1], self._y.shape[1]

@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import connected_components
 
 from linmod import _core
 from linmod.data import Floats
-from linmod.model.covariance import norms
+from linmod.estimate.arithmetic import norms
 from linmod.reduced import Reduced
 
 # A column whose squared part in the lost directions is under this has none but rounding.
@@ -26,7 +26,7 @@ class Solution(NamedTuple):
     intercepts: Floats
     rank: int | None = None
     singular: Floats | None = None
-    first: _core.Fit | None = None  # the core's fit of the first target, on every column
+    first: _core.Solution | None = None  # the core's fit of the first target, on every column
 
 
 class Options(NamedTuple):

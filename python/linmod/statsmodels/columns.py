@@ -6,7 +6,7 @@ import numpy as np
 
 from linmod.data import Floats, Numbers, as_column, as_frame, library_of
 from linmod.errors import DataError
-from linmod.model import arrays
+from linmod.estimate import arrays
 
 from .problem import pandas
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from linmod.data import Floats, Labels, as_column
 from linmod.errors import DataError, LinmodError, choose
-from linmod.model.covariance import Covariance
-from linmod.model.robust import default_lags
+from linmod.estimate.covariance import Covariance
+from linmod.estimate.robust import covariance, default_lags
 
 from .problem import Problem
 from .unsupported import refuse
@@ -26,7 +26,7 @@ class Sandwich(NamedTuple):
 
     def is_undefined(self, whitened: Floats) -> Any:
         """Which combinations depend on a row of leverage 1, where HC2 and HC3 are 0 / 0."""
-        if self.robust is None or not len(self.robust.undefined):
+        if self.robust is None:
             return np.zeros(whitened.shape[1], dtype=bool)
         return self.robust.is_undefined(whitened)
 
@@ -48,14 +48,13 @@ def sandwich(problem: Problem, cov_type: str, options: Mapping[str, Any]) -> San
         assumption = "assume that the covariance matrix of the errors is correctly specified."
         return Sandwich(meat, df, f"Standard Errors {assumption}")
     robust = _robust(problem, "HC0" if kind == "HC1" else kind)
+    assert robust.meat is not None
     meat = robust.meat * (problem.nobs / df) if kind == "HC1" and df else robust.meat
     return Sandwich(meat, df, f"Standard Errors are heteroscedasticity robust ({kind})", robust)
 
 
 def _robust(problem: Problem, kind: str, lags: int | None = None) -> Covariance:
-    covariance = problem.fit.with_vcov(kind, lags=lags)._covariance
-    assert covariance is not None
-    return covariance
+    return covariance(problem.fit, kind, lags, None)
 
 
 def _newey_west(
@@ -70,6 +69,7 @@ def _newey_west(
     if not (isinstance(lags, int | np.integer) and 0 <= lags < problem.fit.n):
         raise LinmodError(f"maxlags must be a whole number below the row count, not {lags!r}.")
     meat, rows = _robust(problem, "HAC", int(lags)).meat, problem.nobs
+    assert meat is not None
     return Sandwich(
         meat * (rows / max(rows - len(meat), 1)) if use_correction else meat,
         float(rows - problem.fit.rank),
@@ -105,7 +105,7 @@ def _codes(problem: Problem, groups: Any) -> Any:
     """A code for each complete row, from labels for those rows or for all."""
     codes = as_column(groups, "groups").labels().code_array()
     if len(codes) != problem.nobs:
-        if len(codes) != problem.nobs + problem.fit._core.moments.dropped:
+        if len(codes) != problem.nobs + problem.fit.solution.moments.dropped:
             raise DataError(f"groups has {len(codes):,} rows, but the model has {problem.nobs:,}.")
         codes = codes[problem.complete]
     if codes.min() < 0:
@@ -114,7 +114,7 @@ def _codes(problem: Problem, groups: Any) -> Any:
 
 
 def _cluster_meat(problem: Problem, codes: Any, use_correction: bool) -> tuple[Floats, int]:
-    core, sizes, rows = problem.fit._core, np.bincount(codes), problem.nobs
+    core, sizes, rows = problem.fit.solution, np.bincount(codes), problem.nobs
     if (count := int(np.count_nonzero(sizes))) < 2:
         raise DataError("The rows are all in one group, but clustered errors need two.")
     of_inputs = np.zeros(rows + core.moments.dropped, np.int32)

@@ -9,8 +9,9 @@ import numpy as np
 
 from linmod.data import Floats
 from linmod.errors import warn
-from linmod.model.covariance import Covariance, norms, wald
-from linmod.model.equations import restrictions
+from linmod.estimate.arithmetic import norms
+from linmod.estimate.covariance import Covariance
+from linmod.inference.equations import restrictions
 
 from .covariance import Sandwich
 from .problem import Problem
@@ -58,7 +59,7 @@ class Estimates(NamedTuple):
         """The standard errors of the combinations, or by default of the parameters."""
         problem, meat = self.problem, self.sandwich.meat
         if matrix is None and meat is None and problem.null_space is None:
-            return np.abs(problem.as_parameters(problem.fit._core.standard_errors()))
+            return np.abs(problem.as_parameters(problem.fit.solution.standard_errors()))
         whitened = problem.root if matrix is None else problem.root @ matrix.T
         lengths = norms(whitened)
         if meat is not None:
@@ -78,8 +79,8 @@ class Estimates(NamedTuple):
         departures = (matrix @ problem.params - targets) / problem.fit.sigma
         lengths = norms(whitened)
         if lengths.all() and np.linalg.matrix_rank(whitened / lengths, 1e-12) == count:
-            robust = None if meat is None else Covariance("", meat, self.sandwich.df)
-            if not math.isnan(statistic := wald(whitened, departures, robust)):
+            statistic = Covariance("", meat).chi_squared(whitened, departures)
+            if not math.isnan(statistic):
                 return statistic, count
         values, vectors = np.linalg.eigh(
             whitened.T @ (whitened if meat is None else meat @ whitened)

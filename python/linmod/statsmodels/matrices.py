@@ -1,19 +1,20 @@
 """A problem that is posed as `endog` and `exog`."""
 
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from linmod import _core
-from linmod.data import Floats, Frame, MappingFrame
-from linmod.design import Design, FrameSample, Recipe, build_design
-from linmod.errors import CoreError, DataError
+from linmod.data import Floats, MappingFrame
+from linmod.design import Recipe
+from linmod.errors import DataError
+from linmod.estimate.arrays import fit_matrix
+from linmod.estimate.fitting import least_squares
+from linmod.estimate.options import make_recipe
+from linmod.estimate.record import LeastSquares
 from linmod.formula import Name, Terms
-from linmod.model.fit import Fit
-from linmod.model.fitting import make_recipe, run_on_frame
-from linmod.model.record import Rows
-from linmod.reduced import plain_layout
+from linmod.sources import InMemory
 
 from .columns import as_vector, columns_of, constant_columns, index_of, new_matrix
 from .problem import Problem, each_weight
@@ -42,7 +43,7 @@ class MatrixProblem(Problem):
         self.is_labelled = index_of(exog) is not None or index_of(endog) is not None
         self.input_index = indexes[0] if self.is_labelled else None
         self._find_constant(self._columns)
-        if self.constant is None and missing == "drop" and self.fit._core.moments.dropped:
+        if self.constant is None and missing == "drop" and self.fit.solution.moments.dropped:
             self._find_constant_among_complete_rows()
 
     def _find_constant(self, columns: Any) -> None:
@@ -80,37 +81,15 @@ class MatrixProblem(Problem):
         is_frame = index_of(self._exog) is not None and self._exog.ndim == 2
         return self._exog.columns.view() if is_frame else super().column_labels
 
-    def _solve(self) -> Fit:
-        if self._weights is None:
-            try:
-                core = self._solve_unweighted()
-            except (CoreError, TypeError):
-                pass  # the general route converts what it can, and names what is wrong
-            else:
-                # A twin, since a cycle would keep the user's arrays alive after the results.
-                fit, twin = object.__new__(Fit), object.__new__(MatrixProblem)
-                twin.__dict__.update(self.__dict__)
-                fit.__dict__.update(_core=core, _describe=(twin._describe,))
-                return fit
-        terms, recipe, frame = self._by_name()
-        core, design, inputs = run_on_frame(_core.Layout.fit, terms, recipe, frame)
-        return Fit._of(core, design, Rows(frame, inputs))
-
-    def _solve_unweighted(self) -> _core.Fit:
-        """Goes straight to the core, since a small fit takes less time than naming its columns."""
+    def _solve(self) -> LeastSquares:
         columns, constant = self._columns, self.constant
-        if type(columns) is np.ndarray and constant in (None, 0, len(columns) - 1):
-            others = columns[1:] if constant == 0 else columns[:constant]
-            return _core.fit_arrays(others.T, self._y, constant is not None)
-        inputs = [*(column for j, column in enumerate(columns) if j != constant), self._y]
-        return plain_layout(len(inputs) - 1, 1, constant is not None, False).fit(inputs)
+        if self._weights is None and type(columns) is np.ndarray and constant in (None, 0):
+            # A small fit takes less time than naming its columns, which only an error needs.
+            with suppress(DataError):
+                return fit_matrix(columns[constant == 0 :].T, self._y, constant == 0)
+        return least_squares(*self._by_name())
 
-    def _describe(self) -> tuple[Design, Rows]:
-        terms, recipe, frame = self._by_name()
-        design = build_design(terms, recipe, FrameSample(frame))
-        return design, Rows(frame, design.program.columns(frame))
-
-    def _by_name(self) -> tuple[Terms, Recipe, Frame]:
+    def _by_name(self) -> tuple[InMemory, Terms, Recipe]:
         vectors: dict[str, Any] = {"endog": self._y}
         for position, column in enumerate(self._columns):
             if position != self.constant:
@@ -122,7 +101,8 @@ class MatrixProblem(Problem):
         each = tuple((index,) for index in range(len(variables)))
         terms = Terms("", response, tuple(variables), each, self.constant is not None)
         frame = MappingFrame(vectors)
-        return terms, make_recipe(frame, each_weight(self._weights, frame), None), frame
+        source = InMemory(frame)
+        return source, terms, make_recipe(source, each_weight(self._weights, frame))
 
     def new_rows(self, exog: Any) -> tuple[Floats, Any]:
         return new_matrix(exog, len(self._columns))

@@ -8,8 +8,8 @@ import numpy as np
 
 from linmod.data import Floats
 from linmod.errors import LinmodError
-from linmod.model.record import ratio
-from linmod.model.tails import chi_squared_tail, f_tail, t_multiplier, t_tails
+from linmod.estimate.arithmetic import ratio
+from linmod.estimate.tails import chi_squared_tail, f_tail, t_multiplier, t_tails
 
 from .problem import pandas
 from .summary import SimpleTable, coefficient_table

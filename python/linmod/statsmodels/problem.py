@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from linmod.data import Floats, Frame
+from linmod.design.refusals import missing_counts
 from linmod.errors import DataError, listed, warn
-from linmod.model.fit import Fit
-from linmod.model.notes import missing_counts
+from linmod.estimate.record import LeastSquares
 from linmod.report.optional import require
 
 
@@ -42,24 +42,24 @@ class Problem(ABC):
     names: Sequence[Any]
 
     @abstractmethod
-    def _solve(self) -> Fit: ...
+    def _solve(self) -> LeastSquares: ...
 
     @abstractmethod
     def new_rows(self, exog: Any) -> tuple[Floats, Any]:
         """The model matrix of new data, and its rows' labels or None."""
 
     @cached_property
-    def fit(self) -> Fit:
+    def fit(self) -> LeastSquares:
         fit = self._solve()
-        if self.missing != "drop" and fit._core.moments.dropped:
-            counts = missing_counts(fit._design, fit._core.moments)
+        if self.missing != "drop" and fit.solution.moments.dropped:
+            counts = missing_counts(fit.design, fit.solution.moments)
             raise DataError(f'Values are missing ({counts}). Fill them in, or pass missing="drop".')
         return fit
 
     def warn_of_aliasing(self) -> None:
-        if not self.fit._core.is_ordinary and (relations := self.fit._core.relations()):
+        if not self.fit.solution.is_ordinary and (relations := self.fit.solution.relations()):
             positions = self.reorder(np.arange(len(self.names))).argsort()
-            aliased = listed(self.names[positions[column]] for column, _ in relations)
+            aliased = listed(self.names[positions[relation.column]] for relation in relations)
             warn(
                 f"The design matrix is rank-deficient, since other columns determine {aliased}. "
                 "The parameters are not unique: these are the ones of least norm."
@@ -68,15 +68,15 @@ class Problem(ABC):
     @cached_property
     def nobs(self) -> int:
         """statsmodels counts rows of zero weight too."""
-        return self.fit._core.moments.complete
+        return self.fit.solution.moments.complete
 
     @cached_property
     def spans_constant(self) -> bool:
         """Whether a column is constant, or some columns add up to one, as dummies may."""
         if self.constant is not None:
             return True
-        widened = self.fit._core.submodel(True, self.fit._design.parts)
-        return widened.statistics()[1] == self.fit.rank
+        widened = self.fit.solution.submodel(True, self.fit.design.parts)
+        return widened.statistics().rank == self.fit.rank
 
     def reorder(self, values: Any) -> Any:
         """Moves the intercept, first along the last axis, to the constant column's place."""
@@ -94,13 +94,13 @@ class Problem(ABC):
     @cached_property
     def null_space(self) -> Floats | None:
         """Orthonormal columns along which the parameters can move and leave the fit unchanged."""
-        core = self.fit._core
+        core = self.fit.solution
         if core.is_ordinary or not (relations := core.relations()):
             return None
         directions = np.zeros((len(relations), len(self.names)))
-        for direction, (column, multiples) in zip(directions, relations, strict=True):
-            direction[column] = -1
-            for other, multiple in multiples:
+        for direction, relation in zip(directions, relations, strict=True):
+            direction[relation.column] = -1
+            for other, multiple in relation.multiples:
                 direction[other] = multiple
         basis: Floats = np.linalg.qr(self.as_parameters(directions).T).Q
         return basis
@@ -115,29 +115,29 @@ class Problem(ABC):
 
     @cached_property
     def params(self) -> Floats:
-        return self.least_norm(self.fit._core.coefficients())
+        return self.least_norm(self.fit.solution.coefficients())
 
     @cached_property
     def root(self) -> Floats:
         """K, with K'K the pseudo-inverse of X'WX."""
-        return self.least_norm(self.fit._inverse_root)
+        return self.least_norm(self.fit.inverse_root)
 
     @property
     def inputs(self) -> list[Any]:
-        return self.fit._need_rows("This").inputs
+        return self.fit.all_rows("This").inputs
 
     @cached_property
     def complete(self) -> Any:
         """Picks the rows that were not dropped."""
-        return ~np.isnan(self.fit.residuals) if self.fit._core.moments.dropped else slice(None)
+        return ~np.isnan(self.fit.residuals) if self.fit.solution.moments.dropped else slice(None)
 
     def per_row(self, *quantities: str) -> Floats:
-        values: Floats = self.fit._per_row("This", *quantities)[:, self.complete]
+        values: Floats = self.fit.per_row("This", *quantities)[:, self.complete]
         return values
 
     @cached_property
     def exog(self) -> Floats:
-        matrix = self.fit._core.model_matrix(self.inputs, "fitted")[:, self.complete].T
+        matrix = self.fit.solution.model_matrix(self.inputs, "fitted")[:, self.complete].T
         matrix = self.reorder(matrix)
         if self.constant is not None:
             matrix[:, self.constant] = self.constant_value
@@ -145,8 +145,8 @@ class Problem(ABC):
 
     @cached_property
     def endog(self) -> Floats:
-        design, frame = self.fit._design, self.fit._need_rows("This").frame
-        values: Floats = design.program.values(design.responses[0], frame)[self.complete]
+        design, frame = self.fit.design, self.fit.source.whole("This")
+        values: Floats = design.program.values(design.response, frame)[self.complete]
         return values
 
     @cached_property

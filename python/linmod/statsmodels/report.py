@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from linmod.data import Floats
-from linmod.model.tails import chi_squared_tail
+from linmod.estimate.tails import chi_squared_tail
 
 from .summary import SimpleTable, Summary, two_columns
 

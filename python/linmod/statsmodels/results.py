@@ -9,8 +9,8 @@ import numpy as np
 
 from linmod.data import Floats
 from linmod.errors import DataError, LinmodError, warn
-from linmod.model.record import ratio
-from linmod.model.tails import chi_squared_tail, f_tail
+from linmod.estimate.arithmetic import ratio
+from linmod.estimate.tails import chi_squared_tail, f_tail
 
 from .columns import as_vector, constant_columns, new_matrix
 from .covariance import sandwich
@@ -116,7 +116,7 @@ class RegressionResults(Partial):
     df_model = property(lambda self: self.model.df_model)
     df_resid = property(lambda self: self.model.df_resid)
     df_resid_inference = property(lambda self: self._estimates.sandwich.df)
-    ssr = property(lambda self: np.float64(self._fit.ss_resid))
+    ssr = property(lambda self: np.float64(self._fit.statistics.ss_resid))
     mse_model = property(lambda self: _over(self.ess, self.df_model))
     mse_resid = scale = property(lambda self: _over(self.ssr, self.df_resid))
     mse_total = property(lambda self: _over(self.ess + self.ssr, self.df_model + self.df_resid))
@@ -125,25 +125,27 @@ class RegressionResults(Partial):
 
     @property
     def centered_tss(self) -> float:
-        return np.float64(self._fit._core.moments.mean_and_norm(0)[1]) ** 2
+        return np.float64(self._fit.solution.moments.response().norm) ** 2
 
     @property
     def uncentered_tss(self) -> float:
-        moments = self._fit._core.moments
-        return self.centered_tss + moments.total_weight * moments.mean_and_norm(0)[0] ** 2
+        moments = self._fit.solution.moments
+        return self.centered_tss + moments.total_weight * moments.response().mean ** 2
 
     @property
     def ess(self) -> float:
         """The explained sum of squares: about the mean if there is a constant, else about zero."""
         if bool(self.k_constant) == (self._problem.constant is not None):
-            return np.float64(self._fit.ss_model)
-        return (self.centered_tss if self.k_constant else self.uncentered_tss) - self._fit.ss_resid
+            return np.float64(self._fit.statistics.ss_model)
+        return (
+            self.centered_tss if self.k_constant else self.uncentered_tss
+        ) - self._fit.statistics.ss_resid
 
     @cached_property
     def _overall_test(self) -> tuple[float, float]:
         if self.cov_type == "nonrobust":
             f = _over(self.mse_model, self.mse_resid)
-            return f, f_tail(f, self.df_model, self.df_resid)
+            return f, np.float64(f_tail(f, self.df_model, self.df_resid))
         slopes = np.eye(len(self._problem.names))
         if self.k_constant:
             known = self._problem.constant
@@ -160,7 +162,7 @@ class RegressionResults(Partial):
     @property
     def llf(self) -> float:
         """The log-likelihood, to which a row of zero weight adds the log of zero."""
-        return np.float64(self._fit.loglik if self._fit.n == self.nobs else -math.inf)
+        return np.float64(self._fit.statistics.loglik if self._fit.n == self.nobs else -math.inf)
 
     # Unlike R, statsmodels does not count the error variance as a parameter.
     aic = property(lambda self: 2 * self._fit.rank - 2 * self.llf)
@@ -258,7 +260,7 @@ class RegressionResults(Partial):
         """F, its p-value and its degrees of freedom, against a model nested in this one."""
         df = self._extra_df(restricted)
         f = _over(restricted.ssr - self.ssr, df * self.scale)
-        return f, f_tail(f, df, self.df_resid), df
+        return f, np.float64(f_tail(f, df, self.df_resid)), df
 
     def compare_lr_test(
         self, restricted: "RegressionResults", large_sample: bool = False

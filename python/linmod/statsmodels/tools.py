@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from linmod.errors import DataError, choose, listed
-from linmod.model.arrays import as_matrix
+from linmod.estimate.arrays import as_matrix
 
 from .columns import columns_of, constant_columns, index_of
 from .problem import pandas

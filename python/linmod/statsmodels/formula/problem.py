@@ -6,16 +6,18 @@ from itertools import product
 from typing import Any, NamedTuple
 
 from linmod.data import Floats, Frame, as_frame, level_name
-from linmod.design import Design, Factor, FrameSample, Numeric, build_design
+from linmod.design import NOTHING, Design, Factor, FrameSample, Numeric, Part, build_design
 from linmod.design import Variable as Compiled
-from linmod.design.design import Part
 from linmod.design.inputs import LevelInput
+from linmod.design.learnt import LEVELS
 from linmod.errors import CoreError, DataError, LinmodError, listed
+from linmod.estimate.fitting import solve
+from linmod.estimate.options import make_recipe
+from linmod.estimate.record import LeastSquares
 from linmod.formula import Call, Expr, Name, Number, Terms
 from linmod.formula.parser import require_text
-from linmod.model.fit import Fit
-from linmod.model.fitting import explain, make_recipe, no_rows
-from linmod.model.record import Rows
+from linmod.sources import InMemory
+from linmod.sources.memory import FrameReading
 
 from ..columns import index_of
 from ..problem import Problem, each_weight, pandas
@@ -57,22 +59,26 @@ class FormulaProblem(Problem):
     def __init__(self, text: str, data: Any, weights: Any, missing: str, functions: Any) -> None:
         require_text(text)
         self.missing, self._frame = missing, as_frame(data)
-        recipe = make_recipe(self._frame, each_weight(weights, self._frame), None, None, functions)
+        recipe = make_recipe(
+            InMemory(self._frame), each_weight(weights, self._frame), functions=functions
+        )
         self._formula = formula = read_formula(text, tuple(recipe.functions))
         recipe = recipe._replace(functions={**NUMPY_FUNCTIONS, **recipe.functions})
         self.response, self.input_index = formula.response.label, self._frame.index
         self.constant = 0 if () in formula.terms else None
 
         self._levels: dict[int, list[Any]] = {}  # the values of each factor's levels
-        learnt: dict[str, Any] = {}
+        learnt: dict[str, tuple[str, ...]] = {}
         sources = tuple(self._source(*pair, learnt) for pair in enumerate(formula.variables))
         plain = Terms(text, formula.response.source, sources, (), self.constant is not None)
-        compiled = build_design(plain, recipe, FrameSample(self._frame), learnt)
+        compiled = build_design(
+            plain, recipe, FrameSample(self._frame), NOTHING.replacing(LEVELS, learnt)
+        )
         self._program = compiled.program
         self._variables = [self._settled(*pair) for pair in enumerate(compiled.variables)]
         self._lay_out(compiled)
 
-    def _source(self, index: int, variable: Variable, learnt: dict[str, Any]) -> Expr:
+    def _source(self, index: int, variable: Variable, learnt: dict[str, tuple[str, ...]]) -> Expr:
         """The expression to compile. patsy keeps every declared level, used or not."""
         source, levels = variable.source, variable.levels
         is_factor = variable.is_categorical
@@ -85,7 +91,7 @@ class FormulaProblem(Problem):
                 levels = tuple(values if column.kind == "category" else sorted(values))
         if levels is not None:
             self._levels[index] = list(levels)
-            learnt[f"levels of {variable.as_factor}"] = [level_name(level) for level in levels]
+            learnt[str(variable.as_factor)] = tuple(map(level_name, levels))
         return variable.as_factor if is_factor else source
 
     def _settled(self, index: int, compiled: Compiled) -> Compiled:
@@ -210,19 +216,13 @@ class FormulaProblem(Problem):
             found.append(TermSpan(label, frozenset(term), range(start, end), columns))
         return found
 
-    def _solve(self) -> Fit:
-        design, frame = self.design, self._frame
-        inputs = design.program.columns(frame)
-        try:
-            return Fit._of(design.layout().fit(inputs), design, Rows(frame, inputs))
-        except CoreError as error:
-            if error.kind == "no_rows":
-                raise no_rows(design, design.layout().moments(inputs, False)) from None
-            raise explain(error, design, frame) from None
+    def _solve(self) -> LeastSquares:
+        reading = FrameReading(self._frame, self.design)
+        return LeastSquares(*solve(reading, reading.solve), InMemory(self._frame))
 
     def new_rows(self, exog: Any) -> tuple[Floats, Any]:
         if index_of(exog) is not None and exog.ndim == 1:  # one column by its name, or one row
-            is_column = isinstance(exog.name, str) and exog.name in self.design.learnt["kinds"]
+            is_column = isinstance(exog.name, str) and exog.name in self.design.kinds
             exog = exog.to_frame() if is_column else exog.to_frame().T.infer_objects()
         frame = as_frame(exog)
         for index in self._levels:
@@ -230,7 +230,7 @@ class FormulaProblem(Problem):
             assert isinstance(factor, Factor)
             self._refuse_unseen(index, factor, frame)
         try:
-            matrix = self.fit._core.model_matrix(self.design.new_inputs(frame, True), "new").T
+            matrix = self.fit.solution.model_matrix(self.design.new_inputs(frame, True), "new").T
         except CoreError as error:
             raise self._program.explain(error, frame) from None
         return matrix, pandas().RangeIndex(len(matrix)) if frame.index is None else frame.index

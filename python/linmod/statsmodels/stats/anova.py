@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from linmod.errors import DataError, LinmodError, choose
-from linmod.model.record import ratio
-from linmod.model.tails import f_tail
+from linmod.estimate.arithmetic import ratio
+from linmod.estimate.tails import f_tail
 
 from ..formula.problem import FormulaProblem
 from ..problem import pandas
@@ -62,7 +62,9 @@ def anova_lm(
 
 
 def _sequential(fit: "RegressionResults", problem: FormulaProblem) -> Any:
-    blocks = np.array(problem.fit._core.sequential_squares()).reshape(-1, 2)
+    blocks = np.reshape(
+        [(t.df, t.sum_sq) for t in problem.fit.solution.sequential_squares()], (-1, 2)
+    )
     rows = {term.label: blocks[term.blocks].sum(axis=0) for term in problem.terms if term.variables}
     df, sum_sq = np.array([*rows.values(), (fit.df_resid, fit.ssr)]).T
     mean_sq = ratio(sum_sq, df)
@@ -88,8 +90,8 @@ def _marginal(fit: "RegressionResults", problem: FormulaProblem, kind: int) -> A
             return np.array([len(columns), fit._estimates.chi_squared(parameters[columns])[0]])
         dropped = {block for term in terms for block in term.blocks}
         parts = [part for at, part in enumerate(problem.design.parts) if at not in dropped]
-        rest = problem.fit._core.submodel(problem.constant is not None, parts).statistics()
-        return np.array([problem.fit.rank - rest[1], ratio(rest[-1] - fit.ssr, fit.scale)])
+        rest = problem.fit.solution.submodel(problem.constant is not None, parts).statistics()
+        return np.array([problem.fit.rank - rest.rank, ratio(rest.ss_resid - fit.ssr, fit.scale)])
 
     rows = {}
     for term in problem.terms:

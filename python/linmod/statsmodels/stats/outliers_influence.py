@@ -8,9 +8,8 @@ import numpy as np
 
 from linmod.data import Floats
 from linmod.errors import LinmodError
-from linmod.model.covariance import norms
-from linmod.model.record import ratio
-from linmod.model.tails import f_tail
+from linmod.estimate.arithmetic import norms, ratio
+from linmod.estimate.tails import f_tail
 
 from ..columns import Columns, columns_of, constant_columns
 from ..matrices import MatrixProblem
@@ -39,8 +38,8 @@ def variance_inflation_factor(exog: Any, exog_idx: int, *, standardize: bool = T
     problem = MatrixProblem(column, Columns(others), None, "none")
     fit = problem.fit
     is_implied = problem.constant is None and problem.spans_constant
-    total = fit._core.moments.mean_and_norm(0)[1] ** 2 if is_implied else fit.ss_total
-    return total / fit.ss_resid if fit.ss_resid else math.inf
+    total = fit.solution.moments.response().norm ** 2 if is_implied else fit.ss_total
+    return total / fit.statistics.ss_resid if fit.statistics.ss_resid else math.inf
 
 
 class OLSInfluence(Partial):
@@ -100,7 +99,7 @@ class OLSInfluence(Partial):
     def dfbeta(self) -> Floats:
         """How far each row moves each parameter."""
         problem = self._problem
-        pulls = problem.fit._core.whitened(problem.inputs, "fitted", problem.root.T.copy())
+        pulls = problem.fit.solution.whitened(problem.inputs, "fitted", problem.root.T.copy())
         moves: Floats = pulls[:, problem.complete] * (self.results.model.weights * self.resid_press)
         return moves.T
 

@@ -1,0 +1,98 @@
+"""What a design learnt from its data. Given that again, it can be built with no data at all."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Generic, NamedTuple, TypeVar, cast, get_args
+
+from linmod import _core
+from linmod.data import Kind
+
+T = TypeVar("T")
+
+
+class Spread(NamedTuple):
+    rows: int
+    mean: float
+    norm: float  # about the mean
+
+
+class Recurrence(NamedTuple):
+    """Each orthonormal polynomial is the last times x less a centre, over a norm."""
+
+    centres: tuple[float, ...]
+    norms: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Topic(Generic[T]):
+    """One sort of thing that can be learnt."""
+
+    name: str
+    restore: Callable[[Any], T]  # from a saved model's value; a ValueError if that is impossible
+
+
+def _kind(saved: object) -> Kind:
+    if saved not in get_args(Kind):
+        raise ValueError("a column is of an unknown kind")
+    return cast(Kind, saved)
+
+
+def _levels(saved: object) -> tuple[str, ...]:
+    if not isinstance(saved, list) or len({x for x in saved if type(x) is str}) < len(saved):
+        raise ValueError("a factor's levels repeat, or are not text")
+    return tuple(saved)
+
+
+def _numbers(saved: Iterable[float]) -> tuple[float, ...]:
+    if not all(map(math.isfinite, saved)):
+        raise ValueError("what a transform learnt is not finite")
+    return tuple(saved)
+
+
+def _spread(saved: Iterable[float]) -> Spread:
+    rows, mean, norm = _numbers(saved)
+    return Spread(int(rows), mean, norm)
+
+
+def _width(saved: int) -> int:
+    if not 0 <= saved <= _core.MAX_COEFFICIENTS:
+        raise ValueError("a function's width is impossible")
+    return saved
+
+
+KIND = Topic("kind", _kind)
+LEVELS = Topic("levels", _levels)
+UNLABELLED_LEVELS = Topic("unlabelled levels", _levels)  # before `labels =` renames them
+SPREAD = Topic("spread", _spread)
+QUANTILES = Topic("quantiles", _numbers)
+KNOTS = Topic("knots", _numbers)
+RECURRENCE = Topic("recurrence", lambda saved: Recurrence(*map(_numbers, saved)))
+WIDTH = Topic("width", _width)  # the columns that a user's function gives; 0 for labels
+
+_TOPICS = (KIND, LEVELS, UNLABELLED_LEVELS, SPREAD, QUANTILES, KNOTS, RECURRENCE, WIDTH)
+
+
+class Learnt(NamedTuple):
+    """Facts by topic, and then by their subject as the formula writes it."""
+
+    facts: Mapping[str, Mapping[str, object]] = {}
+
+    def of(self, topic: Topic[T]) -> Mapping[str, T]:
+        return cast("Mapping[str, T]", self.facts.get(topic.name, {}))
+
+    def replacing(self, topic: Topic[T], facts: Mapping[str, T]) -> "Learnt":
+        return Learnt({**self.facts, topic.name: facts})
+
+    @classmethod
+    def restore(cls, saved: Mapping[str, Mapping[str, object]]) -> "Learnt":
+        restore = {topic.name: topic.restore for topic in _TOPICS}
+        return cls({t: {key: restore[t](saved[t][key]) for key in saved[t]} for t in saved})
+
+
+NOTHING = Learnt()
+
+
+def as_numbers(columns: Iterable[str]) -> Learnt:
+    """Has these columns read as numbers, even if they hold truth values."""
+    return Learnt({KIND.name: dict.fromkeys(columns, "number")})

@@ -1,0 +1,110 @@
+"""How much each row sways a fit. Nothing here is larger than the rows times the coefficients."""
+
+import math
+from functools import partial
+from itertools import compress
+from operator import add
+
+import numpy as np
+
+from linmod.data import Data, Floats, Frame, UserFrame, as_frame
+from linmod.errors import DataError, listed
+from linmod.estimate.arithmetic import norms, ratio
+from linmod.estimate.record import LeastSquares, quantities_of
+from linmod.estimate.rows import Rows
+from linmod.report.table import Table
+
+MEASURES = ("leverage", "std_resid", "student_resid", "cooks_d", "dffits")
+_CLASSICAL = "Influence is measured with classical standard errors."
+
+
+def _classical_note(fit: LeastSquares) -> list[str]:
+    return [] if fit.covariance.is_classical else [_CLASSICAL]
+
+
+def influence(fit: LeastSquares) -> Table:
+    values, index = fit.gathered("influence()", partial(quantities_of, MEASURES))
+    columns = dict(zip(MEASURES, values, strict=True))
+    return Table(columns, index=index, title="Influence of each row", notes=_classical_note(fit))
+
+
+def dfbetas(fit: LeastSquares) -> Table:
+    names = compress(fit.design.names, ~fit.aliased)
+    values, index = fit.gathered("dfbetas()", _changes)
+    columns = dict(zip(names, values, strict=True))
+    title = "Change in each coefficient due to each row, in standard errors"
+    return Table(columns, index=index, title=title, notes=_classical_note(fit), user_names=True)
+
+
+def _changes(fit: LeastSquares, rows: Rows) -> Floats:
+    wanted = ("weight", "leverage", "student_resid")
+    weight, leverage, student = fit.solution.per_row(rows.inputs, rows.role, wanted)
+    root = fit.inverse_root[:, ~fit.aliased]
+    directions = np.ascontiguousarray((root / norms(root)).T)
+    changes = fit.solution.whitened(rows.inputs, rows.role, directions)
+    changes *= student * np.sqrt(ratio(weight, 1 - leverage))
+    return changes
+
+
+def augment(fit: LeastSquares, data: Data) -> UserFrame:
+    if fit.source.role == "observed":
+        if data is not None:
+            raise DataError(
+                "On data that came in batches, augment() reads them again, so pass it none. "
+                "For other rows, use predict()."
+            )
+        return fit.source.lazily("augment()", fit.on_rows(_augmented_batch))
+    rows = fit.all_rows("augment()")
+    frame = rows.frame.reopened() if data is None else as_frame(data)
+    columns = _added_columns(fit, rows, frame)
+    fitted = columns["fitted"]
+    if frame.count_rows() != len(fitted) or not _has_same_rows(fit, rows, frame, fitted):
+        raise DataError(
+            "augment() takes the rows that were fitted, in the same order. "
+            "For others, use predict()."
+        )
+    return frame.with_columns(columns)
+
+
+def _augmented_batch(fit: LeastSquares, rows: Rows) -> UserFrame:
+    return rows.frame.with_columns(_added_columns(fit, rows, rows.frame))
+
+
+def _added_columns(fit: LeastSquares, rows: Rows, frame: Frame) -> dict[str, Floats]:
+    names = ("fitted", "residuals", *MEASURES)
+    if taken := [name for name in names if name in frame]:
+        raise DataError(f"The data already have {listed(map(repr, taken))}. Rename or drop them.")
+    values = fit.solution.per_row(rows.inputs, rows.role, ("fitted", "residual", *MEASURES))
+    return dict(zip(names, values, strict=True))
+
+
+def _has_same_rows(fit: LeastSquares, rows: Rows, frame: Frame, fitted: Floats) -> bool:
+    design = fit.design
+    if design.recipe.matrix is not None and not set(design.columns()) <= set(frame.names):
+        # The matrix had names of its own, so only an index can tell.
+        index = rows.frame.index
+        return index is None or frame.index is None or bool(index.equals(frame.index))
+    is_same = fit.solution.per_row(design.new_inputs(frame, True), "new", ["fitted"])[0] == fitted
+    # Rows with the same predictors can have changed places, which only the response shows.
+    program = design.program
+    if design.recipe.matrix is None and all(name in frame for name in design.columns(True)):
+        now, then = (program.values(design.response, each) for each in (frame, rows.frame))
+        is_same &= now == then
+    return bool((is_same | np.isnan(fitted)).all())
+
+
+def loo_rmse(fit: LeastSquares, purpose: str) -> float:
+    """The root mean squared error of predicting each row from the others, under the weights."""
+    squares = fit.over_rows(purpose, _left_out_squares, add)
+    return _unit(fit) * math.sqrt(squares / fit.solution.moments.total_weight)
+
+
+def _left_out_squares(fit: LeastSquares, rows: Rows) -> float:
+    wanted = ("residual", "weight", "leverage")
+    residual, weight, leverage = fit.solution.per_row(rows.inputs, rows.role, wanted)
+    return float(np.sum(weight * ratio(residual / _unit(fit), 1 - leverage) ** 2, where=weight > 0))
+
+
+def _unit(fit: LeastSquares) -> float:
+    """What errors are measured in, so that their squares neither overflow nor vanish."""
+    return fit.sigma if fit.sigma > 0 else 1.0

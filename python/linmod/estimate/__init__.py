@@ -1,0 +1,1 @@
+"""The record that every estimator fills in, its covariance, and the estimators."""

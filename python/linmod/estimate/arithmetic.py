@@ -1,0 +1,34 @@
+"""Small operations on arrays that neither overflow nor warn."""
+
+from typing import TypeAlias
+
+import numpy as np
+
+from linmod.data import Array, Floats
+
+# One number, or an array of them.
+Numeric: TypeAlias = float | Array
+
+
+def read_only(array: Floats) -> Floats:
+    array.flags.writeable = False
+    return array
+
+
+def ratio(top: Numeric, bottom: Numeric) -> Floats:
+    """`top / bottom`, and NaN where `bottom` is not positive."""
+    with np.errstate(all="ignore"):
+        return np.where(np.asarray(bottom) > 0, np.divide(top, bottom), np.nan)
+
+
+def norms(columns: Floats) -> Floats:
+    """Each column's length, even where its square would overflow."""
+    largest = np.abs(columns).max(axis=0, initial=0.0)
+    unit = np.where(largest > 0, largest, 1.0)
+    lengths: Floats = np.linalg.norm(columns / unit, axis=0) * unit
+    return lengths
+
+
+def triangle_of(columns: Floats) -> Floats:
+    """R of the columns' QR factorisation."""
+    return np.asarray(np.linalg.qr(columns, mode="r"))

@@ -1,0 +1,76 @@
+"""What every fitter does first: find its rows, and read its formula and its options."""
+
+from collections.abc import Container, Mapping
+from typing import Literal, TypedDict
+
+from linmod.data import SUBSET, WEIGHTS, Data, VectorLike, frame_in_memory
+from linmod.design import Recipe
+from linmod.design.design import Functions
+from linmod.errors import LinmodError, choose, listed, warn
+from linmod.formula import Terms, parse_formula
+from linmod.sources import InMemory, RowSource
+
+_PLAIN = Recipe()
+
+
+class Options(TypedDict, total=False):
+    """The options of `lm`, which every fitter that takes a formula shares."""
+
+    weights: VectorLike
+    subset: VectorLike
+    baseline: Mapping[str, object] | None
+    missing: Literal["drop", "raise"]
+    functions: Functions | None
+
+
+def open_rows(data: Data) -> RowSource:
+    """The source of any data. This reads no rows."""
+    frame = frame_in_memory(data)
+    if frame is not None:
+        return InMemory(frame)
+    from linmod.sources.batches import Batches
+    from linmod.sources.opening import open_scan
+
+    return Batches(open_scan(data))
+
+
+def make_recipe(
+    source: RowSource,
+    weights: VectorLike = None,
+    subset: VectorLike = None,
+    baseline: Mapping[str, object] | None = None,
+    missing: str = "drop",
+    functions: Functions | None = None,
+) -> Recipe:
+    """Checks the options. Weights and a subset that are vectors join the source as columns."""
+    if weights is subset is baseline is functions is None and missing == "drop":
+        return _PLAIN
+    choose("missing", missing, ("drop", "raise"))
+    for option, value in (("baseline", baseline), ("functions", functions)):
+        if not isinstance(value, Mapping | None):
+            raise LinmodError(f"{option} must be a mapping by name, not {type(value).__name__}.")
+    if uncallable := [name for name, f in (functions or {}).items() if not callable(f)]:
+        raise LinmodError(
+            f"functions= holds {listed(map(repr, uncallable))}, which cannot be called."
+        )
+
+    def column(values: VectorLike, name: str) -> str | None:
+        if values is None or isinstance(values, str):
+            return values
+        source.attach(values, name)
+        return name
+
+    names = column(weights, WEIGHTS), column(subset, SUBSET)
+    return Recipe(*names, dict(baseline or {}), dict(functions or {}), missing)
+
+
+def expand(formula: str, source: RowSource, recipe: Recipe, taken: Container[str] = ()) -> Terms:
+    """The terms of a formula, with its dot standing for the source's columns that are not taken."""
+    if not isinstance(formula, str):
+        raise LinmodError(
+            f'The formula comes first, as text such as "y ~ x", not {type(formula).__name__}.'
+        )
+    terms = source.expand(parse_formula(formula), recipe, taken)
+    for message in terms.warnings:
+        warn(message)
+    return terms

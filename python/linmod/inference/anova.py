@@ -1,0 +1,150 @@
+"""Analysis of variance for the terms of one fit."""
+
+import math
+from collections.abc import Sequence
+from itertools import combinations
+from typing import TypeAlias
+
+import numpy as np
+
+from linmod.data import Floats
+from linmod.design import Factor
+from linmod.errors import LinmodError, choose
+from linmod.estimate.arithmetic import ratio
+from linmod.estimate.record import LeastSquares
+from linmod.estimate.tails import f_tail
+from linmod.report.table import Table
+
+from .squares import ExtraSquares, containing, require_representable, robust_chi_squared
+from .tables import joint_test_notes, kron
+
+# A term's degrees of freedom, and its sum of squares or, under a robust covariance, chi-squared.
+Test: TypeAlias = tuple[int, float]
+
+_NUMERALS = {1: "I", 2: "II", 3: "III"}
+
+
+def anova(fit: LeastSquares, type: int | str) -> Table:
+    type = {numeral: number for number, numeral in _NUMERALS.items()}.get(str(type), type)
+    choose("type", type, (1, 2, 3, "overall"))
+    if fit.covariance.is_classical:
+        require_representable(fit)
+    elif type in (1, "overall"):
+        raise LinmodError(
+            "This table splits a sum of squares, which has no meaning under "
+            f"{fit.covariance.name} errors. Use anova(type=2) or anova(type=3), "
+            "or `f` for the overall test."
+        )
+    if type == "overall":
+        return _overall(fit)
+    tests = {1: _sequential, 2: _after_others, 3: _sum_to_zero}[int(type)](fit)
+    labels = fit.design.terms.labels
+    kept = [(label, *test) for label, test in zip(labels, tests, strict=True) if test[0]]
+    return _table(fit, kept, f"Analysis of variance, type {_NUMERALS[int(type)]}")
+
+
+def _table(fit: LeastSquares, rows: Sequence[tuple[str, int, float]], title: str) -> Table:
+    labels, degrees, sums = zip(
+        *rows, ("Residuals", fit.df_tests, fit.statistics.ss_resid), strict=True
+    )
+    df = np.array(degrees, dtype=int)
+    mean_sq = ratio(np.array(sums), df)
+    if fit.covariance.is_classical:
+        columns = {"df": df, "sum_sq": np.array(sums), "mean_sq": mean_sq}
+        f = ratio(mean_sq, mean_sq[-1])
+    else:
+        columns, f = {"df": df}, mean_sq
+    f[-1] = np.nan
+    return Table(
+        columns | {"f": f, "p": f_tail(f, df, df[-1])},
+        labels,
+        title=f"{title}: {fit.design.terms.response}",
+        notes=joint_test_notes(fit, f[:-1]),
+        untested=[len(rows)],
+    )
+
+
+def _overall(fit: LeastSquares) -> Table:
+    table = _table(
+        fit, [("Regression", fit.df_model, fit.statistics.ss_model)], "Analysis of variance"
+    )
+    total = {"df": fit.df_model + fit.df_resid, "sum_sq": fit.ss_total}
+    columns = {name: np.append(table[name], total.get(name, math.nan)) for name in table}
+    return Table(columns, [*table.rows, "Total"], title=table.title, untested=[1, 2])
+
+
+def _sequential(fit: LeastSquares) -> list[Test]:
+    """Type I: each term after the earlier ones."""
+    return [(term.df, term.sum_sq) for term in fit.solution.sequential_squares()]
+
+
+def _after_others(fit: LeastSquares) -> list[Test]:
+    """Type II: each term after all those that do not contain it."""
+    test = _Tests(fit)
+    return [test.of(term, others) for term, others in enumerate(containing(fit.design.terms))]
+
+
+def _sum_to_zero(fit: LeastSquares) -> list[Test]:
+    """Type III: each term's effect, averaged over the factors that it interacts with."""
+    _require_margins(fit)
+    test, tests = _Tests(fit), []
+    for term, others in enumerate(containing(fit.design.terms)):
+        maps = {other: _averaging(fit, term, other) for other in others}
+        averages = {other: average for other, average in maps.items() if average is not None}
+        tests.append(test.averaged(term, averages) if averages else test.of(term, []))
+    return tests
+
+
+class _Tests:
+    """Tests of one fit's terms, under its covariance."""
+
+    def __init__(self, fit: LeastSquares) -> None:
+        self._fit, self._spans, self._squares = fit, fit.design.spans, ExtraSquares(fit)
+
+    def of(self, term: int, left_out: list[int]) -> Test:
+        fit = self._fit
+        if fit.covariance.is_classical:
+            return self._squares.of(term, left_out)
+        gained = robust_chi_squared(fit, [term, *left_out]) - robust_chi_squared(fit, left_out)
+        return len(self._spans[term]), max(gained, 0.0)
+
+    def averaged(self, term: int, averages: dict[int, Floats]) -> Test:
+        fit, span = self._fit, self._spans[term]
+        whitened, departures = fit.inverse_root[:, span], fit.coef.values[span]
+        for other, average in averages.items():
+            whitened = whitened + fit.inverse_root[:, self._spans[other]] @ average.T
+            departures = departures + average @ fit.coef.values[self._spans[other]]
+        if fit.covariance.is_classical:
+            return len(span), fit.covariance.chi_squared(whitened, departures)
+        return len(span), len(span) * fit.wald(whitened, departures)
+
+
+def _averaging(fit: LeastSquares, term: int, other: int) -> Floats | None:
+    """The map from an interaction's coefficients to a term's, unless it has a further number."""
+    design, matrices = fit.design, []
+    for index in design.terms.terms[other]:
+        variable = design.variables[index]
+        if index in design.terms.terms[term]:
+            matrices.append(np.eye(len(variable.suffixes)))
+        elif isinstance(variable, Factor):
+            matrices.append(variable.coding(is_full=False).mean(axis=0, keepdims=True))
+        else:
+            return None
+    return kron(matrices)
+
+
+def _require_margins(fit: LeastSquares) -> None:
+    terms = fit.design.terms
+    if fit.aliased.any():
+        raise LinmodError(
+            "Type III tests are undefined with empty cells or other aliased coefficients. "
+            "Use anova(type=2)."
+        )
+    present = {(), *terms.terms}
+    for term, label, parts in zip(terms.terms, terms.labels, fit.design.parts, strict=True):
+        has_margins = present.issuperset(combinations(term, len(term) - 1))
+        if not has_margins or any(coding == "indicators" for coding, _, _ in parts):
+            raise LinmodError(
+                f"Type III tests need every margin of {label}, the intercept included. "
+                "Use anova(type=2)."
+            )

@@ -1,0 +1,154 @@
+"""Hypotheses written as equations in the coefficients' names."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from linmod.data import Floats
+from linmod.errors import LinmodError, listed, suggest
+
+_NUMBER = re.compile(r"(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+_MAX_NESTING = 50
+
+
+def restrictions(
+    hypotheses: object, values: object, names: Sequence[str], terms: dict[str, range]
+) -> tuple[Floats, Floats]:
+    """L and c of L b = c, from equations in the coefficients' names, terms' labels or a matrix."""
+    texts = [hypotheses] if isinstance(hypotheses, str) else hypotheses
+    if isinstance(texts, list | tuple) and texts and all(isinstance(text, str) for text in texts):
+        if values is not None:
+            raise LinmodError('values= goes with a matrix. In text, write the value: "x = 1".')
+        rows = np.array([row for text in texts for row in _Equations(text, names, terms).rows()])
+        matrix, targets = rows[:, :-1], -rows[:, -1]
+    else:
+        try:
+            matrix = np.atleast_2d(np.asarray(hypotheses, dtype=float))
+            targets = np.broadcast_to(
+                np.asarray(0 if values is None else values, float), len(matrix)
+            )
+        except (TypeError, ValueError):
+            raise LinmodError(
+                "Give hypotheses as text, or as a matrix with a value per row."
+            ) from None
+    is_finite = np.isfinite(matrix).all() and np.isfinite(targets).all()
+    if matrix.shape[1:] != (len(names),) or not matrix.size or not is_finite:
+        raise LinmodError(
+            f"Each hypothesis needs {len(names)} finite numbers, one per coefficient."
+        )
+    return matrix, targets
+
+
+class _Equations:
+    """Reads `2 * x - z = 1, w`. A sum is an array of multiples with its constant last.
+
+    Names such as `factor(cyl)6` or `I(x >= 5)TRUE` follow no grammar, so the longest known name
+    is matched at each point, ignoring spaces and back-quotes.
+    """
+
+    def __init__(self, text: str, names: Sequence[str], terms: dict[str, range]) -> None:
+        self._text, self._names, self._rest = text, names, _squeezed(text)
+        self._known = {_squeezed(label): span for label, span in terms.items()}
+        if "(Intercept)" in names:
+            self._known.setdefault("Intercept", range(1))
+        self._ambiguous, labels = set(), set(self._known)
+        for column, name in enumerate(names):
+            key = _squeezed(name)
+            if key in self._known and key not in labels:
+                self._ambiguous.add(key)
+            self._known[key] = range(column, column + 1)
+        self._longest_first = sorted(self._known, key=len, reverse=True)
+
+    def _error(self, why: str) -> LinmodError:
+        return LinmodError(f"In the hypothesis {self._text!r}: {why}")
+
+    def _take(self, *symbols: str) -> str:
+        symbol = next((symbol for symbol in symbols if self._rest.startswith(symbol)), "")
+        self._rest = self._rest[len(symbol) :]
+        return symbol
+
+    def _name(self) -> str:
+        """The known name that comes next, if any."""
+
+        def is_whole(name: str) -> bool:
+            return self._rest.startswith(name) and self._rest[len(name) :][:1] in "+-*/=,;)"
+
+        return next(filter(is_whole, self._longest_first), "")
+
+    def _unit(self, column: int) -> Floats:
+        return np.eye(1, len(self._names) + 1, column).ravel()
+
+    def rows(self) -> Iterator[Floats]:
+        while True:
+            name = self._name()
+            if len(self._known.get(name, ())) > 1 and re.fullmatch(
+                r"(==?0)?([,;].*)?", self._rest[len(name) :]
+            ):
+                self._take(f"{name}==0", f"{name}=0", name)
+                yield from map(self._unit, self._known[name])
+            else:
+                sides = [self._sum(0)]
+                while self._take("==", "="):
+                    sides.append(self._sum(0))
+                yield from [side - sides[-1] for side in sides[:-1]] or sides
+            if not self._take(",", ";"):
+                break
+        if self._rest:
+            raise self._error(
+                f"{self._rest[:20]!r} cannot be read. Write it as in 'x - 2 * z = 1'."
+            )
+
+    def _sum(self, depth: int) -> Floats:
+        total = np.zeros(len(self._names) + 1)
+        sign = self._take("+", "-") or "+"
+        while sign:
+            total += self._product(depth) * (-1 if sign == "-" else 1)
+            sign = self._take("+", "-")
+        return total
+
+    def _product(self, depth: int) -> Floats:
+        product = self._atom(depth)
+        while (operator := self._take("*", "/")) or (not product[:-1].any() and self._name()):
+            other = self._atom(depth)
+            if operator != "/" and not product[:-1].any():
+                product, other = other, product
+            if other[:-1].any() or (operator == "/" and not other[-1]):
+                raise self._error("it must be linear in the coefficients.")
+            product = product / other[-1] if operator == "/" else product * other[-1]
+        return product
+
+    def _atom(self, depth: int) -> Floats:
+        if name := self._name():
+            span = self._known[self._take(name)]
+            if name in self._ambiguous:
+                raise self._error(f"several coefficients are named like {name!r}. Pass a matrix.")
+            if len(span) != 1:
+                raise self._error(
+                    f"{name} has several coefficients: {listed(self._names[j] for j in span)}."
+                )
+            return self._unit(span[0])
+        if number := _NUMBER.match(self._rest):
+            constant = self._unit(len(self._names))
+            constant[-1] = float(self._take(number[0]))
+            if np.isinf(constant[-1]):
+                raise self._error(f"{number[0]} is too large.")
+            return constant
+        if depth < _MAX_NESTING and self._take("-"):
+            return -self._atom(depth + 1)
+        if depth < _MAX_NESTING and self._take("("):
+            inner = self._sum(depth + 1)
+            if not self._take(")"):
+                raise self._error("a bracket is not closed.")
+            return inner
+        word = re.split(r"[-+*/=,;]", self._rest)[0]
+        if not word:
+            raise self._error("a coefficient or a number is missing.")
+        if re.search("[<>]|!$", word):
+            raise self._error("it must be an equation. Halve a p-value for a one-sided test.")
+        hint = f"{suggest(word, self._names)} They are {listed(self._names, 12)}."
+        raise self._error(f"there is no coefficient {word!r}.{hint}")
+
+
+def _squeezed(text: str) -> str:
+    return re.sub(r"[\s`]", "", text)

@@ -1,0 +1,166 @@
+"""Predictions and their intervals."""
+
+from collections.abc import Callable
+from functools import partial
+from operator import iadd
+from typing import NamedTuple
+
+import numpy as np
+
+from linmod.data import Array, Data, Floats, Frame, Mask, Numbers, VectorLike, as_column
+from linmod.errors import CoreError, DataError, LinmodError, choose, warn
+from linmod.estimate.arithmetic import norms
+from linmod.estimate.notes import covariance_note
+from linmod.estimate.record import Estimate
+from linmod.estimate.rows import Rows, RowValues, joined
+from linmod.estimate.tails import t_multiplier
+from linmod.report.table import Table
+from linmod.sources import InMemory
+
+from .new_rows import is_vector, new_rows
+
+_LIMITS = ("fit", "se", "lower", "upper")
+
+
+class _Request(NamedTuple):
+    interval: str | None
+    level: float
+    weights: VectorLike
+    unseen: str
+
+
+class _Predicted(NamedTuple):
+    """The predictions for one batch: alone, or as the rows of `_LIMITS`."""
+
+    values: RowValues
+    extrapolated: Mask
+
+
+def predict(
+    fit: Estimate, new: Data, interval: str | None, level: float, weights: VectorLike, unseen: str
+) -> object:
+    if interval is not None or unseen != "error":
+        choose("interval", interval, (None, "confidence", "prediction"))
+        choose("unseen", unseen, ("error", "nan"))
+    if weights is not None and interval != "prediction":
+        raise LinmodError('weights= gives the variances of new rows, for interval="prediction".')
+    source = fit.source if new is None else new_rows(fit.design, new)
+    if interval is None and new is not None and isinstance(source, InMemory):
+        return evaluate(fit, rows_to_predict(fit, source.frame, unseen))
+
+    named = [weights] if isinstance(weights, str) else []
+    if source.role == "observed" and is_vector(weights):
+        raise DataError("With data that come in batches, weights= is a number or a column's name.")
+    request = _Request(interval, level, weights, unseen)
+    work: Callable[[Frame], list[_Predicted]] = partial(_for_frame, request, fit)
+    if new is None:
+        work = fit.on_rows(partial(_for_rows, request))
+    purpose = "predict() with no new data"
+    if source.is_lazy:
+        return source.lazily(purpose, partial(_in_pandas, work), named, is_ordered=True)
+    batches = source.reduce(purpose, work, iadd, named, is_ordered=True)
+    values, index = joined([batch.values for batch in batches])
+    if interval is None:
+        return values[0]
+    return Table(
+        _columns(values, np.concatenate([batch.extrapolated for batch in batches])),
+        index=index,
+        title=f"{100 * level:g}% {interval} intervals",
+        notes=covariance_note(fit),
+    )
+
+
+def rows_to_predict(fit: Estimate, frame: Frame, unseen: str = "error") -> Rows:
+    return Rows(frame, fit.design.new_inputs(frame, unseen == "nan"), "new")
+
+
+def _columns(limits: Floats, extrapolated: Mask) -> dict[str, Array]:
+    return dict(zip(_LIMITS, limits, strict=True), extrapolated=extrapolated)
+
+
+def _in_pandas(work: Callable[[Frame], list[_Predicted]], frame: Frame) -> object:
+    """The predictions for one partition of a Dask frame, under its index."""
+    import pandas
+
+    (((values, index), extrapolated),) = work(frame)
+    if len(values) == 1:
+        return pandas.Series(values[0], index, name="fit")
+    return pandas.DataFrame(_columns(values, extrapolated), index)
+
+
+def _for_frame(request: _Request, fit: Estimate, frame: Frame) -> list[_Predicted]:
+    return _for_rows(request, fit, rows_to_predict(fit, frame, request.unseen))
+
+
+def _for_rows(request: _Request, fit: Estimate, rows: Rows) -> list[_Predicted]:
+    if request.interval is None:
+        return [
+            _Predicted(RowValues(evaluate(fit, rows)[None], rows.frame.index), np.empty(0, bool))
+        ]
+    solution, covariance = fit.solution, fit.covariance
+    noise = np.zeros(1)
+    if request.interval == "prediction":
+        noise = 1 / _new_weights(fit, rows, request.weights)
+    multiplier = float(t_multiplier(request.level, fit.df_tests))
+    try:
+        limits, outside = solution.intervals(
+            rows.inputs, rows.role, multiplier, noise, covariance.root
+        )
+    except CoreError as error:
+        raise fit.design.program.explain(error, rows.frame) from None
+    if covariance.undefined is not None:
+        unknown = norms(solution.whitened(rows.inputs, "new", covariance.undefined))
+        limits[1:, unknown > 1e-7 * solution.per_row(rows.inputs, "new", ["spread"])[0]] = np.nan
+    if not solution.is_ordinary:
+        _blank_inestimable(fit, rows, limits)
+    extrapolated = np.zeros(limits.shape[1], dtype=bool)
+    extrapolated[outside] = True
+    return [_Predicted(RowValues(limits, rows.frame.index), extrapolated)]
+
+
+def evaluate(fit: Estimate, rows: Rows) -> Floats:
+    """The predictions alone."""
+    try:
+        results = fit.solution.per_row(rows.inputs, rows.role, ["fitted"])
+    except CoreError as error:
+        raise fit.design.program.explain(error, rows.frame) from None
+    if not fit.solution.is_ordinary:
+        _blank_inestimable(fit, rows, results)
+    values: Floats = results[0]
+    return values
+
+
+def _blank_inestimable(fit: Estimate, rows: Rows, results: Floats) -> None:
+    if not fit.aliased.any():
+        return
+    flags = fit.solution.per_row(rows.inputs, rows.role, ["inestimable"])[0]
+    if count := len(broken := np.flatnonzero(flags == 1)):
+        results[:, broken] = np.nan
+        warn(
+            f"{count:,} prediction{'s' * (count > 1)} cannot be estimated and will be NaN, first "
+            f"at {rows.frame.describe_row(int(broken[0]))}: the row breaks an aliasing relation "
+            "that held in all the fitted rows."
+        )
+
+
+def _new_weights(fit: Estimate, rows: Rows, weights: VectorLike) -> Floats:
+    """One weight for all the rows, or one for each."""
+    if weights is None:
+        if fit.design.weight is None:
+            return np.ones(1)
+        if rows.role == "new":
+            raise DataError(
+                "A weighted fit's prediction interval depends on the new rows' weights. "
+                "Pass weights= as a number, an array or a column's name."
+            )
+        own = fit.solution.per_row(rows.inputs, rows.role, ["weight"])[0]
+        return np.where(own > 0, own, np.nan)
+    is_single = not isinstance(weights, str) and not is_vector(weights)
+    column = as_column(weights, "weights=") if is_single else rows.frame.vector(weights, "weights=")
+    if (
+        not isinstance(column, Numbers)
+        or ((values := column.floats()) <= 0).any()
+        or np.isinf(values).any()
+    ):
+        raise DataError("The weights of new rows must be positive, finite numbers.")
+    return values

@@ -1,0 +1,89 @@
+"""A fit's errors on new rows."""
+
+import math
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from linmod.data import Data, Frame, MatrixFrame, Numbers, VectorLike
+from linmod.errors import DataError
+from linmod.estimate.arithmetic import norms
+from linmod.estimate.record import Estimate
+from linmod.formula import Name, column_names
+from linmod.report.table import Table
+
+from .new_rows import new_rows
+from .predict import evaluate, rows_to_predict
+
+
+class _Errors(NamedTuple):
+    """What scores are made of. Those of different rows merge."""
+
+    n: int
+    left_out: int
+    distances: float
+    norm: float  # of the errors: squares would overflow or vanish in extreme units
+    mean: float  # of the response
+    spread: float  # its norm about that mean
+
+    def merged(self, other: "_Errors") -> "_Errors":
+        gap, share = other.mean - self.mean, other.n / max(self.n + other.n, 1)
+        return _Errors(
+            self.n + other.n,
+            self.left_out + other.left_out,
+            self.distances + other.distances,
+            math.hypot(self.norm, other.norm),
+            self.mean + gap * share,
+            math.hypot(self.spread, other.spread, gap * math.sqrt(share * self.n)),
+        )
+
+
+def _errors(fit: Estimate, y: VectorLike, frame: Frame) -> _Errors:
+    design = fit.design
+    predicted = evaluate(fit, rows_to_predict(fit, frame))
+    if y is not None:
+        column = frame.vector(y, "y")
+        if not isinstance(column, Numbers):
+            raise DataError("y must be numeric.")
+        observed = column.floats()
+        if (infinite := np.isinf(observed)).any():
+            raise DataError(
+                f"y is infinite at {frame.describe_row(int(infinite.argmax()))}. "
+                "Correct the value, or make it missing to leave the row out."
+            )
+    elif isinstance(frame, MatrixFrame):
+        raise DataError("A matrix has no response. Pass that too: score(X, y).")
+    else:
+        observed = design.program.checked_values(design.response, frame)
+    complete = ~np.isnan(observed) & ~np.isnan(predicted)
+    observed, errors = observed[complete], (observed - predicted)[complete]
+    n, mean = len(errors), observed.mean() if len(errors) else 0.0
+    sums = (
+        np.abs(errors).sum(),
+        norms(errors[:, None])[0],
+        mean,
+        norms((observed - mean)[:, None])[0],
+    )
+    return _Errors(n, len(complete) - n, *map(float, sums))
+
+
+def score(fit: Estimate, new: Data, y: VectorLike) -> Table:
+    response = fit.design.terms.response
+    if y is not None and response is not None and not isinstance(response, Name):
+        raise DataError(
+            f"The response is {response}, so y could be on that scale or on the data's own. "
+            f"Leave y out, and give the new rows the column {column_names(response)[0]!r}."
+        )
+    source, named = new_rows(fit.design, new, y is None), [y] if isinstance(y, str) else []
+    if source.role == "observed" and y is not None and not named:
+        raise DataError("With data that come in batches, y must name a column.")
+    errors = source.reduce("score()", partial(_errors, fit, y), _Errors.merged, named)
+    n, left_out = errors.n, errors.left_out
+    if not n:
+        raise DataError("No new row has both a response and a prediction to score.")
+    rmse, unexplained = errors.norm / math.sqrt(n), errors.norm / (errors.spread or math.nan)
+    r2 = 1 - unexplained * unexplained
+    columns = {"mse": rmse * rmse, "rmse": rmse, "mae": errors.distances / n, "r2": r2, "n": n}
+    notes = [f"{left_out:,} incomplete row{'s' * (left_out > 1)} left out."] if left_out else []
+    return Table({name: [value] for name, value in columns.items()}, notes=notes)

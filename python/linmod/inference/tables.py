@@ -1,0 +1,136 @@
+"""The coefficients and the fit statistics as tables."""
+
+import math
+from dataclasses import replace
+from functools import reduce
+from typing import cast
+
+import numpy as np
+
+from linmod.data import Floats
+from linmod.design import Factor
+from linmod.estimate.arithmetic import Numeric, ratio
+from linmod.estimate.notes import covariance_note, notes
+from linmod.estimate.record import Estimate
+from linmod.estimate.tails import t_multiplier, t_tails
+from linmod.report.summary import Summary
+from linmod.report.table import Table
+
+GLANCE = ("n", "rank", "df_resid", "sigma", "r2", "adj_r2", "f", "f_p", "loglik", "aic", "bic")
+
+
+def inference(estimate: Floats, se: Floats, df: Numeric, level: float) -> dict[str, Floats]:
+    """Estimates with their tests and limits."""
+    t = ratio(estimate, se)
+    # Many fits share a few degrees of freedom, and a quantile is slow.
+    distinct, which = np.unique(df, return_inverse=True)
+    reach = t_multiplier(level, distinct)[which].reshape(np.shape(df)) * se
+    limits = {"lower": estimate - reach, "upper": estimate + reach}
+    return {"estimate": estimate, "se": se, "t": t, "p": t_tails(t, df)} | limits
+
+
+def tidy(fit: Estimate, level: float) -> Table:
+    columns = inference(fit.coef.values, fit.se.values, fit.df_tests, level)
+    return Table(columns, fit.design.names, notes=covariance_note(fit))
+
+
+def confint(fit: Estimate, level: float) -> Table:
+    table = tidy(fit, level)
+    limits = {name: table[name] for name in ("lower", "upper")}
+    return Table(limits, table.rows, title=f"{100 * level:g}% confidence limits", notes=table.notes)
+
+
+def glance(fit: Estimate) -> Table:
+    return Table({name: [figure(fit, name)] for name in GLANCE}, notes=covariance_note(fit))
+
+
+def figure(fit: Estimate, name: str) -> float:
+    """One of the fit statistics of `GLANCE`."""
+    return cast(float, getattr(fit if hasattr(fit, name) else fit.statistics, name))
+
+
+def summary(fit: Estimate) -> Summary:
+    columns = {"estimate": fit.coef, "se": fit.se, "t": fit.t, "p": fit.p}
+    remarks = notes(fit) + (joint_test_notes(fit, np.array([fit.f]))[1:] if fit.df_model else [])
+    return Summary(
+        formula=fit.design.terms.formula,
+        coefficients=Table(columns, fit.design.names),
+        sigma=fit.sigma,
+        df_resid=fit.df_resid,
+        r2=fit.statistics.r2,
+        adj_r2=fit.statistics.adj_r2,
+        f=fit.f,
+        f_df=(fit.df_model, fit.df_tests) if fit.df_model else None,
+        f_p=fit.f_p,
+        n=fit.n,
+        centred=fit.design.terms.intercept,
+        weighted=fit.design.weight is not None,
+        covariance=None if fit.covariance.is_classical else fit.covariance.name,
+        notes=remarks,
+    )
+
+
+def undefined_test_note(fit: Estimate) -> str:
+    is_clustered = fit.df_tests != fit.df_resid
+    cause = "too few clusters" if is_clustered else "rows that decide their own fitted value"
+    return f"A test is NaN where its covariance is singular or undefined, here from {cause}."
+
+
+def joint_test_notes(fit: Estimate, f: Floats) -> list[str]:
+    """Under a table of F tests: the robust covariance, and then why it leaves any undefined."""
+    is_undefined = not fit.covariance.is_classical and fit.sigma > 0 and np.isnan(f).any()
+    return covariance_note(fit) + ([undefined_test_note(fit)] if is_undefined else [])
+
+
+def kron(matrices: list[Floats]) -> Floats:
+    """The Kronecker product in which the first matrix varies fastest, as a term's columns do."""
+    return reduce(lambda faster, slower: np.kron(slower, faster).astype(float), matrices)
+
+
+def dummy_coef(fit: Estimate) -> Table:
+    design, first = fit.design, int(fit.design.terms.intercept)
+    coefficients = np.nan_to_num(fit.coef.values)
+    names, values = design.names[:first], [coefficients[:first]]
+    for term, span in enumerate(design.spans):
+        coded = design.coded(term)
+        codings = [
+            v.coding(full) if isinstance(v, Factor) else np.eye(len(v.suffixes))
+            for v, full in coded
+        ]
+        coding = kron(codings)
+        is_unknown = (coding[:, fit.aliased[span]] != 0).any(axis=1)
+        values.append(np.where(is_unknown, np.nan, coding @ coefficients[span]))
+        names += design.name_columns(
+            term, [v.levels if isinstance(v, Factor) else v.suffixes for v, _ in coded]
+        )
+    return Table({"estimate": np.concatenate(values)}, names, title="Coefficients of every level")
+
+
+def standardized(fit: Estimate, level: float) -> Table:
+    first = int(fit.design.terms.intercept)
+    spreads = np.array([spread.norm for spread in fit.solution.column_spreads()])
+    units = ratio(spreads, fit.solution.moments.response().norm)
+    columns = inference(
+        (fit.coef.values * units)[first:], (fit.se.values * units)[first:], fit.df_tests, level
+    )
+    title = "Standardised coefficients, in standard deviations of the response and of each column"
+    return Table(columns, fit.design.names[first:], title=title, notes=covariance_note(fit))
+
+
+def vif(fit: Estimate) -> Table:
+    design, core = fit.design, fit.solution
+    parts = design.parts
+    if not design.terms.intercept:
+        parts = design.parts_of(replace(design.terms, intercept=True))
+        core = core.submodel(True, parts)
+    widths = [
+        math.prod(
+            count or len(design.factors[index].levels) - (coding == "contrasts")
+            for coding, index, count in term
+        )
+        for term in parts
+    ]
+    values, df = np.array(core.vif()), np.array(widths, dtype=int)
+    remarks = ["Inf marks a term in an aliasing relation."] if np.isinf(values).any() else []
+    columns = {"vif": values, "df": df, "adjusted": values ** (1 / (2 * df))}
+    return Table(columns, design.terms.labels, title="Variance inflation factors", notes=remarks)

@@ -1,0 +1,29 @@
+"""The migration from format 1, which keyed what a design learnt by phrases."""
+
+import re
+from typing import Any
+
+from linmod.design import learnt
+
+_TOPICS = learnt.LEVELS, learnt.UNLABELLED_LEVELS, learnt.SPREAD, learnt.KNOTS, learnt.RECURRENCE
+_PHRASE = "|".join(topic.name for topic in (*_TOPICS, learnt.WIDTH))
+
+
+def upgraded(model: dict[str, Any]) -> dict[str, object]:
+    """The same model in format 2."""
+    design, terms = dict(model["design"]), model["terms"]
+    facts = {learnt.KIND.name: dict(design.pop("columns"))}
+    for key, value in design["learnt"].items():
+        if match := re.fullmatch(rf"({_PHRASE}) of (.*)", key, re.DOTALL):
+            topic, subject = match.groups()
+        else:
+            shares, _, variable = key.removeprefix("quantiles ").partition(" of ")
+            topic, subject = learnt.QUANTILES.name, f"{variable} at {shares}"
+        facts.setdefault(topic, {})[subject] = value
+    columns = [variable["column"] for variable in terms["variables"] if "column" in variable]
+    matrix = design.get("matrix", columns) if design.pop("positional") else None
+    return model | {
+        "method": "least squares",
+        "terms": terms | {"effects": [], "instrumented": [], "instruments": []},
+        "design": design | {"learnt": facts, "matrix": matrix, "missing": "drop"},
+    }

@@ -1,0 +1,203 @@
+"""An estimate as plain lists, text and numbers, and back."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from linmod import _core
+from linmod.data import level_name
+from linmod.design import Design, Learnt, Recipe, build_design
+from linmod.design.design import Functions
+from linmod.errors import LinmodError, listed
+from linmod.estimate.covariance import CLASSICAL, Covariance
+from linmod.estimate.estimators import ESTIMATORS
+from linmod.estimate.options import make_recipe
+from linmod.estimate.record import Estimate, History
+from linmod.formula import Call, Expr, Name, Number, Terms, parse_expression
+from linmod.formula.effects import Effect
+from linmod.formula.syntax import walk
+from linmod.report.table import Table
+from linmod.sources import ABSENT
+
+from .envelope import State, misshapen_as_damage, seal, unseal
+
+
+def to_json(fit: Estimate) -> str:
+    design, (remarks, steps) = fit.design, fit.history
+    return seal(
+        {
+            "method": fit.method,
+            "formula": design.terms.formula,
+            "coefficients": {"names": design.names, "estimates": fit.coef.values.tolist()},
+            "terms": _terms_state(design.terms),
+            "design": _design_state(design),
+            "moments": fit.solution.moments.state(),
+            "covariance": _covariance_state(fit.covariance),
+            "remarks": remarks,
+            "steps": None if steps is None else _steps_state(steps),
+        }
+    )
+
+
+def restore(text: str | bytes, functions: Functions | None) -> Estimate:
+    model, given = unseal(text), make_recipe(ABSENT, functions=functions).functions
+    with misshapen_as_damage():
+        if not (absent := [f for f in _texts(model["design"]["functions"]) if f not in given]):
+            return _read_estimate(model, given)
+    raise LinmodError(
+        f"The model calls your own {listed(f'{name}()' for name in absent)}, and a saved model "
+        f"holds no code. Pass functions={{{absent[0]!r}: ...}} to from_json()."
+    )
+
+
+def _read_estimate(model: State, functions: Functions) -> Estimate:
+    design = _read_design(model["design"], _read_terms(model["terms"]), functions)
+    moments, steps = design.layout().restore(model["moments"]), model["steps"]
+    _require(design.names == model["coefficients"]["names"], "its coefficients have other names")
+    table = None if steps is None else Table(dict(steps["columns"]), title=str(steps["title"]))
+    fit = replace(
+        ESTIMATORS[model["method"]].of_moments(moments, design),
+        covariance=_read_covariance(model["covariance"], len(design.names)),
+        history=History(_texts(model["remarks"]), table),
+    )
+    saved = np.array(model["coefficients"]["estimates"], dtype=float).reshape(len(design.names))
+    if fit.solution.digits >= _core.PROMISED_DIGITS and fit.sigma > 0:
+        # A later solver may differ in its last digits.
+        slack = 1e-6 * np.maximum(np.abs(saved), fit.solution.standard_errors())
+        agree = np.isclose(saved, fit.coef.values, 0, np.nan_to_num(slack), equal_nan=True)
+        _require(agree.all(), "its coefficients do not follow from its moments")
+    return fit
+
+
+def _require(condition: object, fault: str) -> None:
+    if not condition:
+        raise ValueError(fault)
+
+
+def _texts(items: object) -> tuple[str, ...]:
+    if not (isinstance(items, list) and set(map(type, items)) <= {str}):
+        raise ValueError("it lacks a list of text")
+    return tuple(items)
+
+
+def _terms_state(terms: Terms) -> State:
+    """The terms by index: a formula, parsed again, could number its variables otherwise."""
+
+    def written(expr: Expr | None) -> dict[str, str]:
+        if isinstance(expr, Name):
+            return {"column": expr.name}
+        assert expr is not None, "a fit has a response"
+        return {"expression": _exact_text(expr)}
+
+    return {
+        "response": written(terms.response),
+        "variables": [written(variable) for variable in terms.variables],
+        "terms": terms.terms,
+        "intercept": terms.intercept,
+        "offsets": [written(offset) for offset in terms.offsets],
+        "effects": [
+            [list(map(written, each.factors)), list(map(written, each.slopes)), each.has_level]
+            for each in terms.effects
+        ],
+        "instrumented": terms.instrumented,
+        "instruments": terms.instruments,
+    }
+
+
+def _exact_text(expr: Expr) -> str:
+    """An expression's label, but with its numbers in full where that rounds them."""
+    if isinstance(expr, Number) and float(str(expr)) != expr.value:
+        return repr(expr.value)
+    return "".join([x if isinstance(x, str) else _exact_text(x) for x in expr.pieces()])
+
+
+def _read_terms(state: State) -> Terms:
+    def read(item: State) -> Expr:
+        if "column" in item:
+            return Name(_texts([item["column"]])[0])
+        return parse_expression(item["expression"])
+
+    def each(items: list[State]) -> tuple[Expr, ...]:
+        return tuple(map(read, items))
+
+    def indices(key: str) -> tuple[tuple[int, ...], ...]:
+        terms, known = tuple(map(tuple, state[key])), range(len(state["variables"]))
+        _require(all(i in known for term in terms for i in term), "a term has an unknown variable")
+        return terms
+
+    return Terms(
+        text="",
+        response=read(state["response"]),
+        variables=each(state["variables"]),
+        terms=indices("terms"),
+        intercept=state["intercept"],
+        offsets=each(state["offsets"]),
+        effects=tuple(Effect(each(f), each(s), bool(level)) for f, s, level in state["effects"]),
+        instrumented=indices("instrumented"),
+        instruments=indices("instruments"),
+    )
+
+
+def _called(terms: Terms) -> set[str]:
+    roots = [root for root in (terms.response, *terms.variables, *terms.offsets) if root]
+    return {node.function for root in roots for node in walk(root) if isinstance(node, Call)}
+
+
+def own_functions(design: Design) -> Functions:
+    """Those of the user's functions that the formula calls."""
+    called = _called(design.terms)
+    return {name: f for name, f in design.recipe.functions.items() if name in called}
+
+
+def _design_state(design: Design) -> State:
+    recipe, read = design.recipe, set(design.columns())
+    return {
+        "learnt": design.learnt.facts,
+        "weights": recipe.weights,
+        "subset": recipe.subset,
+        "baseline": {key: level_name(level) for key, level in recipe.baseline.items()},
+        "functions": list(own_functions(design)),
+        "missing": recipe.missing,
+        "matrix": recipe.matrix and [name if name in read else "" for name in recipe.matrix],
+    }
+
+
+def _read_design(state: State, terms: Terms, functions: Functions) -> Design:
+    # A function given now must not take the place of a built-in one that the model was fitted with.
+    built_in = _called(terms) - set(state["functions"])
+    recipe = Recipe(
+        weights=state["weights"],
+        subset=state["subset"],
+        baseline=dict(state["baseline"]),
+        functions={name: f for name, f in functions.items() if name not in built_in},
+        missing=state["missing"],
+        matrix=None if state["matrix"] is None else _texts(state["matrix"]),
+    )
+    return build_design(terms, recipe, None, Learnt.restore(state["learnt"]))
+
+
+def _covariance_state(covariance: Covariance) -> State | None:
+    if covariance.meat is None:
+        return None
+    return {
+        "name": covariance.name,
+        "df": np.asarray(covariance.df).item(),
+        "meat": covariance.meat.tolist(),
+        "undefined": [] if covariance.undefined is None else covariance.undefined.tolist(),
+        "notes": covariance.notes,
+    }
+
+
+def _read_covariance(state: State | None, width: int) -> Covariance:
+    if state is None:
+        return CLASSICAL
+    meat = np.array(state["meat"], dtype=float).reshape(width, width)
+    undefined = np.array(state["undefined"], dtype=float).reshape(len(state["undefined"]), width)
+    is_possible = np.isfinite(meat).all() and np.isfinite(undefined).all() and state["df"] >= 0
+    _require(is_possible, "its covariance holds impossible numbers")
+    directions = undefined if len(undefined) else None
+    return Covariance(str(state["name"]), meat, state["df"], directions, _texts(state["notes"]))
+
+
+def _steps_state(steps: Table) -> State:
+    return {"title": steps.title, "columns": [[name, steps[name].tolist()] for name in steps]}

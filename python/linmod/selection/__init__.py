@@ -1,0 +1,1 @@
+"""Refits, comparisons of fits, and the choice among them."""

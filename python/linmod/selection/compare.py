@@ -1,0 +1,186 @@
+"""Several fits at once: nested F tests, and a table to choose by."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from linmod.data import Array
+from linmod.diagnostics.auxiliary import regress_on_columns
+from linmod.diagnostics.influence import loo_rmse
+from linmod.errors import DataError, LinmodError, as_names, listed, warn
+from linmod.estimate.arithmetic import ratio
+from linmod.estimate.notes import covariance_note
+from linmod.estimate.record import Estimate, LeastSquares
+from linmod.estimate.tails import f_tail
+from linmod.inference.squares import require_representable
+from linmod.inference.tables import figure, joint_test_notes, tidy
+from linmod.report.side_by_side import side_by_side
+from linmod.report.table import Table
+
+from .scope import variable_sets
+
+
+def nested_tests(fits: Sequence[LeastSquares]) -> Table:
+    fits = sorted(fits, key=lambda fit: fit.rank)
+    for small, large in pairwise(fits):
+        require_representable(large)
+        _require_nested(small, large)
+    largest = fits[-1]
+    rss = np.array([fit.statistics.ss_resid for fit in fits])
+    df_resid = np.array([fit.df_resid for fit in fits])
+    df = np.abs(np.diff(df_resid, prepend=np.nan))
+    gained = np.where(df == 0, 0.0, np.maximum(-np.diff(rss, prepend=np.nan), 0))
+    columns: dict[str, Array] = {"df_resid": df_resid, "rss": rss, "df": df, "sum_sq": gained}
+    if all(fit.covariance.is_classical for fit in fits):
+        columns["f"] = ratio(ratio(gained, df), ratio(rss[-1], df_resid[-1]))
+    else:
+        columns["f"] = np.array(
+            [math.nan, *(_wald(small, large, largest) for small, large in pairwise(fits))]
+        )
+    columns["p"] = f_tail(columns["f"], df, largest.df_tests)
+    labels = _distinct([fit.design.terms.formula for fit in fits])
+    notes = joint_test_notes(largest, columns["f"][df > 0])
+    return Table(
+        columns, labels, title="Nested F tests", notes=notes, index_name="model", untested=[0]
+    )
+
+
+def _distinct(labels: list[str]) -> list[str]:
+    is_unique = len(set(labels)) == len(labels)
+    return labels if is_unique else [f"{i + 1}: {label}" for i, label in enumerate(labels)]
+
+
+def _wald(small: Estimate, large: Estimate, largest: Estimate) -> float:
+    names = [fit.covariance.name for fit in (small, large, largest)]
+    if (
+        large.covariance.is_classical
+        or names[1] != names[2]
+        or names[0] not in ("classical", names[1])
+    ):
+        raise LinmodError("The fits have different covariances. Give all the same with_vcov().")
+
+    def columns(fit: Estimate) -> list[frozenset[str]]:
+        return [frozenset(name.split(":")) for name in fit.design.names]
+
+    kept = set(columns(small))
+    if not kept <= set(columns(large)) or large.aliased.any():
+        raise LinmodError(
+            "Under a robust covariance, the smaller fit must only leave out coefficients of the "
+            "larger, which must have none aliased. Use test() on the larger fit."
+        )
+    return large.wald_of([j for j, name in enumerate(columns(large)) if name not in kept])
+
+
+def _row_mismatch(first: Estimate, second: Estimate) -> str:
+    """How two fits differ in their rows, as far as their moments show."""
+    if first.n != second.n:
+        return f"use different rows ({first.n:,} and {second.n:,}), perhaps through missing values"
+    one, other = first.solution.moments, second.solution.moments
+    if not math.isclose(one.total_weight, other.total_weight, rel_tol=1e-9):
+        return "have different weights"
+    (mean, norm), (other_mean, other_norm) = (
+        (y.mean, y.norm) for y in (one.response(), other.response())
+    )
+    slack = 1e-9 * (norm / math.sqrt(one.total_weight)) + 1e-15 * abs(mean)
+    is_same = abs(mean - other_mean) <= slack and math.isclose(norm, other_norm, rel_tol=1e-9)
+    terms, other_terms = first.design.terms, second.design.terms
+    # The moments are of the response less the offset, so across offsets only its name can tell.
+    if terms.offsets != other_terms.offsets:
+        is_same = terms.response == other_terms.response
+    if not is_same:
+        return "have different responses or rows"
+    return ""
+
+
+def _require_nested(small: LeastSquares, large: LeastSquares) -> None:
+    both = f"The fits {small.design.terms.formula!r} and {large.design.terms.formula!r}"
+    mismatch = _row_mismatch(small, large)
+    if not mismatch and _is_submodel(small, large):
+        return
+    if not mismatch:
+        mismatch = _mismatch_in_rows(small, large)
+    if mismatch == "are not nested":
+        raise LinmodError(f"{both} are not nested, so there is no F test. Use compare().")
+    if mismatch:
+        raise DataError(f"{both} {mismatch}. Fit both to the same response on the same rows.")
+
+
+def _is_submodel(small: LeastSquares, large: LeastSquares) -> bool:
+    """Whether the large fit's moments give the small fit, which settles it without the rows."""
+    wide, narrow = large.design.terms, small.design.terms
+    positions = {variables: at for at, variables in enumerate(variable_sets(wide))}
+    wanted = variable_sets(narrow)
+    is_within = all(term in positions for term in wanted) and narrow.intercept <= wide.intercept
+    if not is_within or narrow.offsets != wide.offsets:
+        return False
+    terms = replace(wide.select([positions[term] for term in wanted]), intercept=narrow.intercept)
+    submodel = large.solution.submodel(terms.intercept, large.design.parts_of(terms))
+    again = submodel.statistics()
+    if again.rank != small.rank or not math.isclose(again.sigma, small.sigma, rel_tol=1e-10):
+        return False
+    # Rows in another order can leave sigma alone. Slopes show it, but only where no coding enters.
+    if small.design.factors or small.aliased.any():
+        return True
+    return np.allclose(np.sort(submodel.coefficients()), np.sort(small.coef.values), 1e-6, 0)
+
+
+def _mismatch_in_rows(small: LeastSquares, large: LeastSquares) -> str:
+    purpose = "Checking that these fits are nested"
+    (fitted, residual, weight), (wide_fitted, wide_residual, wide_weight) = (
+        fit.per_row(purpose, "fitted", "residual", "weight") for fit in (small, large)
+    )
+    used, wide_used = weight > 0, wide_weight > 0
+    y, wide_y = (fitted + residual)[used], (wide_fitted + wide_residual)[wide_used]
+    slack = 1e-9 * y.std() + 1e-14 * np.abs(y).max()
+    if not (
+        np.abs(y - wide_y).max() <= slack
+        and np.allclose(weight[used], wide_weight[wide_used], 1e-12, 0)
+    ):
+        return "have different responses or rows"
+    # The larger model holds the smaller if it holds an arbitrary one of its fitted vectors.
+    arbitrary = np.random.default_rng(0).uniform(1, 2, (1, len(small.aliased)))
+    probe = small.solution.whitened(small.all_rows("").inputs, "fitted", arbitrary)[0][used]
+    if small.design.terms.offsets != large.design.terms.offsets:
+        gap = fitted[used] - wide_fitted[wide_used]
+        probe = probe + gap / (np.linalg.norm(gap * np.sqrt(weight[used])) or 1.0)
+    response = np.full(len(wide_used), np.nan)
+    response[wide_used] = probe
+    left = regress_on_columns(large, response, is_weighted=True).statistics().ss_resid
+    return "" if left < 1e-12 else "are not nested"
+
+
+def compare(fits: Sequence[Estimate], names: Sequence[str] | None, coefficients: bool) -> Table:
+    names = None if names is None else as_names("names", names)
+    if names is not None and not len(names) == len(set(names)) == len(fits):
+        raise LinmodError(f"names= needs {len(fits)} different names, one for each fit.")
+    notes = []
+    if mismatch := next(filter(None, (_row_mismatch(fits[0], fit) for fit in fits[1:])), ""):
+        notes.append(f"The fits {mismatch}, so their fit statistics cannot be compared.")
+        if not coefficients:
+            warn(notes[0])
+    if coefficients:
+        labels = list(names or (f"({i + 1})" for i in range(len(fits))))
+        pairs = list(zip(labels, fits, strict=True))
+        statistics = {
+            key: [figure(fit, key) for fit in fits] for key in ("n", "r2", "adj_r2", "aic", "bic")
+        }
+        notes += [f"{label}: {note}" for label, fit in pairs for note in covariance_note(fit)]
+        tables = {label: tidy(fit, 0.95) for label, fit in pairs}
+        responses = listed(dict.fromkeys(str(fit.design.terms.response) for fit in fits))
+        return side_by_side(tables, statistics, notes, f"Regressions of {responses}")
+    columns = {
+        key: [figure(fit, key) for fit in fits] for key in ("n", "rank", "adj_r2", "aic", "bic")
+    }
+    plain = [fit for fit in fits if isinstance(fit, LeastSquares) and fit.source.can_reread]
+    errors: dict[Estimate, float] = {fit: loo_rmse(fit, "compare()") for fit in plain}
+    columns["loo_rmse"] = [errors.get(fit, math.nan) for fit in fits]
+    if len(plain) < len(fits):
+        notes.append("loo_rmse needs the fitted rows of plain least squares, and is NaN without.")
+    elif np.isnan(columns["loo_rmse"]).any():
+        notes.append("loo_rmse is NaN for a fit with a row of leverage 1.")
+    labels = list(names or _distinct([fit.design.terms.formula for fit in fits]))
+    title = "Fits compared: smaller aic, bic and loo_rmse are better"
+    return Table(columns, labels, title=title, notes=notes, index_name="model")

@@ -1,0 +1,68 @@
+"""A fit made again, with other terms or on other data."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from linmod.data import SUBSET, WEIGHTS, Data, Frame, Mask
+from linmod.design import Design
+from linmod.errors import DataError, LinmodError
+from linmod.estimate.estimators import estimate
+from linmod.estimate.fitting import least_squares
+from linmod.estimate.options import expand, open_rows
+from linmod.estimate.record import Estimate, LeastSquares
+from linmod.formula import Terms, parse_formula, update_formula
+
+
+def update(fit: Estimate, formula: str, data: Data) -> Estimate:
+    refuse_robust(fit, "update()")
+    if not isinstance(formula, str):
+        raise LinmodError(
+            'update() takes a formula such as ". ~ . + z" first. For new rows, pass data=.'
+        )
+    recipe = fit.design.recipe
+    given = [name for name in (recipe.weights, recipe.subset) if name in (WEIGHTS, SUBSET)]
+    if data is not None and given:
+        raise DataError(
+            f"This fit's {given[0][1:-1]}= has a value for each of its own rows, so it cannot go "
+            "with new data. Call lm() on them, with this fit's formula."
+        )
+    source = fit.reopened("update() with no data") if data is None else open_rows(data)
+    terms = expand(update_formula(fit.design.terms, formula), source, recipe)
+    return estimate(source, terms, recipe.for_terms(terms))
+
+
+def refuse_robust(fit: Estimate, what: str) -> None:
+    if not fit.covariance.is_classical:
+        raise LinmodError(
+            f"{what} refits, which would lose the {fit.covariance.name} covariance. "
+            'Call it on with_vcov("classical"), and with_vcov() on the result.'
+        )
+
+
+def refit(fit: LeastSquares, design: Design, chosen: Sequence[int]) -> LeastSquares:
+    """Some of a design's terms, on the fit's rows. The result needs no other column to predict."""
+    if design.recipe.matrix is not None:
+        chosen = sorted(chosen)  # the coefficients stay in the order of the matrix's columns
+    terms = parse_formula(design.terms.write(design.terms.terms[term] for term in chosen)).expand()
+    recipe, keep = design.recipe.for_terms(terms), None
+    if _frees_rows(fit, terms):
+        recipe, keep = recipe._replace(subset=SUBSET), partial(_complete, fit.without_rows())
+    source = fit.reopened(f"The choice is {terms.formula!r}, but fitting it", keep)
+    return least_squares(source, terms, recipe, design.learnt)
+
+
+def _complete(fit: Estimate, frame: Frame) -> Mask:
+    inputs = fit.design.program.columns(frame)
+    return ~np.isnan(fit.solution.per_row(inputs, "observed", ["weight"]).ravel())
+
+
+def _frees_rows(fit: Estimate, terms: Terms) -> bool:
+    """Whether a variable that these terms lack has missing values, whose rows must stay out."""
+    design = fit.design
+    pairs = zip(design.terms.variables, design.variables, strict=True)
+    lacking = [variable for expr, variable in pairs if expr not in terms.variables]
+    nodes = design.program.upstream(node for variable in lacking for node in variable.nodes)
+    inputs = zip(design.program.inputs, fit.solution.moments.inputs(), strict=True)
+    return any(summary.missing and node in nodes for node, summary in inputs)

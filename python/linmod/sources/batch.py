@@ -1,0 +1,97 @@
+"""One batch of a stream, held to the kinds of column that the stream began with."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+
+from linmod.data import Column, Frame, Kind, Labels, Numbers, as_frame
+from linmod.design.inputs import KIND_WORDS
+from linmod.errors import DataError, suggest
+
+T = TypeVar("T")
+# The columns to read, each with the kind that it must hold; None for any kind.
+Kinds: TypeAlias = Mapping[str, Kind | None]
+
+
+def is_blank(column: Column) -> bool:
+    """Whether every value is missing, so that a reader could only guess at the column's type."""
+    if isinstance(column, Labels):
+        return not column.values
+    return bool(np.isnan(column.floats()).all())
+
+
+class Batch(Frame):
+    def __init__(self, frame: Frame, kinds: Kinds, place: str, start: int | None) -> None:
+        super().__init__(None, frame.names, frame.length)
+        self._frame, self._kinds = frame, kinds
+        self._place, self._start = place, start
+        if absent := [name for name in kinds if name not in frame]:
+            raise DataError(f"There is no column {absent[0]!r}.{suggest(absent[0], frame.names)}")
+
+    def _convert(self, name: str, position: int) -> Column:
+        column, kind = self._frame.column(name), self._kinds.get(name)
+        if kind is None or column.kind == kind or {column.kind, kind} == {"text", "category"}:
+            return column
+        if is_blank(column):
+            if kind in ("text", "category"):
+                return Labels(np.full(len(column), -1, np.int32), [], kind)
+            return Numbers(np.full(len(column), np.nan), len(column), kind)
+        if isinstance(column, Numbers) and {column.kind, kind} == {"logical", "number"}:
+            values = column.floats()
+            if np.isin(values[~np.isnan(values)], (0, 1)).all():
+                return Numbers(values, len(values), kind)
+        raise DataError(
+            f"{name!r} holds {KIND_WORDS[column.kind]}{_example(column)}, where it held "
+            f"{KIND_WORDS[kind]} before. Tell the reader the column's type, and which values "
+            "mean missing."
+        )
+
+    def count_rows(self) -> int:
+        # The columns of a mapping that the model does not use may be of any length.
+        is_unknown = self.length is None and self._kinds
+        return len(self.column(next(iter(self._kinds)))) if is_unknown else self._frame.count_rows()
+
+    @property
+    def index(self) -> Any:
+        return self._frame.index
+
+    @property
+    def library(self) -> str:
+        return type(self._frame.data).__module__.partition(".")[0]
+
+    def with_columns(self, columns: Mapping[str, Any]) -> Any:
+        return self._frame.with_columns(columns)
+
+    def describe_row(self, row: int) -> str:
+        if self._start is None:
+            return f"row {row} of {self._place} (counting from 0)"
+        return f"row {self._start + row} (counting from 0; in {self._place})"
+
+
+def _example(column: Column) -> str:
+    """A value that kept a column from being read as numbers."""
+    for value in column.values if isinstance(column, Labels) else ():
+        try:
+            float(value)
+        except (TypeError, ValueError):
+            return f", such as {value!r}"
+    return ""
+
+
+def run_on_batch(
+    work: Callable[[Batch], T], data: object, kinds: Kinds, place: str, start: int | None = None
+) -> tuple[T, int]:
+    """The result of some work on a user's frame, and its rows. Errors say which batch it is."""
+    try:
+        batch = Batch(as_frame(data), kinds, place, start)
+        return work(batch), batch.count_rows()
+    except DataError as error:
+        if place in str(error):
+            raise
+        raise DataError(f"In {place} (counting from 0): {error}") from None
+
+
+def kinds_shown(batch: Batch, names: tuple[str, ...]) -> dict[str, Kind]:
+    """The kinds of those columns that have a value in this batch."""
+    return {name: batch.column(name).kind for name in names if not is_blank(batch.column(name))}

@@ -1,0 +1,164 @@
+"""Rows that come in batches. The first pass leaves a fingerprint, which later ones must match."""
+
+from collections.abc import Callable, Container, Iterator, Sequence
+from functools import partial, reduce
+from typing import NoReturn, TypeVar
+
+from linmod import _core
+from linmod.data import SUBSET, Frame, Numbers
+from linmod.design import NOTHING, Design, Learnt, Program, Recipe
+from linmod.errors import DataError, suggest
+from linmod.formula import Formula, Terms, column_names
+
+from .audit import Audit, fingerprint_of, require_same
+from .batch import Batch, Kinds
+from .reading import BatchReading
+from .sample import expressions_in, refuse_learning
+from .scan import REREADABLE, Scan
+from .source import Mark, RowSource
+
+T = TypeVar("T")
+
+
+class Batches(RowSource):
+    def __init__(
+        self,
+        scan: Scan,
+        kinds: Kinds | None = None,
+        program: Program | None = None,
+        marks: Sequence[Mark] = (),
+        inherited: Sequence[_core.Fingerprint] = (),
+    ) -> None:
+        self.scan = scan
+        self.can_reread, self.is_lazy = scan.can_reread, scan.is_lazy
+        self.kinds = kinds or {}  # the columns that every pass reads and fingerprints
+        self.program = program  # if its calls of the user's functions are yet to be checked
+        self._marks = marks
+        # What the first pass saw: of each partition if they are lazy, and else of all the rows.
+        self.seen: Sequence[_core.Fingerprint] = ()
+        self._inherited = inherited  # the same, of the fit that this one refits
+
+    def expand(self, formula: Formula, recipe: Recipe, taken: Container[str]) -> Terms:
+        if not self.can_reread:  # before any rows are used up
+            refuse_learning(formula.expand(["(any column)"]), recipe)
+        return formula.expand([name for name in self.scan.names if name not in taken])
+
+    def read(self, terms: Terms, recipe: Recipe, known: Learnt = NOTHING) -> BatchReading:
+        wanted = [name for expr in expressions_in(terms) for name in column_names(expr)]
+        wanted += [name for name in (recipe.weights, recipe.subset) if name is not None]
+        names = set(self.scan.names)
+        # Inherited columns stay first, where their fingerprint expects them.
+        self.kinds = {**self.kinds, **self.scan.kinds([name for name in wanted if name in names])}
+        kinds = {**self.kinds, SUBSET: "logical"} if self._marks else self.kinds
+        return BatchReading(self, kinds, terms, recipe, known)
+
+    def run(
+        self,
+        task: str,
+        work: Callable[[Batch], T],
+        merge: Callable[[T, T], T],
+        kinds: Kinds | None = None,
+        is_ordered: bool = False,
+    ) -> T:
+        """One audited pass. `task` titles its progress bar."""
+        audit = Audit(tuple(self.kinds) if self.can_reread else None, self.program, self.is_lazy)
+        result: T
+        result, evidence = self.scan.reduce(
+            self.kinds if kinds is None else kinds,
+            partial(audit.alongside, partial(_marked, self._marks, work)),
+            partial(audit.merged, merge),
+            task,
+        )
+        for earlier in filter(None, (self._inherited, self.seen)):
+            require_same(earlier, evidence.fingerprints, is_ordered and earlier is self.seen)
+        audit.check_functions(evidence)
+        self.seen, self._inherited = self.seen or evidence.fingerprints, ()
+        return result
+
+    def on_first(self, work: Callable[[Batch], T]) -> T:
+        """The work's result for the first batch that has rows."""
+        return self.scan.on_first(self.kinds, partial(_marked, self._marks, work))
+
+    def reduce(
+        self,
+        purpose: str,
+        work: Callable[[Frame], T],
+        merge: Callable[[T, T], T],
+        columns: Sequence[str] = (),
+        is_ordered: bool = False,
+    ) -> T:
+        kinds = self._kinds_with(purpose, columns)
+        if is_ordered and not self.seen and self.can_reread and not self.scan.keeps_order:
+            self.run("Checking the order", _nothing, _nothing)
+        return self.run("Reading", work, merge, kinds, is_ordered)
+
+    def lazily(
+        self,
+        purpose: str,
+        work: Callable[[Frame], object],
+        columns: Sequence[str] | None = None,
+        is_ordered: bool = False,
+    ) -> object:
+        kinds = self._kinds_with(purpose, columns or ())
+        if columns is None:
+            kinds = {**dict.fromkeys(self.scan.names), **kinds}
+        work = partial(_marked, self._marks, work)
+        if not self.is_lazy:
+            return self._each(kinds, work, is_ordered)
+        seen = self.seen
+        if seen and len(seen) != self.scan.count_partitions(kinds):
+            # Dask splits the rows otherwise for these columns, so see each partition first.
+            again = self._successor()
+            again.run("Checking", _nothing, _nothing, kinds)
+            seen = again.seen
+        audit = Audit(tuple(self.kinds) if seen else None, self.program, True)
+        return self.scan.lazily(kinds, partial(audit.of_partition, seen, is_ordered, work))
+
+    def _each(self, kinds: Kinds, work: Callable[[Batch], T], is_ordered: bool) -> Iterator[T]:
+        def with_fingerprint(batch: Batch) -> tuple[T, _core.Fingerprint]:
+            return work(batch), fingerprint_of(batch, tuple(self.kinds))
+
+        parts: list[_core.Fingerprint] = []
+        for result, part in self.scan.results(kinds, with_fingerprint, "Reading"):
+            parts = [reduce(_core.Fingerprint.followed_by, [*parts, part])]
+            yield result
+        require_same(self.seen, parts, is_ordered)
+
+    def whole(self, purpose: str) -> NoReturn:
+        raise DataError(
+            f"{purpose} needs all the fitted rows in memory at once, but they came in batches. "
+            "Fit a sample that does fit in memory, and call it on that."
+        )
+
+    def reopened(
+        self, purpose: str, solution: _core.Solution, design: Design, keep: Mark | None = None
+    ) -> "Batches":
+        self._kinds_with(purpose, ())
+        return self._successor(keep)
+
+    def _successor(self, keep: Mark | None = None) -> "Batches":
+        """A source whose first pass must see the rows that this one saw."""
+        marks = self._marks if keep is None else (*self._marks, keep)
+        return Batches(self.scan, self.kinds, None, marks, self.seen)
+
+    def _kinds_with(self, purpose: str, columns: Sequence[str]) -> Kinds:
+        """The columns of a pass that reads some more, if there can be such a pass."""
+        if self.scan.is_spent:
+            raise DataError(
+                f"{purpose} needs the fitted rows again, but they came from data that can be read "
+                f"only once. Fit on {REREADABLE}."
+            )
+        names = self.scan.names
+        if absent := [name for name in columns if name not in names]:
+            raise DataError(f"The data have no column {absent[0]!r}.{suggest(absent[0], names)}")
+        return {**self.scan.kinds(columns), **self.kinds}
+
+
+def _marked(marks: Sequence[Mark], work: Callable[[Batch], T], batch: Batch) -> T:
+    for mark in marks:
+        batch.columns[SUBSET] = Numbers(mark(batch), batch.count_rows(), "logical")
+    return work(batch)
+
+
+def _nothing(*_: object) -> None:
+    pass

@@ -1,0 +1,129 @@
+"""Sources that have a schema, and read only the columns that are asked for."""
+
+import sys
+from collections.abc import Generator, Iterable, Iterator
+from importlib.util import find_spec
+from typing import Any
+
+from linmod.errors import DataError
+
+from .scan import Scan
+
+# A batch has about this many values: enough to hide the work in Python, and 16 MB of doubles.
+_VALUES_PER_BATCH = 1 << 21
+_BATCHES_AHEAD = 4
+
+
+def batch_rows(names: list[str]) -> int:
+    return min(max(_VALUES_PER_BATCH // max(len(names), 1), 1 << 12), 1 << 18)
+
+
+class _Query(Scan):
+    def _batches(self, names: list[str]) -> Iterable[object]:
+        raise NotImplementedError
+
+    def read(self, names: list[str]) -> Generator[object, None, None]:
+        batch = None
+        for batch in self._batches(names):
+            yield batch
+        if batch is None:
+            yield self.empty
+
+
+class PolarsScan(_Query):
+    def __init__(self, lazy: Any) -> None:
+        if not hasattr(lazy, "collect_batches"):
+            raise DataError("Reading a LazyFrame in batches needs polars 1.34 or later.")
+        self._lazy = lazy
+        self.empty = sys.modules["polars"].DataFrame(schema=lazy.collect_schema())
+
+    def _batches(self, names: list[str]) -> Iterable[object]:
+        # By position, since polars takes some names for patterns.
+        columns = sys.modules["polars"].nth([self.empty.get_column_index(name) for name in names])
+        # The batches are polars's own, since cutting them to another size costs a copy.
+        batches: Iterable[object] = self._lazy.select(columns).collect_batches()
+        return batches
+
+
+class ArrowDataset(_Query):
+    keeps_order = True
+
+    def __init__(self, dataset: Any) -> None:
+        self._dataset = dataset
+        self.empty = dataset.schema.empty_table()
+
+    def _batches(self, names: list[str]) -> Iterable[object]:
+        # With threads, Arrow reads ahead without limit, so it is given a few row groups at a time.
+        dataset, rows = self._dataset, batch_rows(names)
+        options = {"columns": names, "batch_size": rows}
+        files = _parquet_files(dataset)
+        if files is None:
+            yield from dataset.to_batches(use_threads=False, fragment_readahead=1, **options)
+        for file in files or ():
+            for groups in _runs(file.row_groups, _BATCHES_AHEAD * rows):
+                run = file.subset(row_group_ids=groups)
+                yield from run.to_batches(schema=dataset.schema, **options)
+
+
+def _parquet_files(dataset: Any) -> Iterable[Any] | None:
+    if getattr(getattr(dataset, "format", None), "default_extname", "") != "parquet":
+        return None
+    try:
+        files: Iterable[Any] = dataset.get_fragments()
+    except ValueError:  # a filtered dataset keeps its files to itself
+        return None
+    return files
+
+
+def _runs(row_groups: Iterable[Any], rows: int) -> Iterator[list[int]]:
+    """Consecutive row groups, with about so many rows in each run."""
+    run, count = [], 0
+    for group in row_groups:
+        run.append(group.id)
+        count += group.num_rows
+        if count >= rows:
+            yield run
+            run, count = [], 0
+    if run:
+        yield run
+
+
+class ArrowScanner(_Query):
+    """Its columns and its batches are as the user set them."""
+
+    def __init__(self, scanner: Any) -> None:
+        self._scanner = scanner
+        self.empty = scanner.projected_schema.empty_table()
+
+    def _batches(self, names: list[str]) -> Iterable[object]:
+        batches: Iterable[object] = self._scanner.to_batches()
+        return batches
+
+
+class DuckRelation(_Query):
+    def __init__(self, relation: Any) -> None:
+        self._relation = relation
+        self.empty = duck_reader(relation.limit(0), 1).read_all()
+
+    def _batches(self, names: list[str]) -> Iterable[object]:
+        quoted = ", ".join('"' + name.replace('"', '""') + '"' for name in names)
+        rows = 0
+        with duck_reader(self._relation.project(quoted), batch_rows(names)) as reader:
+            for batch in reader:
+                rows += batch.num_rows
+                yield batch
+        # Before version 2, DuckDB ends a reader without a word if its connection is used.
+        is_old = int(sys.modules["duckdb"].__version__.partition(".")[0]) < 2
+        if is_old and rows < len(self._relation):
+            raise DataError(
+                f"DuckDB stopped after {rows:,} rows, since its connection ran another query. "
+                "Run that on a connection.cursor(), or upgrade to DuckDB 2."
+            )
+
+
+def duck_reader(result: Any, rows: int) -> Any:
+    """An Arrow reader of a DuckDB relation, or of what a connection has executed."""
+    if not find_spec("pyarrow"):
+        raise DataError("Reading from DuckDB needs pyarrow. Install it: pip install pyarrow")
+    is_recent = hasattr(type(result), "to_arrow_reader")
+    return (result.to_arrow_reader if is_recent else result.fetch_record_batch)(rows)

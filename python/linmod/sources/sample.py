@@ -1,0 +1,175 @@
+"""What a design learns from batches. Each question that needs the rows takes a pass."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import NoReturn, Protocol, TypeVar
+
+import numpy as np
+
+from linmod import _core
+from linmod.data import Kind
+from linmod.design import FrameSample, Program, Recipe, build_design
+from linmod.design.inputs import CallInput, LabelSource
+from linmod.design.sample import nothing_to_learn, regression_layout
+from linmod.errors import DataError, LinmodError
+from linmod.formula import Call, Expr, Number, Terms
+from linmod.formula.syntax import walk
+
+from .batch import Batch, Kinds
+from .quantiles import Tally, Window, quantiles
+from .scan import REREADABLE, Scan
+from .sums import Levels, Portable, in_subset, regression_moments
+
+T = TypeVar("T")
+
+
+class Passes(Protocol):
+    """What a fit needs of its batches."""
+
+    scan: Scan
+    program: Program | None
+
+    def run(self, task: str, work: Callable[[Batch], T], merge: Callable[[T, T], T]) -> T: ...
+
+    def on_first(self, work: Callable[[Batch], T]) -> T: ...
+
+
+def key_of(origin: LabelSource) -> object:
+    return origin.label, origin.renamed
+
+
+class BatchSample:
+    """Factors have no levels until the pass for the moments has met them and filled in `met`."""
+
+    def __init__(self, source: Passes, kinds: Kinds) -> None:
+        self._source, self._kinds = source, kinds
+        self.names = source.scan.names
+        self.met: Mapping[object, Levels] = {}  # by `key_of` each origin
+        self.checked: set[str] = set()
+
+    def kind(self, name: str) -> Kind | None:
+        return self._kinds.get(name)
+
+    def examples(self, name: str) -> list[str]:
+        return self._source.on_first(partial(_examples, name))
+
+    def levels(self, program: Program, origin: LabelSource, is_asked_for: bool) -> list[str]:
+        levels = self.met.get(key_of(origin), Levels([], {}))
+        if not is_asked_for:
+            self.checked.add(origin.label)
+            levels.check(origin.label)
+        return levels.in_order()
+
+    def width(self, program: Program, call: CallInput) -> int:
+        return self._source.on_first(partial(_width, program, call))
+
+    def _learn(
+        self, program: Program, node: int, work: Callable[[Batch], T], merge: Callable[[T, T], T]
+    ) -> T:
+        if not self._source.scan.can_reread:
+            raise _cannot_learn(f"The transform of {program.label(node)}", _IN_GENERAL)
+        return self._source.run(f"Learning from {program.label(node)}", work, merge)
+
+    def regress(self, program: Program, response: int, predictors: Sequence[int]) -> _core.Solution:
+        layout = partial(regression_layout, program, response, predictors)
+        work = partial(regression_moments, program, response, predictors)
+        total: Portable = self._learn(program, response, work, partial(_merged, layout))
+        moments = total.under(layout)
+        if not moments.n:
+            raise nothing_to_learn(program, response)
+        return moments.solve()
+
+    def quantiles(self, program: Program, node: int, shares: Sequence[float]) -> list[float]:
+        def count(window: Window) -> Tally:
+            return self._learn(program, node, partial(_count, program, node, window), Tally.merged)
+
+        found = quantiles(count, shares)
+        if found is None:
+            raise nothing_to_learn(program, node)
+        return found
+
+
+def _merged(layout: Callable[[], _core.Layout], first: Portable, second: Portable) -> Portable:
+    return Portable(first.under(layout).merged(second.under(layout)))
+
+
+def _count(program: Program, node: int, window: Window, batch: Batch) -> Tally:
+    if window.buckets is None:
+        regression_moments(program, node, (), batch)  # refuses infinite values
+    values = program.values(node, batch)
+    return window.tally(values[~np.isnan(values) & in_subset(program, batch)])
+
+
+def _examples(name: str, batch: Batch) -> list[str]:
+    return FrameSample(batch).examples(name)
+
+
+def _width(program: Program, call: CallInput, batch: Batch) -> int:
+    return FrameSample(batch).width(program, call)
+
+
+_IN_GENERAL = "write the values that it would learn into the formula"
+_INSTEAD = {
+    "poly": "write poly({x}, degree, raw = TRUE), which gives the same predictions",
+    "bs": "give its knots, as in bs({x}, knots = c(2, 5), Boundary.knots = c(0, 10))",
+    "ns": "give its knots, as in ns({x}, knots = c(2, 5), Boundary.knots = c(0, 10))",
+    "scale": "give its constants, as in scale({x}, center = 10, scale = 2)",
+    "cut": "give its breaks, as in cut({x}, c(0, 5, 10))",
+}
+
+
+def _cannot_learn(what: object, instead: str) -> DataError:
+    return DataError(
+        f"{what} must learn from all the rows before the fit, but these data can be read only "
+        f"once. Either {instead}, or use {REREADABLE}."
+    )
+
+
+class _NeedsRows(Exception):
+    pass
+
+
+class _NoData:
+    """A sample of no data, which shows whether an expression would ask for a pass."""
+
+    names: Sequence[str] = ()
+
+    def kind(self, name: str) -> Kind | None:
+        return None if name in ("T", "F", "pi", "Inf", "NA") or name[:3] == "np." else "number"
+
+    def levels(self, *_: object) -> list[str]:
+        return []
+
+    examples = levels
+
+    def width(self, *_: object) -> int:
+        return 1
+
+    def regress(self, *_: object) -> NoReturn:
+        raise _NeedsRows
+
+    quantiles = regress
+
+
+def expressions_in(terms: Terms) -> list[Expr]:
+    return [*terms.variables, *terms.offsets, *([terms.response] if terms.response else [])]
+
+
+def refuse_learning(terms: Terms, recipe: Recipe) -> None:
+    """Refuses a transform that learns from the data, without reading any."""
+    for expr in expressions_in(terms):
+        for call in reversed([node for node in walk(expr) if isinstance(node, Call)]):
+            if _learns(call, terms.text, recipe):
+                instead = _INSTEAD.get(call.function.rpartition("::")[2], _IN_GENERAL)
+                raise _cannot_learn(call, instead.format(x=call.children()[0]))
+
+
+def _learns(expr: Expr, text: str, recipe: Recipe) -> bool:
+    alone = Terms(text, Number(0.0), (expr,), ((0,),), True)
+    try:
+        build_design(alone, Recipe(functions=recipe.functions), _NoData())
+    except _NeedsRows:
+        return True
+    except LinmodError:
+        pass  # the real columns may be of other kinds; if not, the real design will say so
+    return False

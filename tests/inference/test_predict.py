@@ -1,0 +1,58 @@
+"""The forms that new rows take, and the labels that results keep."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+
+from linmod import DataError, lm, ols
+
+COLUMNS = {
+    "y": [3, 5, 4, 8, 7, 12, 9, 14, 13, 11, 17, 16.0],
+    "x": np.arange(1.0, 13),
+    "z": [2, 1, 4, 3, 7, 5, 2, 8, 6, 1, 9, 4.0],
+    "g": list("ab") * 6,
+}
+DATA = pd.DataFrame(COLUMNS, index=pd.Index([7, 3, 11, 0, 5, 9, 1, 10, 2, 8, 4, 6], name="id"))
+LINE = np.polynomial.Polynomial.fit(DATA.x, DATA.y, 1)
+
+
+@pytest.mark.parametrize("form", [lambda d: d, lambda d: [d[:5], d[5:]]], ids=["whole", "batches"])
+def test_tables_of_rows_keep_the_index(form):
+    fit = lm("y ~ x", form(DATA))
+    tables = fit.predict(form(DATA), "prediction"), fit.predict(interval="confidence")
+    for table in (*tables, fit.influence(), fit.dfbetas()):
+        pd.testing.assert_index_equal(table.to_pandas().index, DATA.index)
+
+
+def test_a_fit_on_arrays_keeps_the_index_too():
+    fit = ols(DATA.x, DATA.y)
+    for table in (fit.influence(), fit.predict(DATA.x, "confidence")):
+        pd.testing.assert_index_equal(table.to_pandas().index, DATA.index)
+
+
+@pytest.mark.parametrize("series", [DATA.x[::-1], pl.Series("x", DATA.x[::-1].to_numpy())])
+def test_one_named_series_is_a_column(series):
+    assert_allclose(lm("y ~ x", DATA).predict(series), LINE(DATA.x[::-1].to_numpy()), rtol=1e-12)
+
+
+def test_a_series_of_another_name_is_refused():
+    with pytest.raises(DataError, match="named as a predictor"):
+        lm("y ~ x", DATA).predict(DATA.z)
+
+
+def test_a_single_value_goes_with_every_row_of_a_vector():
+    fit = lm("y ~ x + z + g", DATA)
+    matrix = np.column_stack([np.ones(12), DATA.x, DATA.z, DATA.g == "b"])
+    expected = [[1, 1, 5, 1], [1, 2, 5, 1]] @ np.linalg.lstsq(matrix, DATA.y)[0]
+    for x in ([1, 2], np.array([1, 2]), pd.Series([1, 2]), range(1, 3)):
+        assert_allclose(fit.predict({"g": "b", "z": np.float64(5), "x": x}), expected, rtol=1e-12)
+    with pytest.raises(DataError, match="length"):
+        fit.predict({"x": [1, 2], "z": [5], "g": "b"})
+
+
+@pytest.mark.parametrize("y", [DATA.y, np.log(DATA.y), "y"], ids=["own", "logged", "named"])
+def test_a_separate_response_of_unclear_scale_is_refused(y):
+    with pytest.raises(DataError, match=r"log\(y\).*column 'y'"):
+        lm("log(y) ~ x", DATA).score(DATA, y)
