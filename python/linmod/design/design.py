@@ -62,6 +62,7 @@ class Design:
         self.warnings = warnings  # for whoever first fits it to give
         self.factors = [variable for variable in variables if isinstance(variable, Factor)]
         self.parts = self.parts_of(terms)
+        self._layout: _core.Layout | None = None
 
     @property
     def kinds(self) -> Mapping[str, Kind]:
@@ -102,8 +103,11 @@ class Design:
         # A factor that is missing throughout has no level, which the pass goes on to report.
         return [(f.node, len(f.levels) or 1, f.contrast, f.is_logical) for f in self.factors]
 
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_layout": None}
+
     def layout(self) -> _core.Layout:
-        return self.program.layout(
+        self._layout = self._layout or self.program.layout(
             [node for _, node in self.responses],
             self.parts,
             intercept=self.terms.intercept,
@@ -112,6 +116,7 @@ class Design:
             weight=self.weight,
             subset=self.program.subset,
         )
+        return self._layout
 
     def coded(self, term: int) -> list[tuple[Variable, bool]]:
         """A term's variables, and whether each has a column for every level."""
@@ -142,8 +147,12 @@ class Design:
     def names(self) -> list[str]:
         """The coefficients' names."""
         names = ["(Intercept)"] if self.terms.intercept else []
-        for term in range(len(self.parts)):
-            names += self.name_columns(term, self.suffixes(term))
+        for term, (first, *others) in enumerate(self.terms.terms):
+            if others or self.parts[term][0][0] == "indicators":
+                names += self.name_columns(term, self.suffixes(term))
+            else:  # the commonest case, in a fraction of the time
+                variable = self.variables[first]
+                names += [variable.label + suffix for suffix in variable.suffixes]
         return names
 
     @cached_property

@@ -42,9 +42,9 @@ def fit_matrix(
 ) -> LeastSquares:
     if type(x) is type(y) is np.ndarray and weights is names is None and missing == "drop":
         try:
-            design, layout = _unnamed(x.shape[1:], intercept)
+            design = _unnamed(x.shape[1:], intercept)
             if y.ndim == 1:
-                return LeastSquares(layout.fit((x, y)), design, _Unnamed(x, y))
+                return LeastSquares(design.layout().fit((x, y)), design, _Unnamed(x, y))
         except (DataError, TypeError):
             pass  # the general route converts what it can, and names what is wrong
     terms, frame = terms_and_frame(x, y, names, intercept)
@@ -58,12 +58,11 @@ def _columns_of(terms: Terms) -> tuple[str, ...]:
 
 
 @lru_cache(maxsize=32, typed=True)
-def _unnamed(shape: tuple[int, ...], intercept: bool) -> tuple[Design, _core.Layout]:
+def _unnamed(shape: tuple[int, ...], intercept: bool) -> Design:
     """The design of any matrix with rows of this shape. It takes longer than a small fit."""
     terms, frame = terms_and_frame(np.empty((0, *shape)), np.empty(0), None, intercept)
     known = as_numbers(frame.names)
-    design = build_design(terms, Recipe(matrix=_columns_of(terms)), None, known)
-    return design, design.layout()
+    return build_design(terms, Recipe(matrix=_columns_of(terms)), None, known)
 
 
 class _Unnamed(InMemory):

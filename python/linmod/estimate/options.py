@@ -6,11 +6,10 @@ from typing import Literal, TypedDict
 from linmod.data import SUBSET, WEIGHTS, Data, VectorLike, frame_in_memory
 from linmod.design import Recipe
 from linmod.design.design import Functions
+from linmod.design.plain import PLAIN
 from linmod.errors import LinmodError, choose, listed, warn
 from linmod.formula import Terms, parse_formula
 from linmod.sources import InMemory, RowSource
-
-_PLAIN = Recipe()
 
 
 class Options(TypedDict, total=False):
@@ -44,7 +43,7 @@ def make_recipe(
 ) -> Recipe:
     """Checks the options. Weights and a subset that are vectors join the source as columns."""
     if weights is subset is baseline is functions is None and missing == "drop":
-        return _PLAIN
+        return PLAIN
     choose("missing", missing, ("drop", "raise"))
     for option, value in (("baseline", baseline), ("functions", functions)):
         if not isinstance(value, Mapping | None):

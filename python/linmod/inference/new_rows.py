@@ -23,8 +23,10 @@ from linmod.sources import InMemory, RowSource
 
 
 def new_rows(design: Design, new: Data, with_response: bool = False) -> RowSource:
+    if type(new) is dict:  # one row takes microseconds
+        return InMemory(_BroadcastFrame(new, design.kinds))
     is_matrix = design.recipe.matrix is not None and isinstance(new, Sequence)
-    if type(new) is dict or is_matrix or not is_in_batches(new):
+    if is_matrix or not is_in_batches(new):
         return InMemory(new_frame(design, new))
     from linmod.sources.batches import Batches
     from linmod.sources.opening import open_scan
@@ -70,7 +72,7 @@ def new_frame(design: Design, new: Data) -> Frame:
 def is_vector(values: object) -> TypeGuard[Sized]:
     """Whether something is several values, and not one."""
     return (
-        isinstance(values, Sized)
+        hasattr(values, "__len__")
         and not isinstance(values, str | bytes)
         and getattr(values, "ndim", 1) != 0
     )

@@ -6,6 +6,7 @@ from typing import TypeVar
 from linmod import _core
 from linmod.data import SUBSET, Frame, Inputs, Numbers
 from linmod.design import NOTHING, Design, FrameSample, Learnt, Recipe, build_design
+from linmod.design.plain import PLAIN, plain_design
 from linmod.design.refusals import explain, no_rows
 from linmod.errors import CoreError, DataError, NoRowsError
 from linmod.formula import Formula, Terms
@@ -48,7 +49,8 @@ class InMemory(RowSource):
 
     def read(self, terms: Terms, recipe: Recipe, known: Learnt = NOTHING) -> FrameReading:
         sample = FrameSample(self.frame, is_one_model=True)
-        return FrameReading(self.frame, build_design(terms, recipe, sample, known))
+        design = plain_design(terms, sample) if recipe is PLAIN and known is NOTHING else None
+        return FrameReading(self.frame, design or build_design(terms, recipe, sample, known))
 
     def reduce(
         self,
