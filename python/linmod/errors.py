@@ -1,10 +1,10 @@
 """Every error and warning that linmod raises."""
 
+import math
 import os
 import sys
 import warnings
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 
@@ -83,12 +83,38 @@ def warn(message: str) -> None:
 
 
 def suggest(name: object, known: Iterable[object]) -> str:
-    """A sentence that offers the nearest known name, with a leading space; or nothing."""
-    from difflib import get_close_matches
+    """A sentence that offers a known name, with a leading space, if one is plausibly meant."""
+    written = _letters(name)
+    slips = [(_slip(written, _letters(other)), str(other)) for other in known if other != name]
+    size, meant = min(slips, default=(math.inf, ""), key=lambda slip: slip[0])
+    return f" Did you mean {meant!r}?" if size < math.inf else ""
 
-    folded = {str(candidate).casefold().strip(): str(candidate) for candidate in known}
-    nearest = get_close_matches(str(name).casefold().strip(), folded, n=1)
-    return f" Did you mean {folded[nearest[0]]!r}?" if nearest else ""
+
+def _letters(name: object) -> str:
+    """A name without its case, accents, spaces and punctuation."""
+    from unicodedata import normalize
+
+    return "".join(filter(str.isalnum, normalize("NFKD", str(name).casefold()))) or str(name)
+
+
+def _slip(written: str, meant: str) -> float:
+    """How large a slip makes one name of the other. Short names that differ are other words."""
+    from difflib import SequenceMatcher
+
+    if written == meant:
+        return 0
+    longest = max(len(written), len(meant))
+    if len(written) >= 4 and meant.startswith(written) and not written[-1].isdigit():
+        return 3 - len(written) / longest if longest > len(written) + 1 else 1  # an abbreviation
+    if abs(len(written) - len(meant)) > 2 or (written[:1] != meant[:1] and longest < 7):
+        return math.inf
+    blocks = SequenceMatcher(None, written, meant, autojunk=False).get_matching_blocks()
+    wrong = longest - sum(block.size for block in blocks)
+    is_swapped_or_doubled = wrong == 1 and set(written) == set(meant) and not written[-1].isdigit()
+    if len(written) == len(meant) and sorted(written) != sorted(meant):
+        wrong = min(2 * wrong, sum(map(str.__ne__, written, meant)))
+    allowed = 2 if longest >= 9 else int(len(meant) >= 4)
+    return wrong if wrong <= allowed or is_swapped_or_doubled else math.inf
 
 
 def listed(items: Iterable[object], most: int = 6) -> str:
@@ -106,7 +132,7 @@ def choose(option: str, value: object, allowed: Iterable[object]) -> None:
         raise LinmodError(f"{option} must be one of {offered}, not {value!r}.")
 
 
-def as_names(option: str, value: Any) -> list[str]:
+def as_names(option: str, value: object) -> list[str]:
     """The value of an option that takes one name or several."""
     if isinstance(value, str):
         return [value]

@@ -170,8 +170,7 @@ def test_every_arrow_type_reads_alike_whole_in_chunks_and_empty(column, levels):
     table = pa.table({"y": Y, "x": chunked})
     whole = lm("y ~ factor(x)", table)
     assert_allclose(lm("y ~ factor(x)", table.to_batches()).coef, whole.coef)
-    if not pa.types.is_run_end_encoded(column.type):
-        assert_allclose(lm("y ~ factor(x)", ds.dataset(table)).coef, whole.coef)
+    assert_allclose(lm("y ~ factor(x)", ds.dataset(table)).coef, whole.coef)
     assert sum(fit.n for fit in lm_by("y ~ 1", table, "x").values()) == 12
 
 

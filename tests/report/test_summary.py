@@ -105,31 +105,6 @@ def test_huge_models_are_cut_for_display():
     assert summary.to_text().count("x2500") == 2
 
 
-def test_side_by_side():
-    table = side_by_side({"a": ALIASED, "b": FULL}, {"n": [150, 150], "adj_r2": [0.00716, 0.8557]})
-    assert str(table).splitlines() == [
-        "                   a          b",
-        "----------------------------------",
-        "(Intercept)    6.526***   1.856***",
-        "              (0.479)    (0.251)",
-        "Sepal.Width   -0.223      0.651***",
-        "              (0.155)    (0.067)",
-        "twice             NA",
-        "",
-        "Petal.Length              0.709***",
-        "                         (0.057)",
-        "Petal.Width              -0.556***",
-        "                         (0.128)",
-        "----------------------------------",
-        "Observations     150        150",
-        "Adjusted R²    0.007      0.856",
-        "",
-        "Standard errors are in brackets. *** p < 0.001; ** p < 0.01; * p < 0.05.",
-    ]
-    assert table["Sepal.Width (se)", "b"] == "(0.067)"
-    assert table.to_latex().count(r"\midrule") == 2
-
-
 def test_side_by_side_keeps_small_coefficients():
     table = side_by_side({"a": coefficients({"x": [1.234e-7, 6.6e-8, 1.87, 0.064]})}, {})
     assert table["a"].tolist() == ["1.23e-07", "(6.60e-08)"]

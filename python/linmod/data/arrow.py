@@ -60,6 +60,11 @@ def from_arrow(array: "pyarrow.Array | pyarrow.ChunkedArray", name: str) -> Colu
     raise not_a_vector(name, f"values of type {dtype}")
 
 
+def empty_table(schema: "pyarrow.Schema") -> "pyarrow.Table":
+    """A table with no rows. The schema's own method fails for some types."""
+    return sys.modules["pyarrow"].Table.from_batches([], schema)
+
+
 def _chunked(array: "pyarrow.Array | pyarrow.ChunkedArray") -> "pyarrow.ChunkedArray":
     return array if hasattr(array, "chunks") else sys.modules["pyarrow"].chunked_array([array])
 
@@ -89,7 +94,7 @@ def from_decimals(array: object, scale: int) -> Numbers:
     """Decimals of any library that has Arrow's stream."""
     column = _core.ArrowColumn(array)
     exact = partial(_decimal_labels, column, scale)
-    return Numbers(column.rounded_decimals()[0], len(column), exact=exact)  # type: ignore[attr-defined]
+    return Numbers(column.rounded_decimals()[0], len(column), exact=exact)
 
 
 def _decimal_labels(column: _core.ArrowColumn, scale: int) -> Labels:

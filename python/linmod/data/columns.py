@@ -120,7 +120,7 @@ class Numbers:
     def beside(self, constants: Sequence[float]) -> CoreInput:
         """The values, to compare with some constants: a float32 0.1 is not above 0.1, but equal."""
         if self.short is None:
-            return self.source  # type: ignore[no-any-return]
+            return self.source
         values = self.floats()  # a copy, since the source is shorter
         with np.errstate(over="ignore"):
             stored = np.array(constants).astype(self.short).astype(np.float64)
@@ -145,7 +145,7 @@ class Numbers:
                 labels.values = [value % 2**64 for value in labels.values]
             if mask is not None:
                 labels = spread_out(labels, mask == 0)
-        elif isinstance(values, _core.ArrowColumn) and values.holds_integers:  # type: ignore[attr-defined]
+        elif isinstance(values, _core.ArrowColumn) and values.holds_integers:
             labels = Labels.encode(values, self.kind)
         else:
             labels = Labels.encode(self.floats(), self.kind)

@@ -10,7 +10,6 @@ import numpy as np
 from linmod import _core
 from linmod.errors import DataError
 
-from .arrays import NotAVectorError as NotAVectorError
 from .arrays import from_masked, from_numpy, not_a_vector
 from .arrow import from_arrow, from_bytes, from_decimals, from_field
 from .columns import Column, Labels, Numbers

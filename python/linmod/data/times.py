@@ -124,7 +124,7 @@ def microseconds_at(moment: datetime, zone: str) -> int:
 def times_in(zone: str, column: Numbers) -> CoreInput:
     """Times for a model whose own have `zone`. If only one side has a zone, the clocks agree."""
     if not isinstance(column, Times) or column.kind != "date" or bool(zone) == bool(column.zone):
-        return column.source  # type: ignore[no-any-return]
+        return column.source
     labels = column.labels()
     clocks = [value.replace(tzinfo=None) for value in labels.values]
     return labels.recoded([microseconds_at(clock, zone) for clock in clocks])

@@ -71,10 +71,14 @@ def _orthonormal(compiler: Compiler, call: Call, variable: Expr, degree: int) ->
         scratch = program.copy()
         fit = sample.regress(scratch, u, [scratch.power(u, k + 1) for k in range(degree)])
         if fit.relations():
+            distinct = sample.distinct(program, x)
+            cause = f"The powers of {variable} up to degree {degree} are too alike to tell apart."
+            if distinct is not None and distinct <= degree:
+                cause = f"{variable} has too few distinct values for degree {degree}."
             raise compiler.error(
                 call,
-                f"{variable} has too few distinct values for degree {degree}. "
-                f"The highest degree is {fit.relations()[0].column - 1}.",
+                f"{cause} The highest degree is {fit.relations()[0].column - 1}. "
+                f"For a more flexible curve, use ns({variable}, df = ...) or factor({variable}).",
             )
         return _recurrence(fit)
 

@@ -3,37 +3,33 @@
 import math
 from collections.abc import Callable, Mapping
 from itertools import chain
-from typing import Any, TypeVar
-
-import numpy as np
+from typing import Any
 
 from linmod.data import MICROSECONDS_PER_DAY, Kind, level_name
-from linmod.data.frames import no_such_column
-from linmod.errors import FormulaError, listed, suggest
-from linmod.formula import Binary, Call, Expr, Group, Logical, Name, Number, Text, Unary, error_at
+from linmod.errors import listed, suggest
+from linmod.formula import (
+    Binary,
+    Call,
+    Expr,
+    Group,
+    Logical,
+    Name,
+    Number,
+    Text,
+    Unary,
+    column_names,
+)
+from linmod.formula.syntax import walk
 
-from .inputs import KIND_WORDS, CallInput, MatchInput, NumberInput
-from .learnt import KIND, WIDTH, Learnt, Topic
+from .context import COMPARISONS, Context
+from .dates import days_in, days_of
+from .inputs import KIND_WORDS, CallInput, MatchInput, NumberInput, compared
+from .learnt import WIDTH, Learnt
 from .program import Program
 from .sample import Sample
 
-T = TypeVar("T")
-
 _CONSTANTS = {"pi": math.pi, "Inf": math.inf, "NA": math.nan, "T": 1.0, "F": 0.0}
 _CONSTANTS |= {"np.pi": math.pi, "np.inf": math.inf, "np.e": math.e, "np.nan": math.nan}
-_COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
-_LOGICAL_OPERATORS = (*_COMPARISONS, "&", "|", "%in%")
-_NUMPY_SPELLINGS = {
-    "minimum": "pmin",
-    "maximum": "pmax",
-    "where": "ifelse",
-    "absolute": "abs",
-    "fabs": "abs",
-    "ceil": "ceiling",
-    "isnan": "is.na",
-    "std": "np.std",
-    "array": "c",
-}
 # Whole powers up to this are products, which the precise pass carries exactly.
 _LARGEST_EXACT_POWER = 64
 # Each level of nesting takes several of the 1,000 calls that Python allows.
@@ -44,11 +40,8 @@ class _TooDeep(Exception):
     """Asks for an inner expression to be compiled first."""
 
 
-class Compiler:
-    """Compiles the expressions of one formula.
-
-    The sample is asked only for what is not `known`. All that is used goes into `facts`.
-    """
+class Compiler(Context):
+    """Compiles the expressions of one formula."""
 
     # Functions that give one number for each row, by name. `functions.py` fills this in.
     library: Mapping[str, Callable[["Compiler", Call], int]] = {}
@@ -64,93 +57,17 @@ class Compiler:
         known: Learnt,
         functions: Mapping[str, Callable[..., object]],
     ) -> None:
-        self.text = text
-        self.sample = sample
-        self.known = known
-        self.kinds: dict[str, Kind] = {}
-        self.facts: dict[str, dict[str, Any]] = {KIND.name: self.kinds}
-        self.warnings: list[str] = []
-        self._known_kinds = known.of(KIND)
-        self.functions = functions
+        super().__init__(text, sample, known, functions)
         self.program = Program()
         self._compiled: dict[Expr, int] = {}
         self._depth = 0
+        self._has_dates = False
 
-    def error(self, expr: Expr, message: str) -> FormulaError:
-        return error_at(self.text, expr.span, message)
-
-    def learn(self, topic: Topic[T], subject: str, ask: Callable[[Sample], T]) -> T:
-        facts: dict[str, T] = self.facts.setdefault(topic.name, {})
-        if subject not in facts:
-            if subject in (known := self.known.of(topic)):
-                facts[subject] = known[subject]
-            elif self.sample is None:
-                raise FormulaError(f"The model lacks the {topic.name} of {subject}.")
-            else:
-                facts[subject] = ask(self.sample)
-        return facts[subject]
-
-    def kind_of(self, expr: Expr) -> Kind | None:
-        """What a column holds, if the expression is the name of one."""
-        if not isinstance(expr, Name):
-            return self.kind_of(expr.inner) if isinstance(expr, Group) else None
-        kind = self.kinds.get(expr.name)
-        if kind is None:
-            kind = self._known_kinds.get(expr.name)
-            if kind is None and self.sample is not None:
-                kind = self.sample.kind(expr.name)
-            if kind is not None:
-                self.kinds[expr.name] = kind
-        return kind
-
-    def unknown_column(self, expr: Name) -> FormulaError:
-        return self.error(expr, no_such_column(expr.name, self.sample.names if self.sample else ()))
-
-    def function_name(self, expr: Expr) -> str:
-        """The built-in function that an expression calls, by its R name; or nothing."""
-        if not isinstance(expr, Call) or expr.function in self.functions:
-            return ""
-        package, _, name = expr.function.partition(".")
-        if package in ("np", "numpy"):
-            return _NUMPY_SPELLINGS.get(name, name)
-        return expr.function.rpartition("::")[2]
-
-    def bind(self, call: Call, *parameters: str, required: int = 1) -> dict[str, Expr]:
-        """A call's arguments by parameter: keywords first, then positions, as in R."""
-        bound: dict[str, Expr] = {}
-        for key, value in call.keywords:
-            matches = [key] if key in parameters else [p for p in parameters if p.startswith(key)]
-            if len(matches) != 1 or matches[0] in bound:
-                takes = ", ".join(parameters)
-                raise self.error(
-                    value, f"{call.function}() has no argument {key!r}: it takes {takes}."
-                )
-            bound[matches[0]] = value
-        free = [parameter for parameter in parameters if parameter not in bound]
-        if len(call.args) > len(free):
-            raise self.error(call.args[len(free)], f"{call.function}() has too many arguments.")
-        bound.update(zip(free, call.args, strict=False))
-        bound = {key: value for key, value in bound.items() if str(value) != "NULL"}
-        for parameter in parameters[:required]:
-            if parameter not in bound:
-                raise self.error(call, f"{call.function}() needs its argument {parameter!r}.")
-        return bound
-
-    def is_logical(self, expr: Expr) -> bool:
-        if isinstance(expr, Group):
-            return self.is_logical(expr.inner)
-        if isinstance(expr, Call):
-            name, arguments = self.function_name(expr), expr.children()
-            if name in ("I", "ifelse"):
-                results = arguments[name == "ifelse" :]
-                return bool(results) and all(map(self.is_logical, results))
-            return name == "is.na"
-        if isinstance(expr, Unary | Binary):
-            return expr.op in ("!", *_LOGICAL_OPERATORS)
-        return isinstance(expr, Logical) or self.kind_of(expr) == "logical"
-
-    def column(self, name: str, kind: Kind) -> int:
-        node = self.program.read(NumberInput(name, kind), name)
+    def column(self, name: str, kind: Kind, zone: str = "") -> int:
+        """A column's node. Times with no zone of their own are what the clocks of `zone` show."""
+        own = self.zone_of(Name(name)) if kind == "date" else ""
+        key = (name, zone) if zone and not own else name
+        node = self.program.read(NumberInput(name, kind, own or zone), key)
         if kind in ("date", "duration"):
             node = self.program.apply("/", node, self.program.constant(MICROSECONDS_PER_DAY))
             self.program.labels[node] = name
@@ -225,7 +142,9 @@ class Compiler:
             return program.apply("!", node) if op == "!=" else node
         if op == ":":
             raise self.error(expr, "Inside a function, multiply with *, not with a colon.")
-        left, right = self._operand(expr.left, expr.right), self._operand(expr.right, expr.left)
+        left, right = self.operand(expr.left, expr.right), self.operand(expr.right, expr.left)
+        if op in COMPARISONS:
+            left, right = self._meeting(left, right), self._meeting(right, left)
         if op == "^":
             return self.power(left, right)
         if op == "!=":
@@ -237,20 +156,42 @@ class Compiler:
             return program.apply("round", program.apply("/", whole, right))
         return program.apply(op, left, right)
 
-    def _operand(self, expr: Expr, other: Expr) -> int:
-        is_date = isinstance(expr, Text) and self.kind_of(other) == "date"
-        return self.date(expr) if is_date else self.number(expr)
+    def operand(self, expr: Expr, other: Expr) -> int:
+        """The node of an expression that meets another, in whose zone its dates are told."""
+        if isinstance(expr, Text) and self.kind_of(other) == "date":
+            return self.date(expr, self.zone_of(other))
+        if isinstance(expr, Name) and self.kind_of(expr) == self.kind_of(other) == "date":
+            return self.column(expr.name, "date", self.zone_of(other))
+        node = self.number(expr)
+        if self._has_dates and self._is_written_date(expr):
+            return self.program.constant(days_in(self.zone_of(other), self.program.at(node)))
+        return node
 
-    def date(self, expr: Expr) -> int:
+    def _is_written_date(self, expr: Expr) -> bool:
+        has_date = any(self.function_name(part) == "as.Date" for part in walk(expr))
+        return has_date and not any(self.kind_of(Name(name)) for name in column_names(expr))
+
+    def _meeting(self, node: int, other: int) -> int:
+        if not self.is_constant(other):
+            return node
+        return compared(self.program, node, [self.program.at(other)])
+
+    def constants_beside(self, subject: Expr, expr: Expr) -> list[float]:
+        """The breaks or the choices that `subject` is compared with."""
+        if self.function_name(expr) == "c":
+            return [x for item in expr.children() for x in self.constants_beside(subject, item)]
+        if isinstance(expr, Text) and self.kind_of(subject) == "date":
+            return [self.program.at(self.operand(expr, subject))]
+        zone = self.zone_of(subject) if self._is_written_date(expr) else ""
+        return [days_in(zone, value) for value in self.constants(expr)]
+
+    def date(self, expr: Expr, zone: str = "") -> int:
         """A date written as ISO text, in days."""
-        try:
-            moment = np.datetime64(expr.value) if isinstance(expr, Text) else None
-        except ValueError:
-            moment = None
-        if moment is None or np.isnat(moment):
+        days = days_of(expr.value, zone) if isinstance(expr, Text) else math.nan
+        if math.isnan(days):
             raise self.error(expr, 'Write a date as in "2024-01-31".')
-        since_epoch = moment - np.datetime64(0, "D")
-        return self.program.constant(since_epoch / np.timedelta64(1, "D"))
+        self._has_dates = True
+        return self.program.constant(days)
 
     def power(self, base: int, exponent: int) -> int:
         program = self.program
@@ -271,9 +212,9 @@ class Compiler:
             subject = subject.inner
         if isinstance(subject, Name) and self.kind_of(subject) in ("text", "category"):
             return self.match(subject.name, frozenset(map(level_name, self.literals(choices))))
-        program, node = self.program, self.number(subject)
-        found = program.constant(0)
-        for value in self.constants(choices):
+        program, values = self.program, self.constants_beside(subject, choices)
+        node, found = compared(program, self.number(subject), values), program.constant(0)
+        for value in values:
             found = program.apply("|", found, program.apply("==", node, program.constant(value)))
         return found
 
@@ -290,6 +231,9 @@ class Compiler:
             return self.library[name](self, call)
         elif name == "c" or name in self.vectors:
             raise self.error(call, f"{call.function}() can only give knots, breaks or levels.")
+        elif name == "cbind":
+            each = ", ".join(repr(str(argument)) for argument in call.args)
+            raise self.error(call, f"For several responses, use lm_each([{each}], '~ x', data).")
         elif name not in self.variable_functions:
             known = [*self.library, *self.variable_functions, *self.functions]
             raise self.error(

@@ -11,6 +11,7 @@ from linmod.formula import Call, Expr
 
 from .compiler import Compiler
 from .functions import quantiles
+from .inputs import compared
 
 
 def arguments(compiler: Compiler, call: Call) -> dict[str, Expr]:
@@ -56,11 +57,12 @@ def intervals(compiler: Compiler, call: Call) -> tuple[int, list[str]]:
     if closes_end:
         closes_below[0 if is_right else -1] = not is_right
     moved = np.where(closes_below, np.nextafter(breaks, math.inf), breaks).tolist()
-    return compiler.program.apply("interval", compiler.number(given["x"]), numbers=moved), names
+    x = compared(compiler.program, compiler.number(given["x"]), breaks)
+    return compiler.program.apply("interval", x, numbers=moved), names
 
 
 def _breaks(compiler: Compiler, x: Expr, written: Expr) -> list[float]:
-    breaks = sorted(compiler.constants(written))
+    breaks = sorted(compiler.constants_beside(x, written))
     if len(breaks) == 1:
         count = compiler.whole(written, "The number of intervals", 2, 1000)
         low, high = quantiles(compiler, x, [0.0, 1.0])

@@ -168,7 +168,7 @@ def _origin(compiler: Compiler, source: Expr) -> LabelSource:
     if isinstance(source, Name):
         if compiler.kind_of(source) is None:
             raise compiler.unknown_column(source)
-        return LabelSource(source.name)
+        return LabelSource(source.name, zone=compiler.zone_of(source))
     if isinstance(source, Call) and source.function in compiler.functions:
         call, width = compiler.user_input(source)
         if not width:

@@ -44,7 +44,8 @@ def _round(compiler: Compiler, call: Call) -> int:
 def _extreme(name: str, compiler: Compiler, call: Call) -> int:
     if not call.args or call.keywords:
         raise compiler.error(call, f"{call.function}() takes one or more values, with no names.")
-    return reduce(partial(compiler.program.apply, name), map(compiler.number, call.args))
+    nodes = [compiler.operand(argument, call) for argument in call.args]
+    return reduce(partial(compiler.program.apply, name), nodes)
 
 
 def _ifelse(compiler: Compiler, call: Call) -> int:

@@ -1,11 +1,13 @@
 """The ways in which a design reads a frame. They are the same for fitting and predicting."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from linmod.data import Array, Column, CoreInput, Frame, Kind, Labels, Numbers, as_column
+from linmod.data.times import labels_in, times_in
 from linmod.errors import DataError, listed, suggest
 
 from .program import Program
@@ -25,11 +27,15 @@ class NumberInput(NamedTuple):
 
     label: str
     kind: Kind
+    zone: str = ""
+    constants: tuple[float, ...] = ()  # that it is compared with, where float32 would round them
 
     def read(self, program: Program, frame: Frame) -> CoreInput:
         column = frame.column(self.label)
         if column.kind == self.kind and isinstance(column, Numbers):
-            return column.source
+            if self.kind == "date":
+                return times_in(self.zone, column)
+            return column.beside(self.constants) if self.constants else column.source
         if isinstance(column, Labels):
             if not column.values:
                 return column.recoded([])
@@ -48,6 +54,20 @@ class NumberInput(NamedTuple):
         )
 
 
+def compared(program: Program, node: int, constants: Sequence[float]) -> int:
+    """A node as it meets some constants: a float32 column's 0.1 equals 0.1, and is not above it."""
+    step, source = program.nodes[node], program.inputs.get(node)
+    if step and step[0] == "abs":
+        signed = [*constants, *(-constant for constant in constants)]
+        return program.apply("abs", compared(program, step[1][0], signed))
+    if not isinstance(source, NumberInput) or source.kind != "number":
+        return node
+    # Small multiples of a half, which are the commonest by far, are exact in every type.
+    rounded = tuple(x for x in constants if abs(x) < math.inf and (x % 0.5 or abs(x) > 1024))
+    source = source._replace(constants=rounded)
+    return program.read(source, source) if rounded else node
+
+
 class LabelSource(NamedTuple):
     """Where a factor's labels come from: a node, a user's function, or else a column."""
 
@@ -58,6 +78,7 @@ class LabelSource(NamedTuple):
     call: "CallInput | None" = None
     # Each level's own name and the one that the formula gives it, if it gives any.
     renamed: tuple[tuple[str, str], ...] = ()
+    zone: str = ""  # in which a column of times is labelled
 
     def labels(self, program: Program, frame: Frame) -> Labels:
         labels = self._own_labels(program, frame)
@@ -71,7 +92,7 @@ class LabelSource(NamedTuple):
         if self.call is not None:
             return self.call.results(program, frame)[0].labels()
         if self.node is None:
-            return frame.column(self.label).labels()
+            return labels_in(self.zone, frame.column(self.label).labels())
         # The steps are in the key since the same text can have learnt other constants.
         steps = [program.nodes[node] for node in sorted(program.upstream([self.node]))]
         key = f"(labels of {self.label}: {steps})"

@@ -55,6 +55,12 @@ def _spread(saved: Iterable[float]) -> Spread:
     return Spread(int(rows), mean, norm)
 
 
+def _zone(saved: object) -> str:
+    if not isinstance(saved, str):
+        raise ValueError("a time zone is not text")
+    return saved
+
+
 def _width(saved: int) -> int:
     if not 0 <= saved <= _core.MAX_COEFFICIENTS:
         raise ValueError("a function's width is impossible")
@@ -69,8 +75,9 @@ QUANTILES = Topic("quantiles", _numbers)
 KNOTS = Topic("knots", _numbers)
 RECURRENCE = Topic("recurrence", lambda saved: Recurrence(*map(_numbers, saved)))
 WIDTH = Topic("width", _width)  # the columns that a user's function gives; 0 for labels
+ZONE = Topic("zone", _zone)  # of a column of times; "" if they have none
 
-_TOPICS = (KIND, LEVELS, UNLABELLED_LEVELS, SPREAD, QUANTILES, KNOTS, RECURRENCE, WIDTH)
+_TOPICS = (KIND, ZONE, LEVELS, UNLABELLED_LEVELS, SPREAD, QUANTILES, KNOTS, RECURRENCE, WIDTH)
 
 
 class Learnt(NamedTuple):

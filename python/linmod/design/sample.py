@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from linmod import _core
 from linmod.data import Frame, Kind, Labels
+from linmod.data.times import zone_of
 from linmod.errors import CoreError, DataError, NoRowsError
 
 from .inputs import CallInput, LabelSource
@@ -26,6 +27,12 @@ class Sample(Protocol):
 
     def kind(self, name: str) -> Kind | None:
         """What a column holds, or None if there is no such column."""
+
+    def zone(self, name: str) -> str:
+        """The time zone of a column, if it has one."""
+
+    def distinct(self, program: Program, node: int) -> int | None:
+        """How many values a node takes, if that is known without a pass."""
 
     def examples(self, name: str) -> list[str]:
         """A few of a column's labels: if it is meant as numbers, those that kept it text."""
@@ -71,6 +78,13 @@ class FrameSample:
 
     def kind(self, name: str) -> Kind | None:
         return self.frame.column(name).kind if name in self.frame else None
+
+    def zone(self, name: str) -> str:
+        return zone_of(self.frame.column(name))
+
+    def distinct(self, program: Program, node: int) -> int | None:
+        values, keep = program.values(node, self.frame), self._in_subset(program)
+        return int(np.isfinite(np.unique(values if keep is None else values[keep])).sum())
 
     def examples(self, name: str) -> list[str]:
         labels = self.frame.column(name).labels()

@@ -14,6 +14,8 @@ _WITH_UNIT = r"[-+−]?\d+[.,]\d+\s*[^\W\d]{1,4}"
 _WHOLE_WITH_UNIT = rf"{_WITH_UNIT}|[-+−]?\d+\s+[^\W\d]{{1,6}}"
 _MISSING_MARKS = {"", "?", "-", "--", ".", "..", "na", "n/a", "n.a.", "#n/a", "nan", "null", "none"}
 _DATE = r"\d{4}([-/.])\d\d?\1\d\d?([ T][\d:.+Z-]+)?|\d\d?([-/.])\d\d?\3(\d\d){1,2}( [\d:]+)?"
+_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-zA-Z]{0,6}\.?"
+_DATE += rf"|(\d\d?[ -]{_MONTH}|{_MONTH} \d\d?),?[ -](\d\d){{1,2}}"
 # Marks that are seldom a category's own name, unlike "none" or "-".
 _PLAINLY_MISSING = {"", "?", "na", "n/a", "#n/a", "nan", "null"}
 # Whole numbers and dates are codes if there are at most this many.

@@ -36,7 +36,7 @@ SHAPIRO_ROWS = 5000
 
 _SIZES = (
     "Size is the share of the residuals (reset) or of their squares (breusch_pagan) that is "
-    "explained, 1−W (shapiro_wilk), the lag-1 correlation (durbin_watson), the growth of a "
+    "explained, 1 - W (shapiro_wilk), the lag-1 correlation (durbin_watson), the growth of a "
     f"standard error (vif), and the rows with a Cook's distance over {COOKS_DISTANCE} (influence)."
 )
 
@@ -84,7 +84,7 @@ def _notes(fit: LeastSquares) -> list[str]:
     if fit.n > SHAPIRO_ROWS:
         notes.append(f"Shapiro-Wilk uses a seeded random sample of {SHAPIRO_ROWS:,} rows.")
     if fit.design.weight is not None:
-        notes.append("The checks use residuals times √w.")
+        notes.append("The checks use residuals times the root of the weight.")
     if not fit.covariance.is_classical:
         notes.append(f"The residuals are the same under {fit.covariance.name} errors.")
     return notes

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from linmod import _core
-from linmod.data import Data, Frame, Numbers, as_frame
-from linmod.data.convert import NotAVectorError
+from linmod.data import Data, Frame, NotAVectorError, Numbers, as_frame
 from linmod.design import Design, Recipe
 from linmod.design.learnt import as_numbers
 from linmod.design.refusals import no_rows

@@ -85,7 +85,7 @@ def _troubles(fit: Estimate) -> list[str]:
     if fit.sigma == 0:
         cause = "This is a perfect fit:"
         if math.isnan(fit.statistics.r2):
-            cause = "The response is constant, so R² is undefined and"
+            cause = "The response is constant, so R-squared is undefined and"
         found.append(
             f"{cause} the residuals are zero to within rounding, and there is nothing to test."
         )

@@ -14,9 +14,8 @@ import numpy as np
 from linmod.errors import LinmodError
 from linmod.report.cells import text_of
 from linmod.report.digits import format_fixed
-from linmod.report.grid import Sheet
+from linmod.report.grid import Path, Sheet
 from linmod.report.optional import OFFICE, require
-from linmod.report.printable import Path
 from linmod.report.strings import visible, width
 
 _OPENS_FORMULA = re.compile(r"[\t\r]|\s*[=+@-]")

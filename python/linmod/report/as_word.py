@@ -4,9 +4,8 @@ from os import PathLike, fspath
 from typing import IO, TYPE_CHECKING
 
 from linmod.errors import LinmodError
-from linmod.report.grid import Column, Grid, Page
+from linmod.report.grid import Column, Grid, Page, Path
 from linmod.report.optional import OFFICE, require
-from linmod.report.printable import Path
 from linmod.report.strings import blank_digits, visible
 
 if TYPE_CHECKING:

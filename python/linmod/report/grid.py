@@ -5,11 +5,14 @@ Numbers here are already text. Nothing is escaped yet: that is each renderer's j
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from os import PathLike
+from typing import Self, TypeAlias
 
 from linmod.report.digits import Stars, star_legend
 from linmod.report.labels import Array
 from linmod.report.strings import visible, width
+
+Path: TypeAlias = str | PathLike[str]
 
 ELLIPSIS = "..."
 # Text cells wider than this are sentences, which a renderer may wrap.

@@ -1,12 +1,9 @@
 """The outputs that every report shares."""
 
 from abc import ABC, abstractmethod
-from os import PathLike
-from typing import IO, TypeAlias
+from typing import IO
 
-from linmod.report.grid import Page, Sheet
-
-Path: TypeAlias = str | PathLike[str]
+from linmod.report.grid import Page, Path, Sheet
 
 
 class Printable(ABC):

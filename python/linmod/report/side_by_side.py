@@ -12,7 +12,13 @@ from linmod.report.table import Table
 
 # R's fourth mark is a full stop, which after a number would read as part of it.
 _STARS = STARS[:3]
-_HEADINGS = {"n": "Observations", "r2": "R²", "adj_r2": "Adjusted R²", "aic": "AIC", "bic": "BIC"}
+_HEADINGS = {
+    "n": "Observations",
+    "r2": "R-squared",
+    "adj_r2": "Adj. R-squared",
+    "aic": "AIC",
+    "bic": "BIC",
+}
 
 # A number, and what hangs to its right.
 _Entry = tuple[str, str]

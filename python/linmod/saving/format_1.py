@@ -13,6 +13,8 @@ def upgraded(model: dict[str, Any]) -> dict[str, object]:
     """The same model in format 2."""
     design, terms = dict(model["design"]), model["terms"]
     facts = {learnt.KIND.name: dict(design.pop("columns"))}
+    dates = [name for name, kind in facts[learnt.KIND.name].items() if kind == "date"]
+    facts[learnt.ZONE.name] = dict.fromkeys(dates, "UTC")  # in which format 1 read every time
     for key, value in design["learnt"].items():
         if match := re.fullmatch(rf"({_PHRASE}) of (.*)", key, re.DOTALL):
             topic, subject = match.groups()

@@ -5,6 +5,7 @@ from collections.abc import Generator, Iterable, Iterator
 from importlib.util import find_spec
 from typing import Any
 
+from linmod.data.arrow import empty_table
 from linmod.errors import DataError
 
 from .scan import Scan
@@ -50,7 +51,7 @@ class ArrowDataset(_Query):
 
     def __init__(self, dataset: Any) -> None:
         self._dataset = dataset
-        self.empty = dataset.schema.empty_table()
+        self.empty = empty_table(dataset.schema)
 
     def _batches(self, names: list[str]) -> Iterable[object]:
         # With threads, Arrow reads ahead without limit, so it is given a few row groups at a time.
@@ -93,7 +94,7 @@ class ArrowScanner(_Query):
 
     def __init__(self, scanner: Any) -> None:
         self._scanner = scanner
-        self.empty = scanner.projected_schema.empty_table()
+        self.empty = empty_table(scanner.projected_schema)
 
     def _batches(self, names: list[str]) -> Iterable[object]:
         batches: Iterable[object] = self._scanner.to_batches()

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from linmod.data.arrow import empty_table
 from linmod.errors import DataError
 
 from .iterables import Frames
@@ -26,7 +27,7 @@ def open_scan(data: Any) -> Scan:
     if has("fetchnumpy"):  # a DuckDB connection that has executed a query
         return open_scan(duck_reader(data, batch_rows([c[0] for c in data.description or ()])))
     if has("read_next_batch"):
-        return Frames(data, data.schema.empty_table())
+        return Frames(data, empty_table(data.schema))
     if has("to_batches", "projected_schema"):
         return ArrowScanner(data)
     if has("to_batches", "schema"):

@@ -50,6 +50,12 @@ class BatchSample:
     def kind(self, name: str) -> Kind | None:
         return self._kinds.get(name)
 
+    def zone(self, name: str) -> str:
+        return self._source.on_first(partial(_zone, name)) if self.kind(name) == "date" else ""
+
+    def distinct(self, program: Program, node: int) -> None:
+        return None
+
     def examples(self, name: str) -> list[str]:
         return self._source.on_first(partial(_examples, name))
 
@@ -100,6 +106,10 @@ def _count(program: Program, node: int, window: Window, batch: Batch) -> Tally:
     return window.tally(values[~np.isnan(values) & in_subset(program, batch)])
 
 
+def _zone(name: str, batch: Batch) -> str:
+    return FrameSample(batch).zone(name)
+
+
 def _examples(name: str, batch: Batch) -> list[str]:
     return FrameSample(batch).examples(name)
 
@@ -148,7 +158,7 @@ class _NoData:
     def regress(self, *_: object) -> NoReturn:
         raise _NeedsRows
 
-    quantiles = regress
+    quantiles = zone = distinct = regress
 
 
 def expressions_in(terms: Terms) -> list[Expr]:

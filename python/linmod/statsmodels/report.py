@@ -79,7 +79,7 @@ def _diagnostics(residuals: Floats, condition_number: float) -> SimpleTable:
 def _notes(results: "RegressionResults") -> list[str]:
     notes = [results.cov_kwds["description"]]
     if not results.k_constant:
-        notes.insert(0, "R² is uncentered, since the model has no constant.")
+        notes.insert(0, "R-squared is uncentered, since the model has no constant.")
     if math.isinf(results.condition_number):
         notes.append("The design matrix is singular. These are the parameters of least norm.")
     elif results.condition_number > 1000:
