@@ -28,5 +28,5 @@ def test_page_runs(page, tmp_path, monkeypatch, capsys):
         lines_above = "\n" * text.count("\n", 0, block.start("code"))  # for true tracebacks
         exec(compile(lines_above + textwrap.dedent(block["code"]), page, "exec"), vars(module))
         printed = capsys.readouterr().out
-        if block["output"] and printed:
+        if block["output"]:
             assert " ".join(block["output"].split()) in " ".join(printed.split()), printed
