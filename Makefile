@@ -26,7 +26,7 @@ demo: $(CORE) ## Fit the iris data: summary, ANOVA and VIFs
 
 test: $(CORE) .venv/test.group ## Run the Rust tests, the Python tests and the manual's code
 	cargo test --release --locked
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2
 
 lint: $(CORE) .venv/lint.group ## Check style, types and layers, and the stub against the extension
 	$(BIN)/ruff check
