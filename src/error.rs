@@ -24,6 +24,8 @@ pub enum Error {
     TooLarge { what: &'static str, limit: usize },
     /// The columns no longer hold the values that were fitted.
     DataChanged,
+    /// A result needs more digits than the fit has. [`Fit::refined`](crate::Fit::refined) gives them.
+    NeedsPrecision,
     /// The check given to [`set_interrupt_check`](crate::set_interrupt_check) asked to stop.
     Interrupted,
 }
@@ -56,6 +58,7 @@ impl fmt::Display for Error {
             Self::DataChanged => {
                 write!(f, "the data were changed in place after the fit; fit again, or fit a copy")
             }
+            Self::NeedsPrecision => write!(f, "an extreme row needs the precise pass"),
             Self::Interrupted => write!(f, "interrupted"),
         }
     }

@@ -35,6 +35,8 @@ mod python;
 mod rows;
 mod solve;
 mod stats;
+#[cfg(test)]
+mod testing;
 
 pub use design::{
     Binary, Bits, CodedColumn, Column, Contrast, Design, Factor, InputSummary, Layout,
@@ -46,11 +48,13 @@ pub use fit::{Fit, ols};
 pub use groups::Grouping;
 pub use moments::{Moments, MomentsState, Precision, Weights};
 pub use numeric::double::Double;
+pub use numeric::matrix::MatrixView;
 pub use numeric::parallel::{set_interrupt_check, set_threads, threads};
+pub use numeric::real::Real;
 pub use numeric::simd::simd_level;
-pub use rows::{IntervalWidth, Meat, Quantity, Role};
-pub use solve::{PROMISED_DIGITS, Relation};
-pub use stats::{Statistics, TermSquares};
+pub use rows::{ClusterSums, Clusters, IntervalWidth, Quantity, Role, ScoreSquares};
+pub use solve::{Columns, PROMISED_DIGITS, Refits, Relation, cholesky, refits};
+pub use stats::{Scores, Statistics, TermSquares};
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/rust.md")]

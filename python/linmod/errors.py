@@ -65,6 +65,10 @@ class NoRowsError(CoreError):
     """No complete row has a positive weight."""
 
 
+class NeedsPrecisionError(CoreError):
+    """A row is so extreme that its influence needs the refined estimate."""
+
+
 class TooLargeError(CoreError):
     """Work past a stated limit."""
 

@@ -77,18 +77,19 @@ impl Block {
         self.cells(layout.groups.len() + factor)
     }
 
-    /// Visits the full columns of a row's cells, with the row's value in each.
+    /// Visits the full columns of a row's cells, each with the value that it holds.
     #[inline(always)]
-    pub fn visit_cells(&self, layout: &Layout, row: usize, mut visit: impl FnMut(usize, f64)) {
+    pub fn visit_cells(&self, layout: &Layout, row: usize, mut visit: impl FnMut(usize, usize)) {
         for (index, group) in layout.groups.iter().enumerate() {
             let first = group.first_column + self.cells(index)[row] as usize * group.values.len();
             for (position, &value) in group.values.iter().enumerate() {
-                visit(first + position, self.hi(value)[row]);
+                visit(first + position, value);
             }
         }
     }
 
-    /// The way in for inputs that need only a shift. The pass must have no weights.
+    /// Lets the reader write inputs straight into this block as it scans them, if shifting them is
+    /// all that they need. The pass must have no weights.
     #[inline(always)]
     pub fn shortcut<'a>(
         &'a mut self,
@@ -117,6 +118,25 @@ impl Block {
         self.fill_ones(reader, weight);
         fill_values(self, layout, reader, origins, weight.is_some());
         if layout.groups.is_empty() { Ok(()) } else { self.fill_codes(layout, reader) }
+    }
+
+    /// Takes another block's rows, each times its factor.
+    pub fn fill_scaled(&mut self, layout: &Layout, other: &Self, factors: &[f64]) {
+        (self.padded, self.is_inexact) = (other.padded, self.is_precise());
+        self.codes.copy_from_slice(&other.codes);
+        vectorized! {
+            for value in 0..layout.values() {
+                let rows = self.hi[value * self.stride..].iter_mut().zip(other.hi(value)).zip(factors);
+                if !self.is_inexact {
+                    rows.for_each(|((out, x), factor)| *out = x * factor);
+                    continue;
+                }
+                let lows = self.lo[value * self.stride..].iter_mut().zip(other.lo(value));
+                for (((out, &hi), &factor), (out_lo, &lo)) in rows.zip(lows) {
+                    Double { hi: *out, lo: *out_lo } = Double { hi, lo } * factor.into();
+                }
+            }
+        }
     }
 
     fn fill_ones(&mut self, reader: &Reader, weight: Option<usize>) {

@@ -68,9 +68,18 @@ impl<'a> Column<'a> {
         self.len() == 0
     }
 
-    /// The relative rounding that the stored values carry.
-    pub(crate) fn rounding(&self) -> f64 {
-        if self.is_single { f64::from(f32::EPSILON) / 2.0 } else { ROUNDOFF }
+    /// The relative rounding that some of its values carry. Whole numbers that `f32` holds, and
+    /// values that leave its last bits unused, such as 0.25, show no sign of having been rounded.
+    #[inline(always)]
+    pub(crate) fn rounding(&self, values: &[f64], keep: &[f64]) -> f64 {
+        const LAST_SIX_BITS: u64 = 0b11_1111 << (f64::MANTISSA_DIGITS - f32::MANTISSA_DIGITS);
+        let is_rounded = |(&x, &keep): (&f64, &f64)| {
+            let is_whole = (x == x.trunc()) & (x.abs() <= f64::from(1 << f32::MANTISSA_DIGITS));
+            (keep > 0.0) & !is_whole & (x.to_bits() & LAST_SIX_BITS != 0)
+        };
+        let any =
+            || vectorized! { values.iter().zip(keep).fold(false, |any, x| any | is_rounded(x)) };
+        if self.is_single && any() { f64::from(f32::EPSILON) / 2.0 } else { ROUNDOFF }
     }
 
     #[inline(always)]

@@ -8,8 +8,10 @@ use super::survey::{Scan, scan, scan_and_shift};
 use super::{Ahead, Column, Node, Origin, Plan, Survey};
 use crate::error::{Error, Result, require};
 use crate::numeric::buffer::Buffer;
-use crate::numeric::parallel;
+use crate::numeric::double::Double;
+use crate::numeric::real::Real;
 use crate::numeric::simd::{MAX_LANES, vectorized};
+use crate::numeric::{ROUNDOFF, parallel};
 
 /// Rows in a block. Ten columns of them, and their shifted copies, fit the first-level cache.
 pub(crate) const BLOCK_ROWS: usize = 256;
@@ -74,7 +76,7 @@ impl<'a> Reader<'a> {
             padded: 0,
             kept: 0,
             took_shortcut: false,
-            survey: Survey::new(columns.iter().map(Column::rounding)),
+            survey: Survey::new(columns.len()),
         }
     }
 
@@ -125,8 +127,7 @@ impl<'a> Reader<'a> {
 
     /// The survey of the blocks since the last call.
     pub fn take_survey(&mut self) -> Survey {
-        let fresh = Survey::new(self.survey.inputs.iter().map(|input| input.rounding));
-        std::mem::replace(&mut self.survey, fresh)
+        std::mem::replace(&mut self.survey, Survey::new(self.columns.len()))
     }
 
     /// Moves to a block of at most [`BLOCK_ROWS`] rows.
@@ -150,6 +151,10 @@ impl<'a> Reader<'a> {
         let block = self.rows.start.wrapping_mul(self.nodes.len());
         for &(input, node) in &self.plan.inputs {
             self.survey.add(input, block.wrapping_add(node), &self.scans[node]);
+            if self.survey.inputs[input].rounding == ROUNDOFF {
+                let rounding = self.columns[input].rounding(self.value(node), self.keep());
+                self.survey.inputs[input].rounding = rounding;
+            }
         }
         Ok(())
     }
@@ -291,8 +296,14 @@ pub(crate) fn blocks(rows: Range<usize>) -> impl Iterator<Item = Range<usize>> {
     rows.clone().step_by(BLOCK_ROWS).map(move |start| start..rows.end.min(start + BLOCK_ROWS))
 }
 
-/// Writes one node's value for every row into `out`, with NaN where it is missing.
-pub fn evaluate(nodes: &[Node], node: usize, columns: &[Column], out: &mut [f64]) -> Result<()> {
+/// Writes one node's value for every row into `out`, with NaN where it is missing. In
+/// double-double, sums, products and quotients keep what `f64` would round away.
+pub fn evaluate<T: Real>(
+    nodes: &[Node],
+    node: usize,
+    columns: &[Column],
+    out: &mut [T],
+) -> Result<()> {
     const CHUNK_ROWS: usize = 128 * BLOCK_ROWS;
     validate_nodes(nodes)?;
     require(node < nodes.len(), "there is no such node")?;
@@ -303,12 +314,19 @@ pub fn evaluate(nodes: &[Node], node: usize, columns: &[Column], out: &mut [f64]
     let fits = is_constant || plan.count_rows(nodes, columns)? == rows;
     require(fits, "the output and the columns differ in length")?;
     let cost = (rows * plan.needed.iter().filter(|&&needed| needed).count()) as f64;
-    let reader = || Reader::new(nodes, &plan, columns, rows, false);
+    let reader = || Reader::new(nodes, &plan, columns, rows, T::IS_PRECISE);
     parallel::map(out.chunks_mut(CHUNK_ROWS).enumerate(), cost, reader, |reader, (chunk, out)| {
         let start = chunk * CHUNK_ROWS;
         for (block, out) in blocks(start..start + out.len()).zip(out.chunks_mut(BLOCK_ROWS)) {
             reader.evaluate(block);
-            out.copy_from_slice(&reader.value(node)[..out.len()]);
+            let exact = reader.value(node).iter().zip(reader.error(node).unwrap_or(&ZEROS));
+            for (out, (&x, &error)) in out.iter_mut().zip(exact) {
+                *out = if T::IS_PRECISE && x.is_finite() {
+                    T::rounded(Double::sum(x, error))
+                } else {
+                    x.into()
+                };
+            }
         }
         Ok(())
     })?;

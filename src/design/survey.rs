@@ -3,8 +3,8 @@
 use pulp::Simd;
 
 use crate::numeric::double::Double;
-use crate::numeric::scramble;
 use crate::numeric::simd::{MAX_LANES, Pack, kernel, prefetch, vectors, vectors_mut};
+use crate::numeric::{ROUNDOFF, scramble};
 
 /// One input column, over the complete rows.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -17,7 +17,7 @@ pub struct InputSummary {
     pub sum: Double,
     /// In how many of the dropped rows it is missing.
     pub missing: u64,
-    /// The relative rounding of its storage type.
+    /// The relative rounding that its values carry: that of `f32`, or of `f64`.
     pub rounding: f64,
 }
 
@@ -35,10 +35,10 @@ pub struct Survey {
 }
 
 impl Survey {
-    pub(crate) fn new(roundings: impl Iterator<Item = f64>) -> Self {
+    pub(crate) fn new(inputs: usize) -> Self {
         let (min, max) = (f64::INFINITY, f64::NEG_INFINITY);
-        let empty = |rounding| InputSummary { min, max, sum: Double::ZERO, missing: 0, rounding };
-        Self { complete: 0, dropped: 0, inputs: roundings.map(empty).collect(), checksum: 0 }
+        let empty = InputSummary { min, max, sum: Double::ZERO, missing: 0, rounding: ROUNDOFF };
+        Self { complete: 0, dropped: 0, inputs: vec![empty; inputs], checksum: 0 }
     }
 
     pub(crate) fn merge(&mut self, other: &Self) {

@@ -237,3 +237,51 @@ fn cell_moves(group: &Group, codes: &[Vec<Option<usize>>], counts: &[usize]) -> 
     };
     (0..group.cells).map(new_cell).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::design::{Design, Factor, Node, Part};
+    use crate::testing::{borrowed, moments_of, whole_numbers};
+
+    /// The sums about zero, which for small whole numbers are exact.
+    fn raw(mut moments: Moments) -> Vec<f64> {
+        moments.move_to(&vec![Origin::PLAIN; moments.origins.len()]);
+        moments.sums.iter().map(|sum| sum.hi.round()).collect()
+    }
+
+    #[test]
+    fn batches_with_different_shifts_merge_to_the_exact_sums() {
+        let (mut x, y) = (whole_numbers(900, 1), whole_numbers(900, 2));
+        x[300..].iter_mut().for_each(|x| *x += 1e5);
+        let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
+        let ones = &[1.0; 900];
+        let exact = [900.0, dot(&x, ones), dot(&x, &x), dot(&y, ones), dot(&y, &x), dot(&y, &y)];
+        for second in [Precision::Fast, Precision::Precise] {
+            let mut merged =
+                Moments::clone(&moments_of(&[&x[..300], &y[..300]], Precision::Precise));
+            merged.merge(Moments::clone(&moments_of(&[&x[300..], &y[300..]], second))).unwrap();
+            assert_eq!((merged.n(), merged.precision), (900, second));
+            assert_eq!(raw(merged), exact);
+        }
+    }
+
+    #[test]
+    fn batches_with_different_levels_merge_once_recoded() {
+        let sum = |levels: usize, codes: &[f64], y: &[f64]| {
+            let mut design = Design::plain(0, true);
+            let (node, contrast) = (design.push(Node::Input), Contrast::Treatment(0));
+            design.factors.push(Factor { node, levels, contrast, keeps_levels: false });
+            design.model.terms.push(vec![Part::Contrasts(0)]);
+            Moments::new(&Layout::new(design).unwrap(), &borrowed(&[y, codes]), Precision::Precise)
+                .unwrap()
+        };
+        let (first, second) =
+            (sum(2, &[0.0, 1.0], &[1.0, 2.0]), sum(2, &[0.0, 1.0], &[40.0, 80.0]));
+        let mut merged = first.with_levels(&[vec![Some(0), Some(1)]], &[3]).unwrap();
+        assert!(merged.merge(second.clone()).is_err());
+        merged.merge(second.with_levels(&[vec![Some(2), Some(0)]], &[3]).unwrap()).unwrap();
+        // The values' triangle, then each level's count and total.
+        assert_eq!(raw(merged), [4.0, 123.0, 8005.0, 2.0, 81.0, 1.0, 2.0, 1.0, 40.0]);
+    }
+}

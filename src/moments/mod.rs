@@ -1,5 +1,6 @@
 //! The moments: all that a fit keeps of its rows.
 
+mod accumulator;
 mod cells;
 mod dense;
 mod merge;
@@ -11,6 +12,7 @@ mod weights;
 
 use std::sync::Arc;
 
+pub(crate) use accumulator::Accumulator;
 pub use state::MomentsState;
 pub use weights::Weights;
 
@@ -114,6 +116,11 @@ impl Moments {
         let index = groups.partition_point(|group| group.first_column <= column) - 1;
         let (offset, count) = (column - groups[index].first_column, groups[index].values.len());
         (index, offset / count, offset % count)
+    }
+
+    /// The full column that is one in the rows of another, and zero elsewhere.
+    pub(crate) fn indicator_of(&self, column: usize) -> usize {
+        if column < self.layout.values() { 0 } else { column - self.locate(column).2 }
     }
 
     /// The cross-products of a group's full column with every value.

@@ -91,7 +91,7 @@ impl Moments {
 
     /// Takes the sums with the ones from a factor's cells, which are nearly exact. Otherwise the
     /// rounding error of a whole column would fall on the baseline level alone.
-    fn take_totals_from_cells(&mut self) {
+    pub(super) fn take_totals_from_cells(&mut self) {
         let (Some(group), values) = (self.layout.groups.first(), self.layout.values()) else {
             return;
         };

@@ -76,3 +76,26 @@ impl Moments {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::{borrowed, known_fit, moments_of};
+    use crate::{Fit, Precision};
+
+    #[test]
+    fn pinning_gives_a_close_fit_its_digits_and_merging_gives_them_up() {
+        let [x, z, y] = known_fit(1.0, 10.0);
+        let rough = Fit::from_moments(moments_of(&[&x, &z, &y], Precision::Fast)).unwrap();
+        let pinned = rough.pinned_moments(&borrowed(&[&x, &z, &y])).unwrap();
+        let fit = Fit::from_moments(pinned.clone()).unwrap();
+        let residuals = (0..y.len()).map(|i| y[i] - (1.0 + 2.0 * x[i] + 3.0 * z[i]));
+        let exact: f64 = residuals.map(|e| e * e).sum();
+        assert!(rough.digits() < 10.0 && fit.digits() >= 10.0);
+        assert!((fit.statistics().ss_resid / exact - 1.0).abs() < 1e-10);
+
+        let mut merged = super::Moments::clone(&pinned);
+        merged.merge(merged.clone()).unwrap();
+        assert!(merged.pinned.is_empty());
+        assert!(Fit::from_moments(merged.into()).unwrap().digits() < 10.0);
+    }
+}

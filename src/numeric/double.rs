@@ -6,6 +6,7 @@ use super::simd::Lanes;
 
 /// The unevaluated sum `hi + lo`, with `lo` below the last bit of `hi`.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[repr(C)]
 pub struct Double<T = f64> {
     /// The nearest `f64`.
     pub hi: T,
@@ -53,6 +54,14 @@ impl Double {
         let guess = 1.0 / self.hi;
         let error = (-self.hi).mul_add(guess, 1.0) - self.lo * guess;
         Self::normalized(guess, guess * error)
+    }
+
+    /// The square root, by one Newton step; zero unless `self` is positive.
+    #[inline(always)]
+    pub fn sqrt(self) -> Self {
+        let guess = self.hi.sqrt();
+        let error = ((-guess).mul_add(guess, self.hi) + self.lo) / (2.0 * guess);
+        if guess > 0.0 { Self::normalized(guess, error) } else { Self::ZERO }
     }
 }
 

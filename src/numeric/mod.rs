@@ -2,6 +2,7 @@
 
 pub mod buffer;
 pub mod double;
+pub mod matrix;
 pub mod parallel;
 pub mod real;
 pub mod simd;

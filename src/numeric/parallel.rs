@@ -1,10 +1,13 @@
 //! Scoped threads. There is no pool, so a forked child has nothing to hang on.
 
+use std::cell::RefCell;
 use std::num::NonZero;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::{LazyLock, Mutex, OnceLock, PoisonError};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
 use std::thread;
+use std::time::Duration;
 
 use crate::error::{Error, Result};
 
@@ -24,7 +27,8 @@ static DEFAULT_THREADS: LazyLock<usize> = LazyLock::new(|| {
 });
 
 thread_local! {
-    static IS_WORKING: std::cell::Cell<bool> = const { std::cell::Cell::new(false) };
+    /// While this thread shares some work with others: whether that work has been interrupted.
+    static SHARED_STOP: RefCell<Option<Arc<AtomicBool>>> = const { RefCell::new(None) };
 }
 
 /// Caps the threads of every later call; zero restores the default. Results do not depend on it.
@@ -44,10 +48,14 @@ pub fn set_interrupt_check(check: fn() -> bool) {
 
 /// Fails if the interrupt check asks to stop.
 pub fn check_interrupt() -> Result<()> {
-    match INTERRUPT_CHECK.get() {
-        Some(interrupted) if interrupted() => Err(Error::Interrupted),
-        _ => Ok(()),
-    }
+    let is_asked = INTERRUPT_CHECK.get().is_some_and(|interrupted| interrupted());
+    // Only the calling thread hears of an interrupt, so it passes the word on.
+    let was_asked = SHARED_STOP.with_borrow(|stop| match stop {
+        Some(stop) if is_asked => stop.swap(true, Relaxed),
+        Some(stop) => stop.load(Relaxed),
+        None => false,
+    });
+    if is_asked || was_asked { Err(Error::Interrupted) } else { Ok(()) }
 }
 
 /// Splits `0..len` into a power of two of even pieces, each at least `least` long and starting
@@ -69,7 +77,7 @@ pub fn map<T: Send, S, R: Send>(
     // Starting threads is serial, so the best number grows as the root of the work.
     let worthwhile = (2.0 * nanoseconds / WORK_PER_THREAD).sqrt() as usize;
     let count = threads().min(tasks.len()).min(worthwhile);
-    if count <= 1 || IS_WORKING.get() {
+    if count <= 1 || SHARED_STOP.with_borrow(Option::is_some) {
         let mut scratch = scratch();
         let polls = nanoseconds > WORK_PER_THREAD;
         return tasks
@@ -83,9 +91,9 @@ pub fn map<T: Send, S, R: Send>(
     }
 
     let queue = Mutex::new(tasks.enumerate());
-    let failed = AtomicBool::new(false);
+    let (failed, stop) = (AtomicBool::new(false), Arc::new(AtomicBool::new(false)));
     let drain = || {
-        IS_WORKING.set(true);
+        SHARED_STOP.set(Some(stop.clone()));
         let (mut scratch, mut done) = (scratch(), Vec::new());
         while !failed.load(Relaxed) {
             let next = queue.lock().unwrap_or_else(PoisonError::into_inner).next();
@@ -94,20 +102,28 @@ pub fn map<T: Send, S, R: Send>(
             failed.fetch_or(result.is_err(), Relaxed);
             done.push((index, result));
         }
-        IS_WORKING.set(false);
         done
     };
     let mut done = thread::scope(|scope| {
-        // If the system refuses a thread, the others do its share.
-        let helpers: Vec<_> = (1..count)
-            .filter_map(|_| thread::Builder::new().spawn_scoped(scope, drain).ok())
-            .collect();
-        let mut done = drain();
-        for helper in helpers {
-            done.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        let (sender, receiver) = mpsc::channel();
+        for sender in std::iter::repeat_n(sender, count - 1) {
+            // If the system refuses a thread, the others do its share.
+            let _ = thread::Builder::new().spawn_scoped(scope, move || sender.send(drain()).ok());
         }
+        let mut done = drain();
+        loop {
+            match receiver.recv_timeout(Duration::from_millis(50)) {
+                Ok(more) => done.extend(more),
+                Err(RecvTimeoutError::Timeout) => drop(check_interrupt()),
+                Err(RecvTimeoutError::Disconnected) => break,
+            }
+        }
+        SHARED_STOP.set(None);
         done
     });
+    if stop.load(Relaxed) {
+        return Err(Error::Interrupted);
+    }
     done.sort_unstable_by_key(|&(index, _)| index);
     done.into_iter().map(|(_, result)| result).collect()
 }

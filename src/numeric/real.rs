@@ -26,10 +26,19 @@ pub trait Real:
     /// Roughly the cost of one step of a matrix product.
     const NANOSECONDS: f64;
 
-    fn rounded(value: Double) -> Self;
-    fn widened(self) -> Double;
-    fn recip(self) -> Self;
+    /// Whether this is [`Double`].
+    const IS_PRECISE: bool = size_of::<Self>() > size_of::<f64>();
 
+    /// The nearest number of this type.
+    fn rounded(value: Double) -> Self;
+    /// The same number in double-double.
+    fn widened(self) -> Double;
+    /// `1 / self`.
+    fn recip(self) -> Self;
+    /// The square root.
+    fn sqrt(self) -> Self;
+
+    /// The nearest `f64`.
     #[inline(always)]
     fn approx(self) -> f64 {
         self.widened().hi
@@ -73,6 +82,11 @@ impl Real for f64 {
         1.0 / self
     }
 
+    #[inline(always)]
+    fn sqrt(self) -> f64 {
+        f64::sqrt(self)
+    }
+
     fn subtract_product(
         rows: &mut [f64],
         factors: &[f64],
@@ -110,6 +124,11 @@ impl Real for Double {
     #[inline(always)]
     fn recip(self) -> Double {
         Double::recip(self)
+    }
+
+    #[inline(always)]
+    fn sqrt(self) -> Double {
+        Double::sqrt(self)
     }
 
     fn subtract_product(

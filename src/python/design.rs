@@ -8,7 +8,8 @@ use pyo3::pybacked::PyBackedStr;
 use super::columns::{Input, borrow, outputs};
 use super::compute;
 use super::errors::invalid;
-use crate::{Binary, Contrast, Factor, Node, Part, Unary};
+use crate::numeric::matrix;
+use crate::{Binary, Contrast, Double, Factor, Node, Part, Unary};
 
 /// `(name, operands, numbers)`, or `None` for an input.
 impl FromPyObject<'_, '_> for Node {
@@ -119,17 +120,25 @@ impl FromPyObject<'_, '_> for Part {
 
 /// A node's value in each row, as an array of one row.
 #[pyfunction]
+#[pyo3(signature = (nodes, node, inputs, rows, precise = false))]
 pub fn evaluate<'py>(
     py: Python<'py>,
     nodes: Vec<Node>,
     node: usize,
     inputs: Vec<Input<'py>>,
     rows: usize,
-) -> PyResult<Bound<'py, PyArray2<f64>>> {
+    precise: bool,
+) -> PyResult<Bound<'py, PyAny>> {
     let columns = borrow(&inputs)?;
-    outputs(py, (1, rows), |mut outputs| {
-        compute(py, rows, || crate::evaluate(&nodes, node, &columns, outputs[0]))
-    })
+    if precise {
+        let mut out = matrix::zeros::<Double>(1, rows)?;
+        compute(py, rows, || crate::evaluate(&nodes, node, &columns, matrix::entries(&mut out)))?;
+        return Ok(out.into_pyarray(py).into_any());
+    }
+    let fill = |mut out: Vec<&mut [f64]>| {
+        compute(py, rows, || crate::evaluate(&nodes, node, &columns, out[0]))
+    };
+    Ok(outputs(py, (1, rows), fill)?.into_any())
 }
 
 /// A contrast matrix, with a row for each level.

@@ -7,6 +7,7 @@ use pyo3::pybacked::PyBackedStr;
 use super::columns::{Input, borrow, outputs, size, view};
 use super::compute;
 use super::errors::invalid;
+use super::matrices;
 use super::moments::PyMoments;
 use super::results::{Relation, Spread, Statistics, TermSquares};
 use crate::{Fit, IntervalWidth, Model, Quantity, Role, Term};
@@ -39,6 +40,7 @@ impl FromPyObject<'_, '_> for Quantity {
             "spread" => Self::Spread,
             "residual" => Self::Residual,
             "weight" => Self::Weight,
+            "residual_share" => Self::ResidualShare,
             "leverage" => Self::Leverage,
             "std_resid" => Self::StandardizedResidual,
             "student_resid" => Self::StudentizedResidual,
@@ -57,7 +59,7 @@ fn read_only<'py>(py: Python<'py>, values: &[f64]) -> Bound<'py, PyArray1<f64>> 
 
 impl PyFit {
     /// The size of work on the small matrix alone.
-    fn entries(&self) -> usize {
+    pub fn entries(&self) -> usize {
         self.0.coefficients().len().pow(2)
     }
 }
@@ -93,6 +95,36 @@ impl PyFit {
             && self.0.moments().survey().dropped == 0
             && self.0.sigma() > 0.0
             && self.0.digits() >= crate::PROMISED_DIGITS
+    }
+
+    #[getter]
+    fn is_precise(&self) -> bool {
+        self.0.is_precise()
+    }
+
+    #[getter]
+    fn is_ill_conditioned(&self) -> bool {
+        self.0.is_ill_conditioned()
+    }
+
+    #[getter]
+    fn residual_error(&self) -> f64 {
+        self.0.residual_error()
+    }
+
+    /// How many full columns the layout has.
+    #[getter]
+    fn full_columns(&self) -> usize {
+        self.0.moments.layout.columns
+    }
+
+    fn precise_moments(&self, py: Python, inputs: Vec<Input>, role: Role) -> PyResult<PyMoments> {
+        let columns = borrow(&inputs)?;
+        Ok(PyMoments(compute(py, size(&columns), || self.0.precise_moments(&columns, role))?))
+    }
+
+    fn refined(&self, py: Python, moments: &PyMoments) -> PyResult<Self> {
+        compute(py, self.entries(), || self.0.refined(moments.0.clone())).map(Self)
     }
 
     #[getter]
@@ -154,12 +186,16 @@ impl PyFit {
         role: Role,
         multiplier: f64,
         noise: Bound<'py, PyArray1<f64>>,
-        mix: Option<Matrix>,
+        meat_root: Option<matrices::Matrix>,
     ) -> PyResult<(Matrix<'py>, Bound<'py, PyArray1<usize>>)> {
         let (py, columns, mut outside) = (noise.py(), borrow(&inputs)?, Vec::new());
         let noise =
             view(&noise).to_slice().ok_or_else(|| invalid("the noise must be contiguous"))?;
-        let width = IntervalWidth { multiplier, noise, meat_root: mix.as_ref().map(view) };
+        let width = IntervalWidth {
+            multiplier,
+            noise,
+            meat_root: meat_root.as_ref().map(matrices::Matrix::view),
+        };
         let results = outputs(py, (4, self.0.count_rows(&columns, role)?), |outputs| {
             outside =
                 compute(py, size(&columns), || self.0.intervals(&columns, role, width, outputs))?;
@@ -169,18 +205,18 @@ impl PyFit {
     }
 
     /// The transpose of the whitened rows.
-    #[pyo3(signature = (inputs, role, mix = None))]
+    #[pyo3(signature = (inputs, role, onto = None))]
     fn whitened<'py>(
         &self,
         py: Python<'py>,
         inputs: Vec<Input>,
         role: Role,
-        mix: Option<Matrix>,
+        onto: Option<matrices::Matrix>,
     ) -> PyResult<Matrix<'py>> {
-        let (columns, mix) = (borrow(&inputs)?, mix.as_ref().map(view));
-        let count = mix.map_or(self.0.coefficients().len(), |mix| mix.nrows());
+        let (columns, onto) = (borrow(&inputs)?, onto.as_ref().map(matrices::Matrix::view));
+        let count = onto.map_or(self.0.coefficients().len(), crate::MatrixView::rows);
         outputs(py, (count, self.0.count_rows(&columns, role)?), |outputs| {
-            compute(py, size(&columns), || self.0.whitened_rows(&columns, role, mix, outputs))
+            compute(py, size(&columns), || self.0.whitened_rows(&columns, role, onto, outputs))
         })
     }
 
@@ -195,30 +231,5 @@ impl PyFit {
         outputs(py, (self.0.coefficients().len(), self.0.count_rows(&columns, role)?), |outputs| {
             compute(py, size(&columns), || self.0.model_matrix(&columns, role, outputs))
         })
-    }
-
-    fn meat<'py>(
-        &self,
-        py: Python<'py>,
-        inputs: Vec<Input>,
-        role: Role,
-        power: i32,
-    ) -> PyResult<(Matrix<'py>, Vec<usize>)> {
-        let columns = borrow(&inputs)?;
-        let meat = compute(py, size(&columns), || self.0.meat(&columns, role, power))?;
-        Ok((meat.matrix.into_pyarray(py), meat.undefined_rows))
-    }
-
-    fn cluster_scores<'py>(
-        &self,
-        inputs: Vec<Input>,
-        role: Role,
-        codes: Bound<'py, PyArray1<i32>>,
-        count: usize,
-    ) -> PyResult<Matrix<'py>> {
-        let (py, columns, codes) = (codes.py(), borrow(&inputs)?, codes.readonly());
-        let codes = codes.as_slice()?;
-        Ok(compute(py, size(&columns), || self.0.cluster_scores(&columns, role, codes, count))?
-            .into_pyarray(py))
     }
 }

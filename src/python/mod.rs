@@ -9,8 +9,10 @@ mod fingerprint;
 mod fit;
 mod layout;
 mod many;
+mod matrices;
 mod moments;
 mod results;
+mod scores;
 
 use pyo3::prelude::*;
 
@@ -33,9 +35,15 @@ mod core {
     #[pymodule_export]
     use super::many::PyGrouping;
     #[pymodule_export]
+    use super::matrices::{bartlett, cholesky, product, refits, sum_by};
+    #[pymodule_export]
     use super::moments::PyMoments;
     #[pymodule_export]
     use super::results::{InputSummary, Relation, Spread, Statistics, TermSquares};
+    #[pymodule_export]
+    use super::scores::{
+        cluster_products, cluster_scores, combinations, projected, score_squares, whitening,
+    };
 
     #[pymodule_export]
     const MAX_COEFFICIENTS: usize = crate::MAX_COEFFICIENTS;

@@ -1,16 +1,19 @@
 //! The per-row numbers of one block.
 
-use ndarray::ArrayView2;
+use std::sync::OnceLock;
 
-use super::influence::{Measures, measure, residual_share};
+use super::influence::{Deletion, Measures, measure};
 use super::linear::Combination;
-use super::projection::Projection;
+use super::projection::{PreciseProjection, Projection};
 use super::{Quantity, blank_dropped_rows};
 use crate::design::{Ahead, BLOCK_ROWS, Block, Reader};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::fit::Fit;
 use crate::numeric::buffer::Buffer;
+use crate::numeric::double::Double;
+use crate::numeric::matrix::MatrixView;
 use crate::numeric::simd::{MAX_LANES, vectorized};
+use crate::solve::Columns;
 
 /// What a pass computes for every block.
 pub(super) struct Evaluator<'a> {
@@ -19,6 +22,9 @@ pub(super) struct Evaluator<'a> {
     residual: Option<Combination>,
     relation_check: Option<Combination>,
     whitening: Option<Projection>,
+    deletion: Option<Deletion<'a>>,
+    /// Made when a deletion first needs it.
+    precise_whitening: OnceLock<Result<PreciseProjection>>,
     wants_influence: bool,
 }
 
@@ -30,54 +36,36 @@ pub(super) struct Scratch {
     pub weight: Buffer,
     /// The squared spread.
     pub variance: Buffer,
-    influence: Measures,
-    errors: Buffer,
+    /// What the residuals and the variances lack, where they are worked out in double-double.
+    pub residual_lo: Buffer,
+    pub variance_lo: Buffer,
+    /// One less the leverage; zero where the leverage is one.
+    pub share: Buffer,
+    /// The residual sum of squares without the row, over `σ²`.
+    pub deleted_rss: Buffer,
+    pub influence: Measures,
     projected: Buffer,
     ahead: Ahead,
 }
 
-impl Scratch {
-    /// Writes each row's squared score over a power of one less its leverage, and says if a
-    /// leverage is one.
-    pub fn write_meat_weights(&self, per_sigma: f64, power: i32, out: &mut [f64]) -> bool {
-        let rows = self.residual.iter().zip(&*self.weight).zip(&*self.variance);
-        vectorized! {
-            let mut is_undefined = false;
-            for (out, ((residual, weight), variance)) in out.iter_mut().zip(rows) {
-                let (score, share) = (weight * residual * per_sigma, residual_share(weight * variance));
-                let divisor = if power > 1 { share * share } else { share };
-                *out = if share > 0.0 { score * score / divisor } else { 0.0 };
-                is_undefined |= share == 0.0;
-            }
-            is_undefined
-        }
-    }
-
-    /// One less the leverage of a row; zero where the leverage is one.
-    #[inline(always)]
-    pub fn residual_share(&self, row: usize) -> f64 {
-        residual_share(self.weight[row] * self.variance[row])
-    }
-}
-
 impl<'a> Evaluator<'a> {
-    pub fn new(
-        fit: &'a Fit,
-        wanted: &[Quantity],
-        meat_root: Option<ArrayView2<f64>>,
-    ) -> Result<Self> {
-        let influence = wanted.iter().any(|quantity| quantity.is_influence());
+    pub fn new(fit: &'a Fit, wanted: &[Quantity], meat_root: Option<MatrixView>) -> Result<Self> {
         let wants = |quantity| wanted.contains(&quantity);
+        let influence = wanted.iter().any(|quantity| quantity.is_influence());
+        let deletes = influence || wants(Quantity::ResidualShare);
+        let wants_rss = wants(Quantity::StudentizedResidual) || wants(Quantity::Dffits);
         Ok(Self {
             fit,
             wants_influence: influence,
             fitted: wants(Quantity::Fitted).then(|| Combination::fitted(fit)),
-            residual: (influence || wants(Quantity::Residual)).then(|| Combination::residual(fit)),
+            residual: (deletes || wants(Quantity::Residual)).then(|| Combination::residual(fit)),
             relation_check: wants(Quantity::Inestimable)
                 .then(|| Combination::new(fit, &fit.decomposition.relation_check, 1.0)),
-            whitening: (influence || wants(Quantity::Spread))
+            whitening: (deletes || wants(Quantity::Spread))
                 .then(|| Projection::whitening(fit, meat_root))
                 .transpose()?,
+            deletion: deletes.then(|| Deletion::new(fit, wants_rss)),
+            precise_whitening: OnceLock::new(),
         })
     }
 
@@ -85,16 +73,18 @@ impl<'a> Evaluator<'a> {
     pub fn scratch(&self, rows: usize) -> Scratch {
         // Kernels write a few whole vectors at a time.
         let len = rows.min(BLOCK_ROWS).next_multiple_of(4 * MAX_LANES);
-        let [fitted, relation_check, residual, weight, variance, errors] =
-            [len; 6].map(Buffer::zeros);
+        let buffer = |is_needed: bool| Buffer::zeros(if is_needed { len } else { 0 });
         Scratch {
-            fitted,
-            relation_check,
-            residual,
-            weight,
-            variance,
-            errors,
-            influence: [if self.wants_influence { len } else { 0 }; 5].map(Buffer::zeros),
+            fitted: buffer(self.fitted.is_some()),
+            relation_check: buffer(self.relation_check.is_some()),
+            residual: buffer(self.residual.is_some()),
+            weight: buffer(true),
+            variance: buffer(self.whitening.is_some()),
+            residual_lo: buffer(true),
+            variance_lo: buffer(self.whitening.is_some()),
+            share: buffer(self.deletion.is_some()),
+            deleted_rss: buffer(self.deletion.is_some()),
+            influence: [self.wants_influence; 5].map(buffer),
             projected: Buffer::default(),
             ahead: Ahead::default(),
         }
@@ -105,22 +95,28 @@ impl<'a> Evaluator<'a> {
         self.whitening.is_some()
     }
 
+    /// Whether the blocks must be read in double-double.
+    pub fn is_precise(&self) -> bool {
+        self.whitening.as_ref().is_some_and(Projection::is_precise)
+    }
+
     pub fn row_cost(&self) -> f64 {
         let layout = &self.fit.moments.layout;
         let whitening = self.whitening.as_ref().map_or(0.0, |whitening| whitening.row_cost(layout));
         0.5 * (layout.nodes.len() + 4 * layout.groups.len() + 2) as f64 + whitening
     }
 
-    pub fn evaluate(&self, reader: &Reader, block: &Block, scratch: &mut Scratch) {
+    pub fn evaluate(&self, reader: &Reader, block: &Block, scratch: &mut Scratch) -> Result<()> {
         let layout = &*self.fit.moments.layout;
+        // The residuals come last, so theirs are the low halves that stay.
         let combinations = [
             (&self.fitted, &mut scratch.fitted),
-            (&self.residual, &mut scratch.residual),
             (&self.relation_check, &mut scratch.relation_check),
+            (&self.residual, &mut scratch.residual),
         ];
         for (combination, out) in combinations {
             if let Some(combination) = combination {
-                combination.apply(layout, block, out, &mut scratch.errors);
+                combination.apply(layout, block, out, &mut scratch.residual_lo);
             }
         }
         if let Some(offset) = layout.design.offset {
@@ -141,19 +137,30 @@ impl<'a> Evaluator<'a> {
         }
         if let Some(whitening) = &self.whitening {
             reader.look_ahead(&mut scratch.ahead);
-            whitening.squared_norms(
-                layout,
-                block,
-                &scratch.ahead,
-                &mut scratch.projected,
-                &mut scratch.variance,
-            );
+            let out = [&mut *scratch.variance, &mut *scratch.variance_lo];
+            whitening.squared_norms(layout, block, &scratch.ahead, &mut scratch.projected, out);
+        }
+        if let Some(deletion) = &self.deletion
+            && !deletion.subtract(block, scratch)
+        {
+            let out = [&mut *scratch.variance, &mut *scratch.variance_lo];
+            self.precise_whitening()?.squared_norms(layout, block, out);
+            deletion.subtract_precisely(block.padded, scratch);
         }
         if self.wants_influence {
-            let rows =
-                [&scratch.residual, &scratch.weight, &scratch.variance].map(|x| &x[..block.padded]);
-            measure(self.fit, rows, &mut scratch.influence);
+            measure(self.fit, block.padded, scratch);
         }
+        Ok(())
+    }
+
+    fn precise_whitening(&self) -> Result<&PreciseProjection> {
+        let make = || match self.fit.is_precise() {
+            true => Ok(PreciseProjection::new(
+                self.fit.whitening::<Double>(Columns::Regressors)?.view(),
+            )),
+            false => Err(Error::NeedsPrecision),
+        };
+        self.precise_whitening.get_or_init(make).as_ref().map_err(Error::clone)
     }
 
     pub fn write(&self, quantity: Quantity, reader: &Reader, scratch: &Scratch, out: &mut [f64]) {
@@ -163,6 +170,7 @@ impl<'a> Evaluator<'a> {
                 Quantity::Fitted => out.copy_from_slice(&scratch.fitted[..len]),
                 Quantity::Residual => out.copy_from_slice(&scratch.residual[..len]),
                 Quantity::Weight => out.copy_from_slice(&scratch.weight[..len]),
+                Quantity::ResidualShare => out.copy_from_slice(&scratch.share[..len]),
                 Quantity::Inestimable => {
                     out.iter_mut().zip(&*scratch.relation_check).for_each(|(out, x)| *out = (x.abs() > 1.0).into());
                 }

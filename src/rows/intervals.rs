@@ -2,13 +2,12 @@
 
 use std::sync::Mutex;
 
-use ndarray::ArrayView2;
-
 use super::evaluator::Evaluator;
 use super::{Quantity, Role, Sweep, blank_dropped_rows};
 use crate::design::{Column, Reader};
 use crate::error::{Result, require};
 use crate::fit::Fit;
+use crate::numeric::matrix::MatrixView;
 use crate::numeric::simd::vectorized;
 
 /// How wide intervals are.
@@ -19,8 +18,8 @@ pub struct IntervalWidth<'a> {
     /// A new observation's own variance over `σ²`: one number, or one for each row. Zero gives
     /// confidence intervals.
     pub noise: &'a [f64],
-    /// For a robust covariance, a matrix `M` with `M'M` the [`Meat`](super::Meat).
-    pub meat_root: Option<ArrayView2<'a, f64>>,
+    /// For a robust covariance, a matrix `M` with `M'M` the covariance in whitened coordinates.
+    pub meat_root: Option<MatrixView<'a>>,
 }
 
 impl Fit {
@@ -41,7 +40,7 @@ impl Fit {
         let (sigma, ranges, outside) = (self.sigma(), self.fitted_ranges(), Mutex::new(Vec::new()));
         let scratch = || evaluator.scratch(sweep.rows);
         sweep.write(outputs, evaluator.row_cost(), scratch, |scratch, reader, block, outputs| {
-            evaluator.evaluate(reader, block, scratch);
+            evaluator.evaluate(reader, block, scratch)?;
             let [fit, se, lower, upper] = [(); 4].map(|()| outputs.next().expect("there are four"));
             vectorized! {
                 // Until the limits are written, the upper one holds the noise.
@@ -60,6 +59,7 @@ impl Fit {
             if !rows.is_empty() {
                 outside.lock().expect("no holder panics").extend(rows);
             }
+            Ok(())
         })?;
         Ok(outside.into_inner().expect("no holder panics"))
     }

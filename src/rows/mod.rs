@@ -1,5 +1,6 @@
 //! Results with a value for each row. Each takes one more pass over the same blocks.
 
+mod clusters;
 mod evaluator;
 mod influence;
 mod intervals;
@@ -11,10 +12,11 @@ mod robust;
 
 use std::ops::Range;
 
+pub use clusters::{ClusterSums, Clusters};
 use evaluator::Evaluator;
 pub use intervals::IntervalWidth;
 pub use quantities::Quantity;
-pub use robust::Meat;
+pub use robust::ScoreSquares;
 
 use crate::design::{BLOCK_ROWS, Block, Column, Plan, Reader, blocks};
 use crate::error::{Error, Result, require};
@@ -60,9 +62,10 @@ impl<'a> Sweep<'a> {
         })
     }
 
-    /// Leaves fetching the next block to the evaluator's kernel, if it has one.
+    /// Reads blocks as the evaluator needs them, and leaves fetching the next to its kernel.
     fn with(self, evaluator: &Evaluator) -> Self {
-        Self { fetches_ahead: !evaluator.has_kernel(), ..self }
+        let is_precise = self.is_precise || evaluator.is_precise();
+        Self { fetches_ahead: !evaluator.has_kernel(), is_precise, ..self }
     }
 
     /// Ranges of rows that each take a worthwhile time, at this many nanoseconds a row.
@@ -74,13 +77,26 @@ impl<'a> Sweep<'a> {
         )
     }
 
+    /// Ranges of rows that each keep this many sums of their own until the pass ends: few enough
+    /// that those take little memory, and little time to add up.
+    fn summing_chunks(
+        &self,
+        row_cost: f64,
+        sums: usize,
+    ) -> impl ExactSizeIterator<Item = Range<usize>> + use<> {
+        const HELD_SUMS: usize = 1 << 22;
+        let most = (HELD_SUMS / sums.max(1)).clamp(2, 64);
+        let work = (2.0 * parallel::WORK_PER_THREAD).max(6.0 * sums as f64);
+        parallel::split(self.rows, (self.rows / most).max((work / row_cost) as usize), BLOCK_ROWS)
+    }
+
     /// Calls `visit` on the unweighted blocks of each task's rows, and returns the tasks.
     fn run<T: Send, S>(
         &self,
         tasks: impl ExactSizeIterator<Item = (Range<usize>, T)> + Send,
         row_cost: f64,
         scratch: impl Fn() -> S + Sync,
-        visit: impl Fn(&mut S, &mut T, &Reader, &Block) + Sync,
+        visit: impl Fn(&mut S, &mut T, &Reader, &Block) -> Result<()> + Sync,
     ) -> Result<Vec<T>> {
         let moments = &*self.fit.moments;
         let (layout, is_precise) = (&*moments.layout, self.is_precise);
@@ -91,11 +107,16 @@ impl<'a> Sweep<'a> {
         let cost = row_cost * self.rows as f64;
         let done =
             parallel::map(tasks, cost, workspace, |(block, reader, scratch), (rows, mut task)| {
+                // Only some chunks are long enough to keep Ctrl-C waiting.
+                let is_slow = row_cost * rows.len() as f64 > 1e7;
                 for rows in blocks(rows) {
+                    if is_slow {
+                        parallel::check_interrupt()?;
+                    }
                     reader
                         .read(rows, block.shortcut(layout, &moments.origins, self.fetches_ahead))?;
                     block.fill(layout, reader, &moments.origins, None)?;
-                    visit(scratch, &mut task, reader, block);
+                    visit(scratch, &mut task, reader, block)?;
                 }
                 Ok((task, std::mem::take(&mut reader.survey.checksum)))
             });
@@ -103,10 +124,10 @@ impl<'a> Sweep<'a> {
             return Ok(done?.into_iter().map(|(task, _)| task).collect());
         }
         // These rows were read once without fault, so any fault now is a change.
-        let done =
-            done.map_err(
-                |error| if error == Error::Interrupted { error } else { Error::DataChanged },
-            )?;
+        let done = done.map_err(|error| match error {
+            Error::Interrupted | Error::NeedsPrecision | Error::TooLarge { .. } => error,
+            _ => Error::DataChanged,
+        })?;
         let checksum = done.iter().fold(0u64, |sum, (_, checksum)| sum.wrapping_add(*checksum));
         if checksum != moments.survey.checksum {
             return Err(Error::DataChanged);
@@ -120,7 +141,8 @@ impl<'a> Sweep<'a> {
         mut outputs: Vec<&mut [f64]>,
         row_cost: f64,
         scratch: impl Fn() -> S + Sync,
-        visit: impl Fn(&mut S, &Reader, &Block, &mut dyn Iterator<Item = &mut [f64]>) + Sync,
+        visit: impl Fn(&mut S, &Reader, &Block, &mut dyn Iterator<Item = &mut [f64]>) -> Result<()>
+        + Sync,
     ) -> Result<()> {
         require(
             outputs.iter().all(|out| out.len() == self.rows),
@@ -143,7 +165,7 @@ impl<'a> Sweep<'a> {
                 reader,
                 block,
                 &mut take(outputs, reader.rows.len()).map(|out| &mut *out),
-            );
+            )
         })?;
         Ok(())
     }

@@ -2,37 +2,74 @@
 
 use faer::linalg::matmul::matmul;
 use faer::{Accum, MatMut, MatRef, Par};
-use ndarray::ArrayView2;
+use ndarray::{Array2, ArrayView2};
 use pulp::Simd;
 
-use crate::design::{Ahead, Block, Layout};
-use crate::error::{Result, require};
+use super::linear::Combination;
+use crate::design::{Ahead, BLOCK_ROWS, Block, Layout};
+use crate::error::Result;
 use crate::fit::Fit;
 use crate::numeric::buffer::Buffer;
+use crate::numeric::double::Double;
+use crate::numeric::matrix::{MatrixView, product, zeros};
+use crate::numeric::real::Real;
 use crate::numeric::simd::{Pack, kernel, vectorized, vectors, vectors_mut};
+use crate::solve::Columns;
 
 /// Columns of the result that a tile of the kernel holds.
 const TILE: usize = 4;
 
-/// Several combinations of the full columns: a row-major matrix with a row for each.
+/// Several combinations of the full columns, each summed in double-double.
+pub(super) struct PreciseProjection(Vec<Combination>);
+
+impl PreciseProjection {
+    pub fn new<T: Real>(onto: ArrayView2<T>) -> Self {
+        let rows = onto.rows().into_iter();
+        Self(rows.map(|row| Combination(row.iter().map(|x| x.widened()).collect())).collect())
+    }
+
+    /// Gives `visit` each projected column in turn, as its high and low halves.
+    fn visit(&self, layout: &Layout, block: &Block, mut visit: impl FnMut(usize, &[f64], &[f64])) {
+        let [mut hi, mut lo] = [[0.0; BLOCK_ROWS]; 2];
+        for (column, combination) in self.0.iter().enumerate() {
+            combination.apply(layout, block, &mut hi, &mut lo);
+            visit(column, &hi[..block.padded], &lo[..block.padded]);
+        }
+    }
+
+    /// Writes the high and low halves of each projected row's sum of squares.
+    pub fn squared_norms(&self, layout: &Layout, block: &Block, [out, out_lo]: [&mut [f64]; 2]) {
+        out.fill(0.0);
+        out_lo.fill(0.0);
+        self.visit(layout, block, |_, hi, lo| vectorized! {
+            for ((out, out_lo), (&hi, &lo)) in out.iter_mut().zip(&mut *out_lo).zip(hi.iter().zip(lo)) {
+                let (sum, x) = (Double { hi: *out, lo: *out_lo }, Double { hi, lo });
+                Double { hi: *out, lo: *out_lo } = sum + x * x;
+            }
+        });
+    }
+}
+
+/// Several combinations of the full columns.
 pub(super) struct Projection {
+    /// Row-major, with a row for each full column.
     matrix: Vec<f64>,
     pub width: usize,
     /// With no factors, the matrix by tiles of columns, each without its trailing zero rows.
     panels: Vec<Vec<[f64; TILE]>>,
+    /// Takes the place of the matrix where `f64` would cancel too many digits.
+    precise: Option<PreciseProjection>,
 }
 
 impl Projection {
-    /// From a matrix with a row for each working column.
-    fn new(fit: &Fit, working: MatRef<f64>) -> Self {
-        let width = working.ncols();
-        let mut matrix = vec![0.0; fit.moments.layout.columns * width];
-        for (column, row) in working.row_iter().enumerate() {
-            for &(at, x) in fit.decomposition.basis.entries(column) {
-                let entries = matrix[at * width..][..width].iter_mut();
-                entries.zip(row.iter()).for_each(|(entry, y)| *entry += x.hi * y);
-            }
+    /// Onto the rows of a matrix, in that matrix's precision.
+    pub fn new<T: Real>(layout: &Layout, onto: ArrayView2<T>) -> Self {
+        let width = onto.nrows();
+        if T::IS_PRECISE {
+            let precise = Some(PreciseProjection::new(onto));
+            return Self { matrix: Vec::new(), width, panels: Vec::new(), precise };
         }
+        let matrix: Vec<f64> = onto.t().iter().map(|x| x.approx()).collect();
         let panel = |first: usize| {
             let entry = |row: &[f64], at: usize| row.get(first + at).copied().unwrap_or(0.0);
             let mut rows: Vec<[f64; TILE]> =
@@ -42,64 +79,92 @@ impl Projection {
             );
             rows
         };
-        let tiled = if fit.moments.layout.groups.is_empty() { width } else { 0 };
+        let tiled = if layout.groups.is_empty() { width } else { 0 };
         let panels = (0..tiled).step_by(TILE).map(panel).collect();
-        Self { matrix, width, panels }
+        Self { matrix, width, panels, precise: None }
     }
 
-    /// Onto the model's orthonormal columns, or onto the rows of `meat_root` as combinations of those.
-    pub fn whitening(fit: &Fit, meat_root: Option<ArrayView2<f64>>) -> Result<Self> {
-        let root = fit.decomposition.root.to_mat();
-        let Some(meat_root) = meat_root else { return Ok(Self::new(fit, root.transpose())) };
-        require(
-            meat_root.ncols() == root.nrows(),
-            "the root of the meat needs a column for each coefficient",
-        )?;
-        let meat_root =
-            faer::Mat::from_fn(meat_root.nrows(), meat_root.ncols(), |i, j| meat_root[[i, j]]);
-        Ok(Self::new(fit, (meat_root * root).transpose()))
+    /// Onto the model's orthonormal columns, or onto the rows of `combinations` of those.
+    pub fn whitening(fit: &Fit, combinations: Option<MatrixView>) -> Result<Self> {
+        fn within<T: Real>(fit: &Fit, combinations: Option<MatrixView>) -> Result<Projection> {
+            let mut onto = fit.whitening::<T>(Columns::Regressors)?;
+            if let Some(combinations) = combinations {
+                onto = product(combinations.convert().view(), onto.view())?;
+            }
+            Ok(Projection::new(&fit.moments.layout, onto.view()))
+        }
+        match fit.is_ill_conditioned() || matches!(combinations, Some(MatrixView::Precise(_))) {
+            true => within::<Double>(fit, combinations),
+            false => within::<f64>(fit, combinations),
+        }
     }
 
     /// Onto the user's own columns.
-    pub fn model_matrix(fit: &Fit) -> Self {
-        let basis = &fit.decomposition.basis;
-        let mut working = faer::Mat::zeros(basis.width(), basis.width());
+    pub fn model_matrix(fit: &Fit) -> Result<Self> {
+        let (basis, layout) = (&fit.decomposition.basis, &*fit.moments.layout);
+        let mut onto: Array2<f64> = zeros(basis.width(), layout.columns)?;
         for (index, column) in basis.columns[..basis.width()].iter().enumerate() {
-            working[(index, index)] = 1.0 / column.scale;
-            if let Some(anchor) = column.anchor {
-                working[(anchor, index)] = column.lift / column.scale;
+            let lifted = column.anchor.map(|anchor| (anchor, column.lift));
+            for (working, multiple) in lifted.into_iter().chain([(index, 1.0)]) {
+                for &(at, x) in basis.entries(working) {
+                    onto[[index, at]] += x.hi * (multiple / column.scale);
+                }
             }
         }
-        Self::new(fit, working.as_ref())
+        Ok(Self::new(layout, onto.view()))
     }
 
-    pub fn matrix(&self) -> MatRef<'_, f64> {
-        MatRef::from_row_major_slice(
-            &self.matrix,
-            self.matrix.len() / self.width.max(1),
-            self.width,
-        )
+    /// Whether the blocks must be read in double-double.
+    pub fn is_precise(&self) -> bool {
+        self.precise.is_some()
     }
 
     /// Roughly the nanoseconds that it takes a row.
     pub fn row_cost(&self, layout: &Layout) -> f64 {
-        self.width as f64 * (layout.values() as f64 / 40.0 + layout.groups.len() as f64 / 4.0 + 0.2)
+        let each = layout.values() as f64 / 40.0 + layout.groups.len() as f64 / 4.0 + 0.2;
+        self.width as f64 * each * if self.is_precise() { 10.0 } else { 1.0 }
     }
 
-    /// Writes the sum of squares of each projected row.
+    /// Writes the sum of squares of each projected row, and its low half if that is known.
     pub fn squared_norms(
         &self,
         layout: &Layout,
         block: &Block,
         ahead: &Ahead,
         scratch: &mut Buffer,
-        out: &mut [f64],
+        [out, out_lo]: [&mut [f64]; 2],
     ) {
+        if let Some(precise) = &self.precise {
+            return precise.squared_norms(layout, block, [out, out_lo]);
+        }
         if layout.groups.is_empty() {
             return dense_squared_norms(&self.panels, block, ahead, out);
         }
         for (out, row) in out.iter_mut().zip(self.apply(layout, block, scratch).row_iter()) {
             *out = row * row.transpose();
+        }
+    }
+
+    /// Writes the block's projected rows into `out`, each `stride` after the last.
+    pub fn write_rows<T: Real>(
+        &self,
+        layout: &Layout,
+        block: &Block,
+        scratch: &mut Buffer,
+        out: &mut [T],
+        stride: usize,
+    ) {
+        if let Some(precise) = &self.precise {
+            return precise.visit(layout, block, |column, hi, lo| {
+                for (row, (&hi, &lo)) in out.chunks_mut(stride).zip(hi.iter().zip(lo)) {
+                    row[column] = T::rounded(Double { hi, lo });
+                }
+            });
+        }
+        for (column, values) in self.apply(layout, block, scratch).col_iter().enumerate() {
+            out.chunks_exact_mut(stride)
+                .zip(values.iter())
+                .for_each(|(row, &x)| row[column] = x.into());
         }
     }
 
@@ -111,15 +176,23 @@ impl Projection {
         block: &Block,
         scratch: &'s mut Buffer,
     ) -> MatRef<'s, f64> {
-        let (rows, width, values) = (block.padded, self.width, layout.first_response());
+        let (rows, width, values) = (block.padded, self.width, layout.values());
         if scratch.len() < rows * width {
             *scratch = Buffer::zeros(rows * width);
         }
         let out = &mut scratch[..rows * width];
+        if let Some(precise) = &self.precise {
+            precise.visit(layout, block, |column, hi, _| {
+                out[column * rows..][..rows].copy_from_slice(hi)
+            });
+            return MatRef::from_column_major_slice(out, rows, width);
+        }
         let multiply = |out: MatMut<f64>| {
+            let matrix =
+                MatRef::from_row_major_slice(&self.matrix[..values * width], values, width);
             let block =
                 MatRef::from_column_major_slice_with_stride(&block.hi, rows, values, block.stride);
-            matmul(out, Accum::Replace, block, self.matrix().subrows(0, values), 1.0, Par::Seq);
+            matmul(out, Accum::Replace, block, matrix, 1.0, Par::Seq);
         };
         if width == 0 {
             return MatRef::from_column_major_slice(out, rows, 0);
@@ -131,8 +204,8 @@ impl Projection {
         multiply(MatMut::from_row_major_slice_mut(out, rows, width));
         vectorized! {
             for (row, out) in out.chunks_mut(width).enumerate() {
-                block.visit_cells(layout, row, #[inline(always)] |column, x| {
-                    let entries = &self.matrix[column * width..][..width];
+                block.visit_cells(layout, row, #[inline(always)] |column, value| {
+                    let (x, entries) = (block.hi(value)[row], &self.matrix[column * width..][..width]);
                     out.iter_mut().zip(entries).for_each(|(out, entry)| *out += x * entry);
                 });
             }

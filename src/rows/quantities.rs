@@ -6,9 +6,11 @@ use super::evaluator::Evaluator;
 use super::projection::Projection;
 use super::{Role, Sweep, blank_dropped_rows};
 use crate::design::Column;
-use crate::error::{Result, require};
+use crate::error::{Error, Result, require};
 use crate::fit::Fit;
 use crate::numeric::buffer::Buffer;
+use crate::numeric::matrix::MatrixView;
+use crate::numeric::real::Real;
 
 /// A number for each row. All are NaN in rows that are incomplete or outside the subset.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -23,6 +25,8 @@ pub enum Quantity {
     Residual,
     /// The weight.
     Weight,
+    /// One less the leverage, with all its digits: the share of the error variance in the residual.
+    ResidualShare,
     /// The diagonal of the hat matrix. This and those below are NaN at zero weight.
     Leverage,
     /// The residual over its standard error.
@@ -47,6 +51,9 @@ impl Quantity {
 
 impl Fit {
     /// Writes each wanted quantity into its own output, which has an entry for every row.
+    ///
+    /// An extreme row can make its influence need more digits than the fit has. That fails with
+    /// [`NeedsPrecision`](crate::Error::NeedsPrecision), and works on the [`Self::refined`] fit.
     pub fn per_row(
         &self,
         columns: &[Column],
@@ -61,18 +68,23 @@ impl Fit {
         let sweep = Sweep::new(self, columns, role)?.with(&evaluator);
         let scratch = || evaluator.scratch(sweep.rows);
         sweep.write(outputs, evaluator.row_cost(), scratch, |scratch, reader, block, outputs| {
-            evaluator.evaluate(reader, block, scratch);
+            evaluator.evaluate(reader, block, scratch)?;
             outputs
                 .zip(wanted)
                 .for_each(|(out, &quantity)| evaluator.write(quantity, reader, scratch, out));
+            Ok(())
         })
     }
 
-    /// One quantity for every row.
+    /// One quantity for every row. On the fitted rows, it takes the precise pass if it must.
     pub fn values(&self, columns: &[Column], role: Role, quantity: Quantity) -> Result<Vec<f64>> {
         let mut values = vec![0.0; self.count_rows(columns, role)?];
-        self.per_row(columns, role, &[quantity], vec![&mut values])?;
-        Ok(values)
+        match self.per_row(columns, role, &[quantity], vec![&mut values]) {
+            Err(Error::NeedsPrecision) if role == Role::Fitted => {
+                self.refined(self.precise_moments(columns, role)?)?.values(columns, role, quantity)
+            }
+            result => result.map(|()| values),
+        }
     }
 
     /// Writes the columns of `X K' M'`, where `K` is [`Self::inverse_root`] and `M` is `meat_root` or
@@ -81,10 +93,22 @@ impl Fit {
         &self,
         columns: &[Column],
         role: Role,
-        meat_root: Option<ArrayView2<f64>>,
+        meat_root: Option<MatrixView>,
         outputs: Vec<&mut [f64]>,
     ) -> Result<()> {
         self.project(columns, role, &Projection::whitening(self, meat_root)?, outputs)
+    }
+
+    /// Writes some combinations of the layout's full columns, a row of `onto` each.
+    pub fn projected_rows<T: Real>(
+        &self,
+        columns: &[Column],
+        role: Role,
+        onto: ArrayView2<T>,
+        outputs: Vec<&mut [f64]>,
+    ) -> Result<()> {
+        require(onto.ncols() == self.moments.layout.columns, "a combination needs each column")?;
+        self.project(columns, role, &Projection::new(&self.moments.layout, onto), outputs)
     }
 
     /// Writes the columns of the model matrix `X`.
@@ -94,7 +118,7 @@ impl Fit {
         role: Role,
         outputs: Vec<&mut [f64]>,
     ) -> Result<()> {
-        self.project(columns, role, &Projection::model_matrix(self), outputs)
+        self.project(columns, role, &Projection::model_matrix(self)?, outputs)
     }
 
     fn project(
@@ -107,16 +131,14 @@ impl Fit {
         let layout = &*self.moments.layout;
         require(outputs.len() == onto.width, "each column needs one output")?;
         let cost = 2.0 * onto.row_cost(layout) + 1.0;
-        Sweep::new(self, columns, role)?.write(
-            outputs,
-            cost,
-            Buffer::default,
-            |scratch, reader, block, outputs| {
-                for (out, column) in outputs.zip(onto.apply(layout, block, scratch).col_iter()) {
-                    out.iter_mut().zip(column.iter()).for_each(|(out, &x)| *out = x);
-                    blank_dropped_rows(reader, out);
-                }
-            },
-        )
+        let mut sweep = Sweep::new(self, columns, role)?;
+        sweep.is_precise |= onto.is_precise();
+        sweep.write(outputs, cost, Buffer::default, |scratch, reader, block, outputs| {
+            for (out, column) in outputs.zip(onto.apply(layout, block, scratch).col_iter()) {
+                out.iter_mut().zip(column.iter()).for_each(|(out, &x)| *out = x);
+                blank_dropped_rows(reader, out);
+            }
+            Ok(())
+        })
     }
 }

@@ -1,19 +1,28 @@
-//! The pass that pins fast moments to a fit's residual.
+//! The passes that give a fit more digits: the precise one, and one that pins fast moments.
 
 use std::sync::Arc;
 
 use super::linear::Combination;
 use super::{Role, Sweep};
 use crate::design::{Ahead, BLOCK_ROWS, Block, Column};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::fit::Fit;
-use crate::moments::Moments;
+use crate::moments::{Moments, Precision};
 use crate::numeric::buffer::Buffer;
 use crate::numeric::double::Double;
 use crate::numeric::parallel;
 use crate::numeric::simd::{Pack, kernel, vectors};
 
 impl Fit {
+    /// The precise moments of some of the fit's rows. Those of all its rows give [`Self::refined`].
+    pub fn precise_moments(&self, columns: &[Column], role: Role) -> Result<Arc<Moments>> {
+        let moments = Moments::new(&self.moments.layout, columns, Precision::Precise)?;
+        if role == Role::Fitted && moments.survey.checksum != self.moments.survey.checksum {
+            return Err(Error::DataChanged);
+        }
+        Ok(Arc::new(moments))
+    }
+
     /// The moments, made to agree with the exact residuals of this fit.
     pub(crate) fn pinned_moments(&self, columns: &[Column]) -> Result<Arc<Moments>> {
         let layout = &*self.moments.layout;
@@ -40,8 +49,11 @@ impl Fit {
                 reader.look_ahead(ahead);
                 add_products(block, scores, ahead, &mut sums[..layout.values()]);
                 for (row, &score) in scores[..block.padded].iter().enumerate() {
-                    block.visit_cells(layout, row, |column, x| sums[column] += (score * x).into());
+                    block.visit_cells(layout, row, |column, value| {
+                        sums[column] += (score * block.hi(value)[row]).into()
+                    });
                 }
+                Ok(())
             })?;
         let total = |at: usize| chunks.iter().fold(Double::ZERO, |sum, chunk| sum + chunk[at]);
         let mut products: Vec<Double> = (0..layout.columns).map(total).collect();

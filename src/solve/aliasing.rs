@@ -1,45 +1,110 @@
-//! Deciding which columns add nothing, whatever their origin and units.
+//! Deciding which columns add nothing, and whether a fit is perfect, whatever the origins and units.
 
+use super::basis::Basis;
 use super::eliminate::Verdict;
 use super::gram::Norms;
+use super::rounding::carried_norms;
 use crate::moments::{Moments, Precision};
 use crate::numeric::double::Double;
 use crate::numeric::real::Real;
 use crate::numeric::{ROUNDOFF, scramble};
 
-/// A column is aliased if less than this share of its centred norm is left.
+/// A column is aliased if less than this share of its centred norm is left. The condition number
+/// then stays near 1e18, at which double-double still has the promised digits.
 const LEFTOVER: f64 = 1e-9;
-/// A sum of squares within this many times its error estimate may well be zero.
+/// A sum of squares within this many times its error estimate may well be zero. The estimate is of
+/// a typical error, and a wrong ruling costs a coefficient, so the margin is wide.
 const MARGIN: f64 = 16.0;
+/// A stored column that was derived from others has usually been rounded more than once.
+const ROUNDINGS: f64 = 2.0;
+/// A relation is among indicators alone if numbers make under this share of its squared size:
+/// multipliers that should be zero come out of `f64` elimination at up to 1e-6 of the others.
+const NUMBERS_IN_COUNTS: f64 = 1e-12;
+/// What indicators leave of an indicator is zero, or a fair part of one row's weight. An error
+/// under this share of the least weight cannot confuse the two.
+const SHARE_OF_A_ROW: f64 = 1e-3;
+/// A new row keeps a relation if it misses by less than this share of a typical fitted row's
+/// parts. That is well above [`LEFTOVER`], so that every fitted row passes, even the worst.
+const NEW_ROW_SLACK: f64 = 1e-6;
+/// The same for the rounding of stored values, since one row may be far larger than the typical.
+const NEW_ROW_ROUNDINGS: f64 = 10.0;
 
 /// The sizes of the parts of a combination of working columns.
 pub(super) struct Sizes {
     /// The sums of the squared parts, by [`Norms::working`] and [`Norms::summed`].
     pub working: f64,
     pub summed: f64,
+    /// The sum of the parts' norms, by [`Norms::stored`].
+    pub stored: f64,
     /// The norm that rounding of the stored values could leave.
     pub rounding: f64,
 }
 
 impl Sizes {
-    /// Of column `multipliers.len()` plus these multiples of the earlier ones. No column counts
-    /// as rounded more coarsely than `coarsest`.
+    /// Of the columns times these multipliers, as though all were stored in `f64`.
     #[inline(always)]
-    pub fn new<T: Real>(multipliers: &[T], norms: &[Norms], coarsest: f64) -> Self {
-        let mut sizes = Self { working: 0.0, summed: 0.0, rounding: 0.0 };
-        for (x, norms) in multipliers.iter().map(|x| x.approx().abs()).chain([1.0]).zip(norms) {
-            sizes.working += (x * norms.working).powi(2);
-            sizes.summed += (x * norms.summed).powi(2);
-            sizes.rounding += 2.0 * x * norms.stored * norms.rounding.min(coarsest);
+    fn new(multipliers: impl Iterator<Item = f64>, norms: &[Norms]) -> Self {
+        let (mut working, mut summed, mut stored) = (0.0, 0.0, 0.0);
+        for (x, norms) in multipliers.zip(norms) {
+            working += (x * norms.working).powi(2);
+            summed += (x * norms.summed).powi(2);
+            stored += x.abs() * norms.stored;
         }
+        Self { working, summed, stored, rounding: ROUNDINGS * ROUNDOFF * stored }
+    }
+
+    /// Of predictor `multipliers.len()` plus these multiples of the earlier ones. The roundings of
+    /// `f32` inputs are taken at their worst, since keeping a column of noise spoils the others.
+    pub fn of_relation<T: Real>(multipliers: &[T], norms: &[Norms]) -> Self {
+        let multipliers = || multipliers.iter().map(|x| x.approx()).chain([1.0]);
+        let mut sizes = Self::new(multipliers(), norms);
+        sizes.rounding += ROUNDINGS * carried_norms(multipliers(), norms).sum::<f64>();
         sizes
     }
 
-    /// Of a predictor's relation with the earlier ones.
-    pub fn of_relation<T: Real>(multipliers: &[T], norms: &[Norms]) -> Self {
-        // A computed column is exactly what the formula says, however its inputs were stored.
-        let coarsest = if norms[multipliers.len()].is_computed { ROUNDOFF } else { 1.0 };
-        Self::new(multipliers, norms, coarsest)
+    /// Of a residual. The roundings of `f32` inputs are taken as independent, since real residuals
+    /// may be not much larger.
+    pub fn of_residual(
+        residual: &[Double],
+        rss: f64,
+        norms: &[Norms],
+        moments: &Moments,
+        basis: &Basis,
+    ) -> Self {
+        let mut sizes = Self::new(residual.iter().map(|x| x.hi), norms);
+        let predictors = residual[..basis.width()].iter().map(|x| x.hi);
+        sizes.rounding += carried_norms(predictors.chain([1.0]), norms).fold(0.0, f64::hypot);
+        // The response is the column most likely to have been derived from the others.
+        sizes.rounding += (ROUNDINGS - 1.0) * norms[basis.width()].rounding;
+        if !moments.pinned.is_empty() {
+            let full = basis.expand(residual, moments.layout.columns);
+            sizes.summed = moments.distance_from_pin(&full) + rss.max(0.0);
+        }
+        sizes
+    }
+}
+
+/// Whether the sums were precise enough to support a ruling.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Certainty {
+    Sure,
+    Guessed,
+}
+
+/// `Some` if the residuals are no more than rounding.
+pub(super) fn is_perfect(
+    rss: f64,
+    df_resid: u64,
+    sizes: &Sizes,
+    moments: &Moments,
+) -> Option<Certainty> {
+    let unavoidable = sizes.rounding.powi(2).max(Double::ERROR * sizes.working);
+    let by_pass = moments.error() * sizes.summed;
+    let is_guess = moments.precision == Precision::Fast && rss + by_pass > unavoidable;
+    match df_resid {
+        0 => Some(Certainty::Sure),
+        _ if rss > unavoidable + by_pass => None,
+        _ => Some(if is_guess { Certainty::Guessed } else { Certainty::Sure }),
     }
 }
 
@@ -71,13 +136,12 @@ impl<'a> AliasingRule<'a> {
             self.kept += 1;
             return Verdict::Keep;
         }
-        // Whatever indicators leave of an indicator is zero, or about a row's weight at least.
         let is_settled_by_counts = own.stored == 0.0
-            && sizes.summed < 1e-12 * sizes.working
-            && error < 1e-3 * self.moments.weights.least;
+            && sizes.summed < NUMBERS_IN_COUNTS * sizes.working
+            && error < SHARE_OF_A_ROW * self.moments.weights.least;
         if is_settled_by_counts || left + error <= negligible {
             Verdict::Aliased
-        } else if T::ERROR > Double::ERROR {
+        } else if !T::IS_PRECISE {
             Verdict::Unsure
         } else {
             self.has_guessed |= self.moments.precision == Precision::Fast;
@@ -87,20 +151,21 @@ impl<'a> AliasingRule<'a> {
 }
 
 /// Adds an aliased column's relation to the check: a combination of working columns that stays
-/// within ±1 on rows that keep every relation, and only such rows can be predicted.
+/// within ±1 on rows that keep every relation. Only such rows can be predicted.
 pub(super) fn add_to_check<T: Real>(
-    relation_check: &mut [Double],
+    check: &mut [Double],
     multipliers: &[T],
     norms: &[Norms],
     total_weight: f64,
 ) {
     let sizes = Sizes::of_relation(multipliers, norms);
-    let slack = (1e-6 * sizes.working.sqrt() + 10.0 * sizes.rounding) / total_weight.sqrt();
-    // An arbitrary multiple, so that two broken relations do not cancel.
+    let slack = NEW_ROW_SLACK * sizes.working.sqrt() + NEW_ROW_ROUNDINGS * sizes.rounding;
+    // An arbitrary multiple from 1 to 2, so that two broken relations do not cancel.
     let arbitrary = 1.0 + (scramble(multipliers.len() as u64 + 1) >> 11) as f64 * ROUNDOFF;
-    let multiple = Double::from(arbitrary / slack.max(1e-60));
+    // A column of zeros has no slack at all. The floor keeps its multiple finite.
+    let multiple = Double::from(arbitrary / (slack / total_weight.sqrt()).max(1e-60));
     for (entry, x) in
-        relation_check.iter_mut().zip(multipliers.iter().map(|x| x.widened()).chain([1.0.into()]))
+        check.iter_mut().zip(multipliers.iter().map(|x| x.widened()).chain([1.0.into()]))
     {
         *entry += multiple * x;
     }

@@ -8,7 +8,9 @@ use faer::Mat;
 
 use super::aliasing::Sizes;
 use super::gram::Norms;
-use super::{Decomposition, Triangle};
+use super::roots::Roots;
+use super::triangle::Triangle;
+use crate::numeric::ROUNDOFF;
 use crate::numeric::double::Double;
 use crate::numeric::real::Real;
 
@@ -29,9 +31,20 @@ pub(crate) struct Errors {
     pub variances: f64,
     /// The part that more precise elimination would remove.
     pub elimination: f64,
+    /// Of the residual sum of squares.
+    pub rss: f64,
+    /// Of a residual, against `σ`.
+    pub residuals: f64,
+    /// A bound on the condition number of the working columns' cross-products.
+    pub condition: f64,
 }
 
 impl Errors {
+    /// Of a row or a combination that is whitened in `f64`.
+    pub fn of_whitening(&self) -> f64 {
+        ROUNDOFF * self.condition.sqrt()
+    }
+
     pub fn keep_the_promise(&self) -> bool {
         self.digits() >= PROMISED_DIGITS && self.own <= OWN_ERROR
     }
@@ -48,63 +61,66 @@ struct Growth {
     working: f64,
 }
 
-/// What the estimate needs besides the solution. All is in the working scale.
-pub(super) struct Estimator<'a> {
+/// What the errors are estimated from. All is in the working scale.
+pub(super) struct ErrorModel<'a> {
+    pub roots: &'a Roots,
+    pub rss: f64,
+    pub df_resid: u64,
+    /// The relative rounding of the parts of a row's residual.
+    pub row_error: f64,
     pub norms: &'a [Norms],
     pub pass_error: f64,
     pub residual: &'a Sizes,
-    /// The coefficients, and their variances at unit error variance.
     pub coefficients: &'a [f64],
-    pub variances: &'a [f64],
 }
 
-impl Estimator<'_> {
-    pub fn estimate<T: Real>(&self, decomposition: &Decomposition) -> Errors {
+impl ErrorModel<'_> {
+    pub fn estimate<T: Real>(&self) -> Errors {
         // A trace bounds the growth for every coefficient at once, and usually suffices.
         let mut bound = Growth { summed: 0.0, working: 0.0 };
-        for row in decomposition.root.rows() {
+        for row in self.roots.root.rows() {
             for (x, norms) in row.iter().zip(self.norms) {
                 bound.summed += (x * norms.summed).powi(2);
                 bound.working += (x * norms.working).powi(2);
             }
         }
-        let rough = self.errors::<T>(decomposition, bound, |_| bound);
+        let rough = self.errors::<T>(bound, |_| bound);
         if rough.keep_the_promise() {
             return rough;
         }
-        let directions = transposed_product(&decomposition.root, &decomposition.user_root);
-        self.errors::<T>(decomposition, bound, |column| {
+        let directions = transposed_product(&self.roots.root, &self.roots.user_root);
+        self.errors::<T>(bound, |column| {
             let size = |norm: fn(&Norms) -> f64| {
                 let parts = directions.col(column).iter().zip(self.norms);
                 parts.map(|(x, norms)| (x * norm(norms)).powi(2)).sum::<f64>()
-                    / self.variances[column]
+                    / self.roots.variances[column]
             };
             Growth { summed: size(|norms| norms.summed), working: size(|norms| norms.working) }
         })
     }
 
-    fn errors<T: Real>(
-        &self,
-        decomposition: &Decomposition,
-        bound: Growth,
-        growth: impl Fn(usize) -> Growth,
-    ) -> Errors {
-        let (residual, rss) = (self.residual, decomposition.rss);
+    fn errors<T: Real>(&self, bound: Growth, growth: impl Fn(usize) -> Growth) -> Errors {
+        let (residual, rss) = (self.residual, self.rss);
         // What is left of elimination's error in the coefficients after they are refined.
         let refined = Double::ERROR + T::ERROR * T::ERROR * bound.working;
         let summed = residual.summed.max(rss);
-        let mut errors = Errors::default();
+        let mut errors = Errors { condition: bound.working, ..Errors::default() };
         if rss > 0.0 {
             errors.elimination = refined * residual.working / rss;
-            errors.overall = self.pass_error * summed / rss + errors.elimination;
+            errors.rss = self.pass_error * summed / rss + errors.elimination;
+            errors.overall = errors.rss;
+            errors.residuals = self.pass_error * (bound.summed.max(1.0) * summed / rss).sqrt()
+                + self.row_error * (residual.working / rss).sqrt();
         }
         // Without residuals, the response's own rounding stands in for the standard error.
         let noise = if rss > 0.0 {
-            (rss / decomposition.df_resid as f64).sqrt()
+            (rss / self.df_resid as f64).sqrt()
         } else {
             residual.working.sqrt() * 1e-6
         };
-        for (column, &variance) in self.variances.iter().enumerate().filter(|&(_, &v)| v > 0.0) {
+        for (column, &variance) in
+            self.roots.variances.iter().enumerate().filter(|&(_, &v)| v > 0.0)
+        {
             let growth = growth(column);
             let grown = growth.summed.max(1.0);
             let of_variance = T::ERROR * growth.working;
@@ -137,4 +153,36 @@ fn transposed_product(left: &Triangle, right: &Triangle) -> Mat<f64> {
         faer::Par::Seq,
     );
     product
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::{known_fit, moments_of};
+    use crate::{Fit, Precision};
+
+    #[test]
+    fn the_count_never_claims_more_digits_than_are_right() {
+        for (tilt, noise) in [(1.0, 1e6), (1.0, 1e3), (1e2, 1e6), (1e4, 1e6), (1e6, 1e4)] {
+            for precision in [Precision::Fast, Precision::Precise] {
+                let [x, z, y] = known_fit(tilt, noise);
+                let fit = Fit::from_moments(moments_of(&[&x, &z, &y], precision)).unwrap();
+                for ((b, se), exact) in
+                    fit.coefficients().iter().zip(fit.standard_errors()).zip([1.0, 2.0, 3.0])
+                {
+                    let error = (b - exact).abs() / se.max(exact);
+                    assert!(error <= 10f64.powf(-fit.digits()), "{tilt} {noise} {precision:?}");
+                }
+                assert!(precision == Precision::Fast || fit.is_accurate());
+            }
+        }
+    }
+
+    #[test]
+    fn fast_sums_fall_short_only_on_hard_problems() {
+        let digits = |tilt| {
+            let [x, z, y] = known_fit(tilt, 1e6);
+            Fit::from_moments(moments_of(&[&x, &z, &y], Precision::Fast)).unwrap().digits()
+        };
+        assert!(digits(1.0) > 12.0 && digits(1e4) < 10.0);
+    }
 }

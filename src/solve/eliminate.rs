@@ -113,3 +113,45 @@ fn update_later_rows<T: Real>(
     })?;
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::numeric::double::Double;
+
+    /// The cross-products of `size` columns, each the sum of one more orthonormal column.
+    fn staircase<T: Real>(size: usize) -> Vec<T> {
+        (0..size * size).map(|at| (((at / size).min(at % size) + 1) as f64).into()).collect()
+    }
+
+    fn leaves_differences<T: Real>(size: usize) {
+        let mut matrix = staircase::<T>(size);
+        eliminate(&mut matrix, size, |_| Verdict::Keep).unwrap().unwrap();
+        for (k, row) in matrix.chunks(size).enumerate() {
+            // Each column less the one before is orthogonal to all earlier ones, and of length one.
+            let expected = (0..size).map(|j| f64::from(j >= k) - f64::from(j + 1 == k));
+            assert!(row.iter().map(|x| x.approx()).eq(expected), "row {k}");
+        }
+    }
+
+    #[test]
+    fn rows_hold_multipliers_pivots_and_products_across_panels() {
+        leaves_differences::<f64>(PANELS[0] + PANELS[1] + 3);
+        leaves_differences::<Double>(PANELS[1] + 3);
+    }
+
+    #[test]
+    fn an_aliased_column_gets_no_multiplier() {
+        // Two equal columns, and a response that is three times either.
+        let mut matrix = vec![1.0, 1.0, 3.0, 1.0, 1.0, 3.0, 3.0, 3.0, 9.0];
+        let rule =
+            |row: &[f64]| if row.ends_with(&[0.0]) { Verdict::Aliased } else { Verdict::Keep };
+        assert_eq!(eliminate(&mut matrix, 3, rule).unwrap().unwrap(), [1.0, 0.0, 0.0]);
+        assert_eq!(matrix[6..], [-3.0, 0.0, 0.0]);
+    }
+
+    #[test]
+    fn an_unsure_rule_stops_it() {
+        assert_eq!(eliminate(&mut staircase::<f64>(3), 3, |_| Verdict::Unsure), Ok(None));
+    }
+}

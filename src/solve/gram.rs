@@ -1,15 +1,14 @@
 //! The cross-products of a model's working columns, and the sizes that errors scale with.
 
 use super::basis::Basis;
-use crate::design::Node;
+use super::rounding::{Carried, add_roundings};
 use crate::moments::{Moments, Precision};
-use crate::numeric::ROUNDOFF;
 use crate::numeric::double::Double;
 use crate::numeric::real::Real;
 use crate::numeric::simd::vectorized;
 
 /// The norms of one working column.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Norms {
     /// As it stands. The errors of elimination scale with this.
     pub working: f64,
@@ -19,10 +18,10 @@ pub(crate) struct Norms {
     pub summed: f64,
     /// As the user stored it, with no shift. Zero for indicators, which are exact.
     pub stored: f64,
-    /// The relative rounding of the stored values.
+    /// What the rounding of `f32` inputs could have changed.
     pub rounding: f64,
-    /// Whether it is computed by the formula.
-    pub is_computed: bool,
+    /// The same by input, for the inputs that the formula transforms.
+    pub carried: Vec<Carried>,
 }
 
 /// The upper triangle, by rows, of a square matrix; and each column's norms.
@@ -50,25 +49,17 @@ pub(crate) fn gram<T: Real>(moments: &Moments, basis: &Basis) -> (Vec<T>, Vec<No
         }
     }
     add_data_norms(moments, basis, &mut norms);
+    add_roundings(moments, basis, &mut norms);
     (matrix, norms)
 }
 
 fn add_data_norms(moments: &Moments, basis: &Basis, norms: &mut [Norms]) {
     let layout = &*moments.layout;
-    let mut roundings = Vec::new();
-    if moments.survey.inputs.iter().any(|input| input.rounding > ROUNDOFF) {
-        roundings.resize(layout.nodes.len(), ROUNDOFF);
-        for (node, input) in layout.input_nodes().zip(&moments.survey.inputs) {
-            roundings[node] = input.rounding;
-        }
-    }
     for (index, column) in basis.columns.iter().enumerate().filter(|(_, column)| column.value > 0) {
         let node = layout.value_nodes[column.value - 1];
         let lifted = column.anchor.map_or(0.0, |anchor| column.lift.abs() * norms[anchor].working);
         let own = &mut norms[index];
         own.stored = own.working.hypot(lifted);
-        own.rounding = roundings.get(node).copied().unwrap_or(ROUNDOFF);
-        own.is_computed = !matches!(layout.nodes[node], Node::Input);
 
         let entries = basis.shifted_entries(index).iter();
         let squares: f64 = entries.map(|&(at, x)| x.hi * x.hi * moments.squares(at)).sum();

@@ -1,5 +1,6 @@
 //! From working columns back to the user's own, by undoing the shifts.
 
+use super::Decomposition;
 use super::aliasing::Sizes;
 use super::basis::Basis;
 use super::gram::Norms;
@@ -20,7 +21,7 @@ pub struct Relation {
 pub(super) struct Unshifter<'a, T> {
     basis: &'a Basis,
     /// The relations of aliased anchors, which pass their share on to the columns that were kept.
-    aliased_anchors: Vec<Vec<T>>,
+    pub aliased_anchors: Vec<Vec<T>>,
     combination: Vec<T>,
 }
 
@@ -52,14 +53,17 @@ impl<'a, T: Real> Unshifter<'a, T> {
         combination
     }
 
-    /// The coefficients of the user's columns times their scales, given the multipliers that leave
-    /// the residual. An intercept can be the small difference of large parts, hence the precision.
-    pub fn coefficients(self, residual: &[Double]) -> Vec<f64> {
+    /// The same in double-double, since an intercept can be the small difference of large parts.
+    pub fn widened(self) -> Unshifter<'a, Double> {
         let widen = |relation: &Vec<T>| relation.iter().map(|x| x.widened()).collect();
-        let mut precise = Unshifter::<Double>::new(self.basis);
-        precise.aliased_anchors = self.aliased_anchors.iter().map(widen).collect();
-        let combination = vectorized! { precise.unshift(residual).to_vec() };
-        combination[..residual.len()].iter().map(|x| -x.hi).collect()
+        let aliased_anchors = self.aliased_anchors.iter().map(widen).collect();
+        Unshifter { aliased_anchors, ..Unshifter::new(self.basis) }
+    }
+
+    /// The coefficients of the user's columns times their scales, given the multipliers that leave
+    /// the residual.
+    pub fn coefficients(&mut self, residual: &[T]) -> Vec<f64> {
+        vectorized! { self.unshift(residual)[..residual.len()].iter().map(|x| -x.approx()).collect() }
     }
 
     /// The relation of an aliased column, without the multiples that are only noise.
@@ -89,4 +93,28 @@ impl<'a, T: Real> Unshifter<'a, T> {
         }
         Relation { column, multiples }
     }
+}
+
+/// A combination of the user's coefficients as one of the working columns' multipliers, the
+/// response's last. This is the transpose of [`Unshifter::unshift`].
+pub(super) fn to_working(
+    combination: impl Iterator<Item = Double>,
+    decomposition: &Decomposition,
+) -> Vec<Double> {
+    let columns = &decomposition.basis.columns;
+    let scaled = combination.zip(columns).map(|(x, column)| x.scaled(column.scale));
+    let mut working: Vec<Double> = scaled.chain([Double::ZERO]).collect();
+    vectorized! {
+        for relation in decomposition.aliased_anchors.iter().rev() {
+            let share = relation.iter().zip(&working).fold(Double::ZERO, |sum, (&a, &b)| sum + a * b);
+            working[relation.len() - 1] -= share;
+        }
+        for (index, column) in columns.iter().enumerate() {
+            if let Some(anchor) = column.anchor {
+                let lifted = working[anchor] * column.lift.into();
+                working[index] -= lifted;
+            }
+        }
+    }
+    working
 }

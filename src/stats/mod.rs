@@ -1,10 +1,12 @@
 //! What the moments say beyond the coefficients: fit statistics, sums of squares and VIF.
 
+mod bartlett;
 mod squares;
 mod vif;
 
 use std::f64::consts::TAU;
 
+pub use bartlett::Scores;
 pub use squares::TermSquares;
 
 use crate::fit::Fit;

@@ -19,6 +19,16 @@ WEIGHTS = "(weights)"
 SUBSET = "(subset)"
 
 
+def cluster_name(number: int) -> str:
+    """The same for the vectors of clusters, counted from one."""
+    return "(cluster)" if number == 1 else f"(cluster {number})"
+
+
+def is_attached(name: str | None) -> bool:
+    """Whether a column is such a vector."""
+    return name in (WEIGHTS, SUBSET) or bool(re.fullmatch(r"\(cluster( \d+)?\)", name or ""))
+
+
 def no_such_column(name: str, names: Sequence[str]) -> str:
     """The complaint about a column that the data lack, with the likeliest cause."""
     joined = next((other for other in names if name in re.split(r"\s*[;,|\t]\s*", other)), name)
@@ -127,26 +137,27 @@ class Frame:
             return f"row {row} (counting from 0)"
         return f"row {row} (counting from 0; index {label!r})"
 
+    def copy(self) -> Self:
+        """The same columns, in a frame that more can be added to."""
+        same = copy(self)
+        same.columns = self.columns.copy()
+        return same
+
     def reopened(self) -> Self:
         """The user's data as they are now, with the vectors that were passed beside them."""
         if self.data is None:
-            same = copy(self)
-            same.columns = self.columns.copy()
-            return same
+            return self.copy()
         frame = type(self)(self.data)  # type: ignore[call-arg]
-        for name in (WEIGHTS, SUBSET):
-            if name in self.columns:
-                if self.index is not None and not self.index.equals(frame.index):
-                    raise DataError(
-                        f"The rows have changed since the fit, so its {name} do not fit."
-                    )
-                frame._keep(name, self.columns[name])
+        for name in filter(is_attached, self.columns):
+            if self.index is not None and not self.index.equals(frame.index):
+                raise DataError(f"The rows have changed since the fit, so its {name} do not fit.")
+            frame._keep(name, self.columns[name])
         return frame
 
     def take(self, rows: Indices) -> "Frame":
         """Some of the rows."""
         taken = self._take(rows)
-        for name in self.columns.keys() & {WEIGHTS, SUBSET}:
+        for name in filter(is_attached, self.columns):
             taken.columns[name] = self.columns[name].take(rows)
         return taken
 

@@ -3,18 +3,21 @@
 import math
 from functools import partial
 from itertools import compress
-from operator import add
+from operator import add, or_
 
 import numpy as np
 
+from linmod import _core
 from linmod.data import Data, Floats, Frame, UserFrame, as_frame
 from linmod.errors import DataError, listed
+from linmod.estimate import precise
 from linmod.estimate.arithmetic import norms, ratio
 from linmod.estimate.record import LeastSquares, quantities_of
 from linmod.estimate.rows import Rows
 from linmod.report.table import Table
 
 MEASURES = ("leverage", "std_resid", "student_resid", "cooks_d", "dffits")
+_FAR_OUT = 1e-6  # one less the leverage
 _CLASSICAL = "Influence is measured with classical standard errors."
 
 
@@ -37,12 +40,19 @@ def dfbetas(fit: LeastSquares) -> Table:
 
 
 def _changes(fit: LeastSquares, rows: Rows) -> Floats:
-    wanted = ("weight", "leverage", "student_resid")
-    weight, leverage, student = fit.solution.per_row(rows.inputs, rows.role, wanted)
+    wanted = ("weight", "residual_share", "student_resid")
+    weight, share, student = fit.solution.per_row(rows.inputs, rows.role, wanted)
+    # A row that is far out has a large effect, and small changes beside it would be lost.
+    is_precise = fit.solution.is_ill_conditioned or bool((share < _FAR_OUT).any())
     root = fit.inverse_root[:, ~fit.aliased]
-    directions = np.ascontiguousarray((root / norms(root)).T)
-    changes = fit.solution.whitened(rows.inputs, rows.role, directions)
-    changes *= student * np.sqrt(ratio(weight, 1 - leverage))
+    columns = root
+    if is_precise and fit.solution.is_precise:
+        each = precise.widened(np.eye(len(root))[~fit.aliased])
+        columns = _core.combinations(fit.solution, each, True)[1]
+    changes = fit.solution.whitened(
+        rows.inputs, rows.role, precise.multiply(columns, 1 / norms(root)).T
+    )
+    changes *= student * np.sqrt(ratio(weight, share))
     return changes
 
 
@@ -53,10 +63,11 @@ def augment(fit: LeastSquares, data: Data) -> UserFrame:
                 "On data that came in batches, augment() reads them again, so pass it none. "
                 "For other rows, use predict()."
             )
-        return fit.source.lazily("augment()", fit.on_rows(_augmented_batch))
+        # A lazy result cannot start again if it meets an extreme row.
+        return fit.source.lazily("augment()", fit.refined.on_rows(_augmented_batch))
     rows = fit.all_rows("augment()")
     frame = rows.frame.reopened() if data is None else as_frame(data)
-    columns = _added_columns(fit, rows, frame)
+    columns = fit.over_rows("augment()", partial(_added_columns, frame=frame), or_)
     fitted = columns["fitted"]
     if frame.count_rows() != len(fitted) or not _has_same_rows(fit, rows, frame, fitted):
         raise DataError(
@@ -100,9 +111,9 @@ def loo_rmse(fit: LeastSquares, purpose: str) -> float:
 
 
 def _left_out_squares(fit: LeastSquares, rows: Rows) -> float:
-    wanted = ("residual", "weight", "leverage")
-    residual, weight, leverage = fit.solution.per_row(rows.inputs, rows.role, wanted)
-    return float(np.sum(weight * ratio(residual / _unit(fit), 1 - leverage) ** 2, where=weight > 0))
+    wanted = ("residual", "weight", "residual_share")
+    residual, weight, share = fit.solution.per_row(rows.inputs, rows.role, wanted)
+    return float(np.sum(weight * ratio(residual / _unit(fit), share) ** 2, where=weight > 0))
 
 
 def _unit(fit: LeastSquares) -> float:

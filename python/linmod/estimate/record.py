@@ -10,17 +10,20 @@ from typing import ClassVar, NamedTuple, Self, TypeVar
 import numpy as np
 
 from linmod import _core
-from linmod.data import Floats, Frame, Mask
-from linmod.design import Design
-from linmod.errors import CoreError, LinmodError
+from linmod.data import Array, Floats, Frame, Mask
+from linmod.design import Design, Factor, Program
+from linmod.design.inputs import LevelInput
+from linmod.errors import CoreError, LinmodError, NeedsPrecisionError
 from linmod.report.table import Table
 from linmod.report.vector import Vector
 from linmod.sources import ABSENT, Role, RowSource
 from linmod.sources.source import Mark
 
 from .arithmetic import Numeric, ratio, read_only
-from .covariance import CLASSICAL, Covariance
-from .rows import Rows, RowValues, joined
+from .combinations import Combined, is_estimable, standardized_departures, whiten
+from .covariance import CLASSICAL, Covariance, normalized
+from .precise import Matrix, rounded
+from .rows import Levels, Rows, RowValues, joined
 from .tails import f_tail, t_tails
 
 T = TypeVar("T")
@@ -56,7 +59,39 @@ class Estimate:
 
     def __reduce__(self) -> tuple[object, ...]:
         """Dask sends the estimate to each worker."""
-        return _received, (type(self), self.solution.moments.state(), self.design, self.covariance)
+        state, is_precise = self.solution.moments.state(), self.solution.is_precise
+        return _received, (type(self), state, self.design, self.covariance, is_precise)
+
+    @cached_property
+    def refined(self) -> Self:
+        """The same estimate in double-double throughout, for results that cancel many digits."""
+        if self.solution.is_precise:
+            return self
+        moments = self.solution.moments
+        if not moments.is_precise:
+            moments = self.over_rows("This", _PreciseMoments.of, _PreciseMoments.merged).moments
+        return replace(self, solution=self.solution.refined(moments))
+
+    def categories(self) -> list[Levels]:
+        """The factors that are terms of their own, and any absorbed effects."""
+        terms, found = self.design.terms, []
+        for index, variable in enumerate(self.design.variables):
+            if isinstance(variable, Factor) and (index,) in terms.terms:
+                source = self.design.program.inputs.get(variable.node)
+                origin = source.origin if isinstance(source, LevelInput) else None
+                column = (
+                    origin.label if origin and origin.node is None and not origin.call else None
+                )
+                codes = partial(_codes, self.design.program, variable.node)
+                found.append(Levels(variable.label, column, len(variable.levels), codes))
+        return found
+
+    def with_dummies(self, nested: Sequence[Levels], purpose: str) -> "Estimate":
+        """The same model, with leading dummies for the absorbed effects other than these.
+
+        Reweighting the clusters changes such an effect, but not one that is nested in them.
+        """
+        return self
 
     def least_squares(self, purpose: str) -> "LeastSquares":
         """This estimate, for work that only ordinary or weighted least squares allows."""
@@ -112,7 +147,7 @@ class Estimate:
 
     @cached_property
     def _robust_errors(self) -> Floats:
-        return read_only(np.where(self.aliased, np.nan, self.errors_of(self.inverse_root)))
+        return read_only(np.where(self.aliased, np.nan, self.errors_of(self.whitened_coefficients)))
 
     @cached_property
     def t(self) -> Vector:
@@ -140,29 +175,46 @@ class Estimate:
         """K, with K'K the bread: for least squares, (X'WX)⁻¹."""
         return self.solution.inverse_root()
 
+    @property
+    def whitened_coefficients(self) -> Matrix:
+        """K, in as much precision as the covariance has."""
+        if not self.covariance.is_precise:
+            return self.inverse_root
+        return whiten(self.solution, self.covariance, np.eye(len(self.aliased)))[1]
+
     @cached_property
     def cov(self) -> Floats:
-        root = self.sigma * self.covariance.root_times(self.inverse_root)
+        unit, lengths = normalized(self.whitened_coefficients)
         with np.errstate(over="ignore", invalid="ignore"):
-            cov = root.T @ root
-        undefined = np.isnan(self.se.values)
-        cov[undefined] = cov[:, undefined] = np.nan
+            cov = self.covariance.between(unit) * np.outer(*[self.sigma * lengths] * 2)
+        for kind, value in ((self.se.values == 0, 0.0), (np.isnan(self.se.values), np.nan)):
+            cov[kind] = cov[:, kind] = value
         return read_only(cov)
 
-    def errors_of(self, whitened: Floats) -> Floats:
+    def errors_of(self, whitened: Matrix) -> Floats:
         """The standard errors of combinations L of the coefficients, given the columns K L'."""
         return self.sigma * self.covariance.spread(whitened)
 
-    def wald(self, whitened: Floats, departures: Floats) -> float:
-        """The F statistic of hypotheses L b = c, given the columns K L' and L b - c."""
-        if not self.sigma > 0 or not len(departures):
-            return math.nan
-        return self.covariance.chi_squared(whitened, departures / self.sigma) / len(departures)
+    def combine(self, rows: Matrix) -> Combined:
+        """Linear combinations of the coefficients, a row each, with aliased ones taken as zero.
 
-    def wald_of(self, columns: Sequence[int]) -> float:
-        """The F statistic of some coefficients all being zero. Aliased ones do not count."""
-        kept = [column for column in columns if not self.aliased[column]]
-        return self.wald(self.inverse_root[:, kept], self.coef.values[kept])
+        Rows that hold powers or products of large values should be in double-double.
+        """
+        values, whitened = whiten(self.solution, self.covariance, rows)
+        estimable = is_estimable(self.solution, rounded(rows))
+        return Combined(rounded(values).copy(), self.errors_of(whitened), estimable)
+
+    def wald(self, rows: Matrix, targets: Floats | float = 0.0, given: int = 0) -> float:
+        """The F statistic of independent hypotheses L b = c, with the first `given` held true."""
+        if not self.sigma > 0 or len(rows) == given:
+            return math.nan
+        departures = standardized_departures(self.solution, self.covariance, rows, targets)
+        return float(np.mean((departures[given:] / self.sigma) ** 2))
+
+    def wald_of(self, columns: Sequence[int], given: int = 0) -> float:
+        """The same for some coefficients being zero. Aliased ones do not count."""
+        kept = np.array([column for column in columns if not self.aliased[column]], dtype=int)
+        return self.wald(1.0 * (kept[:, None] == np.arange(len(self.aliased))), 0.0, given)
 
     @cached_property
     def f(self) -> float:
@@ -216,8 +268,12 @@ class Estimate:
         columns: Sequence[str] = (),
         is_ordered: bool = False,
     ) -> T:
-        """One pass over the fitted rows, as in `RowSource.reduce`."""
-        return self.source.reduce(purpose, self.on_rows(work), merge, columns, is_ordered)
+        """One pass over the fitted rows, as in `RowSource.reduce`; more if a row is extreme."""
+        try:
+            return self.source.reduce(purpose, self.on_rows(work), merge, columns, is_ordered)
+        except NeedsPrecisionError:
+            work_on_rows = self.refined.on_rows(work)
+        return self.source.reduce(purpose, work_on_rows, merge, columns, is_ordered)
 
     def gathered(self, purpose: str, work: "Callable[[Self, Rows], Floats]") -> RowValues:
         """The results of some work that has a column for each input row."""
@@ -236,9 +292,39 @@ class LeastSquares(Estimate):
 
 
 def _received(
-    cls: type[Estimate], state: dict[str, object], design: Design, covariance: Covariance
+    cls: type[Estimate],
+    state: dict[str, object],
+    design: Design,
+    covariance: Covariance,
+    is_precise: bool,
 ) -> Estimate:
-    return replace(cls.of_moments(design.layout().restore(state), design), covariance=covariance)
+    fit = replace(cls.of_moments(design.layout().restore(state), design), covariance=covariance)
+    return fit.refined if is_precise else fit
+
+
+class _PreciseMoments(NamedTuple):
+    """Moments that can travel between processes."""
+
+    moments: _core.Moments
+    design: Design
+
+    @classmethod
+    def of(cls, fit: Estimate, rows: Rows) -> Self:
+        return cls(fit.solution.precise_moments(rows.inputs, rows.role), fit.design)
+
+    @classmethod
+    def restored(cls, state: dict[str, object], design: Design) -> Self:
+        return cls(design.layout().restore(state), design)
+
+    def merged(self, other: Self) -> Self:
+        return self._replace(moments=self.moments.merged(other.moments))
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return self.restored, (self.moments.state(), self.design)
+
+
+def _codes(program: Program, node: int, rows: Rows) -> Array:
+    return np.nan_to_num(program.values(node, rows.frame)).astype(np.int32)
 
 
 E = TypeVar("E", bound=Estimate)

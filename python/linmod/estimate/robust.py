@@ -1,209 +1,202 @@
-"""Covariances that do not assume equal or independent errors.
+"""Covariances that do not assume equal or independent errors: the options, and the digits.
 
-Each is a sum over the rows, so each is made batch by batch where the rows come that way.
+Each is first summed in float64. If some variance is then too small beside the rounding of its
+parts, as beside a quiet group or a wild row, the fit and the sum are made again in double-double.
 """
 
-from functools import partial
-from itertools import compress
+from collections.abc import Callable, Container
+from dataclasses import replace
+from itertools import count
 from numbers import Integral
-from typing import NamedTuple
 
 import numpy as np
 
-from linmod.data import Codes, Floats, Mask, VectorLike
-from linmod.errors import DataError, LinmodError, choose, listed, warn
+from linmod import _core
+from linmod.data import VectorLike
+from linmod.data.frames import cluster_name
+from linmod.errors import LinmodError, choose, warn
+from linmod.sources import InMemory, RowSource
 
-from .covariance import CLASSICAL, Covariance
-from .record import Estimate
-from .rows import Rows
+from . import precise, resampling, sandwiches, serial
+from .covariance import CLASSICAL, Covariance, Rule, normalized
+from .precise import rounded
+from .record import E, Estimate
+from .scores import TOLERANCE, Draft
 
-# The power of one less the leverage that divides each squared residual.
-LEVERAGE_POWERS = {"HC0": 0, "HC1": 0, "HC2": 1, "HC3": 2}
-# Newey-West holds about this many scores at a time.
-_SCORES_AT_ONCE = 1 << 17
+MAX_CLUSTER_VARIABLES = 4
+MAX_REPS = 1_000_000
+
+_METHODS: dict[str, Callable[[Estimate, Rule, bool], Draft]] = {
+    **dict.fromkeys(sandwiches.LEVERAGE_POWERS, sandwiches.heteroscedastic),
+    "cluster": sandwiches.clustered,
+    "CR3": resampling.jackknife,
+    "bootstrap": resampling.bootstrap,
+    "HAC": serial.newey_west,
+}
+_KINDS = ("classical", *_METHODS)
 
 
-def check_options(kind: str | None, lags: int | None, cluster: VectorLike) -> str:
-    """The kind of covariance that the options of `with_vcov` ask for."""
-    if kind is None and cluster is None:
+def make_rule(
+    kind: str | None,
+    clusters: tuple[str, ...] = (),
+    lags: int | None = None,
+    reps: int | None = None,
+    seed: int | None = None,
+) -> Rule:
+    """Checks the options of `with_vcov`."""
+    if kind is None and not clusters:
         raise LinmodError('Name a covariance, as in with_vcov("HC3") or with_vcov(cluster="g").')
-    kind = kind.upper() if isinstance(kind, str) and kind.lower().startswith("h") else kind
-    if cluster is not None:
-        choose("With cluster=, the kind", kind, (None, "cluster", "HC0", "HC1"))
+    kind = {each.lower(): each for each in _KINDS}.get(str(kind).lower(), kind)
+    rule = Rule(kind or "cluster", clusters)
+    if clusters:
+        choose("With cluster=, the kind", rule.kind, ("cluster", "HC0", "HC1", "CR3", "bootstrap"))
     else:
-        choose("The covariance", kind, ("classical", *LEVERAGE_POWERS, "HAC"))
-    if lags is not None and (kind != "HAC" or not isinstance(lags, Integral) or lags < 0):
-        raise LinmodError('lags= goes with "HAC", and must be a whole number, zero or more.')
-    return kind or "cluster"
-
-
-def covariance(
-    fit: Estimate, kind: str | None, lags: int | None, cluster: VectorLike
-) -> Covariance:
-    kind = check_options(kind, lags, cluster)
-    if kind == "classical":
-        return CLASSICAL
-    if cluster is not None:
-        return _clustered(fit, cluster, is_corrected=kind != "HC0")
-    if kind == "HAC":
-        return _newey_west(fit, default_lags(fit) if lags is None else int(lags))
-    return _heteroscedastic(fit, kind)
-
-
-class _Meat(NamedTuple):
-    """The summed squares of the scores, and the rows of leverage one that they leave out."""
-
-    total: Floats
-    undefined: Floats  # those rows of the model's orthonormal columns
-    places: list[str]
-
-    def merged(self, other: "_Meat") -> "_Meat":
-        undefined = np.vstack([self.undefined, other.undefined])
-        return _Meat(self.total + other.total, undefined, self.places + other.places)
-
-
-def _meat(power: int, fit: Estimate, rows: Rows) -> _Meat:
-    total, positions = fit.solution.meat(rows.inputs, rows.role, power)
-    if not positions:
-        return _Meat(total, np.empty((0, len(total))), [])
-    inputs = fit.design.new_inputs(rows.frame.take(np.array(positions)), True)
-    places = [rows.frame.describe_row(row) for row in positions]
-    return _Meat(total, fit.solution.whitened(inputs, "new").T, places)
-
-
-def _heteroscedastic(fit: Estimate, kind: str) -> Covariance:
-    work = partial(_meat, LEVERAGE_POWERS[kind])
-    meat, undefined, places = fit.over_rows("with_vcov()", work, _Meat.merged)
-    notes: tuple[str, ...] = ()
-    if places and fit.df_resid:
-        notes = (
-            f"{kind} is undefined for what depends on a row of leverage 1, so that is NaN: "
-            f'{listed(places)}. "HC1" is defined there.',
+        choose("The covariance", rule.kind, _KINDS)
+    if kind in ("cluster", "CR3") and not clusters:
+        raise LinmodError(f'"{kind}" needs the clusters, as in cluster="firm".')
+    if len(clusters) > (most := 1 if kind in ("CR3", "bootstrap") else MAX_CLUSTER_VARIABLES):
+        raise LinmodError(
+            f'"{rule.kind}" takes at most {most} variable{"s" * (most > 1)} in cluster=.'
         )
-        warn(notes[0])
-    if kind == "HC1" and fit.df_resid:
-        meat = meat * (fit.n / fit.df_resid)
-    directions = undefined / np.linalg.norm(undefined, axis=1, keepdims=True)
-    return Covariance(
-        kind, meat, fit.df_resid, np.ascontiguousarray(directions) if places else None, notes
+    if lags is not None and not (kind in ("HAC", "DK") and is_whole(lags, 0)):
+        raise LinmodError(
+            'lags= goes with "HAC" or "DK", and must be a whole number, zero or more.'
+        )
+    if kind != "bootstrap" and not (reps is seed is None):
+        raise LinmodError('reps= and seed= go with "bootstrap".')
+    if clusters and kind in ("HC0", "HC1"):
+        rule = Rule(
+            "cluster", clusters, small_sample=rule.small_sample._replace(by_rows=kind == "HC1")
+        )
+    reps, seed = rule.reps if reps is None else reps, rule.seed if seed is None else seed
+    check_draws(reps, seed)
+    return rule._replace(lags=None if lags is None else int(lags), reps=int(reps), seed=int(seed))
+
+
+def is_whole(value: object, least: int) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least
+
+
+def check_draws(reps: int, seed: int) -> None:
+    if not (is_whole(reps, 2) and reps <= MAX_REPS):
+        raise LinmodError(f"reps= must be a whole number from 2 to {MAX_REPS:,}, not {reps!r}.")
+    if not is_whole(seed, 0):
+        raise LinmodError(f"seed= must be a whole number, zero or more, not {seed!r}.")
+
+
+def split_clusters(cluster: VectorLike, rows: int | None = None) -> list[VectorLike]:
+    """The variables that `cluster=` gives. A list with text for each of `rows` is one vector."""
+    if isinstance(cluster, list | tuple):
+        is_text = all(isinstance(each, str) for each in cluster)
+        if not cluster:
+            raise LinmodError("cluster= is empty. Name a column, or leave it out.")
+        if is_text and len(cluster) != rows:
+            return list(dict.fromkeys(cluster))
+        if not is_text and all(
+            isinstance(each, str) or hasattr(each, "__len__") for each in cluster
+        ):
+            return list(cluster)
+    elif len(getattr(cluster, "shape", ())) == 2:
+        if isinstance(cluster, np.ndarray):
+            return list(cluster.T)
+        return [cluster[name] for name in getattr(cluster, "column_names", None) or cluster.columns]  # type: ignore[index, attr-defined]
+    return [cluster]
+
+
+def with_vcov(
+    fit: E,
+    kind: str | None,
+    cluster: VectorLike,
+    lags: int | None,
+    reps: int | None,
+    seed: int | None,
+) -> E:
+    if cluster is None or fit.source.role == "observed":
+        clusters = name_clusters(fit.source, cluster)
+    else:
+        frame = fit.source.whole("with_vcov()")
+        variables = split_clusters(cluster, frame.count_rows())
+        # A column may have been added or changed since the fit. The passes then read the model's
+        # own columns anew too, which shows that the rows are still the same.
+        is_new = any(isinstance(name, str) and name not in fit.design.kinds for name in variables)
+        fit = replace(fit, source=InMemory(frame.reopened() if is_new else frame.copy()))
+        clusters = name_clusters(fit.source, cluster, fit.design.kinds)
+    return with_covariance(fit, make_rule(kind, clusters, lags, reps, seed))
+
+
+def name_clusters(
+    source: RowSource, cluster: VectorLike, taken: Container[str] = ()
+) -> tuple[str, ...]:
+    """The columns that `cluster=` names. Vectors join the source, under names not yet taken."""
+    if cluster is None:
+        return ()
+    rows = source.whole("cluster=").count_rows() if source.role == "fitted" else None
+    names, free = [], (name for name in map(cluster_name, count(1)) if name not in taken)
+    for variable in split_clusters(cluster, rows):
+        names.append(variable if isinstance(variable, str) else next(free))
+        if not isinstance(variable, str):
+            source.attach(variable, names[-1])
+    return tuple(names)
+
+
+def with_covariance(fit: E, rule: Rule) -> E:
+    if rule.kind == "classical":
+        return replace(fit, covariance=CLASSICAL)
+    method = _METHODS[rule.kind]
+    draft = None if fit.solution.is_ill_conditioned else method(fit, rule, False)
+    if draft is None or not _keeps_the_promise(fit, draft):
+        fit = fit.refined
+        draft = method(fit, rule, True)
+    covariance = replace(draft.covariance, rule=rule)
+    if len(rule.clusters) > 1 and rule.small_sample.clips:
+        covariance = _without_negatives(covariance, fit)
+    if covariance.undefined is not None and fit.df_resid:
+        warn(covariance.notes[-1])
+    return replace(fit, covariance=covariance)
+
+
+def _keeps_the_promise(fit: Estimate, draft: Draft) -> bool:
+    """Whether the variances have their digits: in all directions, but for any that are zero."""
+    covariance, aliased = draft.covariance, int(fit.aliased.sum())
+    if not fit.sigma > 0 or draft.nullity is None:
+        return True
+    # A variance's relative error is twice its root's.
+    doubtful = _count_unless_positive(covariance, -0.5 / TOLERANCE)
+    if doubtful <= aliased or doubtful > draft.nullity:
+        return doubtful <= aliased
+    # Near a direction of no variance, any can be small. So the coefficients' own are tried.
+    unit = normalized(fit.inverse_root[:, ~fit.aliased])[0]
+    is_sure = 2 * TOLERANCE * np.abs(covariance.variances(unit)) >= covariance.noise_of(unit)
+    return bool((is_sure | covariance.is_undefined(unit)).all())
+
+
+def _count_unless_positive(covariance: Covariance, noise: float) -> int:
+    """In how many directions the meat, plus a multiple of its noise, is not positive."""
+    return int((rounded(_core.cholesky(covariance.with_noise(noise))).diagonal() == 0).sum())
+
+
+def _without_negatives(covariance: Covariance, fit: Estimate) -> Covariance:
+    """With the negative eigenvalues of the coefficients' covariance matrix set to zero."""
+    if not _count_unless_positive(covariance, 4.0 * len(fit.aliased)):
+        return covariance
+    assert covariance.meat is not None
+    kept = np.ix_(~fit.aliased, ~fit.aliased)
+    root, meat = fit.inverse_root[kept], rounded(covariance.meat)[kept]
+    values, vectors = np.linalg.eigh(meat)
+    negatives, size = int((values < 0).sum()), np.abs(values).max()
+    # Eigenvalues of very different sizes come out best with the largest entries first.
+    root = root[:, np.argsort(-np.abs(root).max(axis=0))] / np.abs(root).max()
+    own_values, own_vectors = np.linalg.eigh(root.T @ meat @ root)
+    lift = np.linalg.solve(root.T, own_vectors * np.sqrt(np.maximum(-own_values, 0)))
+    if np.abs(np.linalg.eigvalsh(meat + lift @ lift.T)[:negatives]).max(initial=0) > 1e-9 * size:
+        # The coefficients' own units are too uneven to give eigenvalues, so whitened ones serve.
+        lift = vectors * np.sqrt(np.maximum(-values, 0))
+    whole = np.zeros(covariance.meat.shape)
+    whole[kept] = lift @ lift.T
+    note = "The clusters gave a covariance with negative eigenvalues, which were set to zero."
+    return replace(
+        covariance,
+        meat=precise.add(covariance.meat, whole),
+        noise=covariance.noise + 1e-14 * (size + whole.diagonal()),
+        notes=(*covariance.notes, note),
     )
-
-
-class _ClusterTotals:
-    """The total score of each cluster that has a row in the fit."""
-
-    def __init__(self, cluster: VectorLike, fit: Estimate, rows: Rows) -> None:
-        labels = rows.frame.vector(cluster, "cluster=").labels()
-        count, codes = len(labels.values), np.ascontiguousarray(labels.code_array())
-        in_use = _clusters_in_use(fit, rows, codes, count)
-        scores = fit.solution.cluster_scores(rows.inputs, rows.role, codes, count)
-        self._scores = scores if in_use.all() else scores[in_use]
-        self._labels = list(compress(labels.values, in_use.tolist()))
-        self._positions: dict[object, int] = {}  # of each label, once there is something to merge
-
-    @property
-    def scores(self) -> Floats:
-        return self._scores[: len(self._labels)]
-
-    def merged(self, other: "_ClusterTotals") -> "_ClusterTotals":
-        if not self._positions:
-            self._positions = {label: at for at, label in enumerate(self._labels)}
-        for label in other._labels:
-            if self._positions.setdefault(label, len(self._labels)) == len(self._labels):
-                self._labels.append(label)
-        if len(self._labels) > len(self._scores):  # with room to spare, so that it is seldom copied
-            spare = len(self._labels) * 3 // 2 - len(self._scores)
-            self._scores = np.pad(self._scores, ((0, spare), (0, 0)))
-        targets = np.array([self._positions[label] for label in other._labels], dtype=np.intp)
-        np.add.at(self._scores, targets, other.scores)
-        return self
-
-    def __getstate__(self) -> dict[str, object]:
-        return {"_scores": self.scores, "_labels": self._labels, "_positions": {}}
-
-
-def _clusters_in_use(fit: Estimate, rows: Rows, codes: Codes, count: int) -> Mask:
-    if rows.role != "fitted" or fit.n < len(codes):
-        used = fit.solution.per_row(rows.inputs, rows.role, ["weight"])[0] > 0
-        codes = np.where(used, codes, count)
-    if codes.min(initial=0) < 0:
-        raise DataError(
-            f"The cluster is missing at {rows.frame.describe_row(int(codes.argmin()))}, which the "
-            "fit uses. Fill it in, or fit without that row."
-        )
-    return np.bincount(codes, minlength=count)[:count] > 0
-
-
-def _clustered(fit: Estimate, cluster: VectorLike, is_corrected: bool) -> Covariance:
-    """From each cluster's total score, with the usual small-sample factors."""
-    columns = [cluster] if isinstance(cluster, str) else []
-    if fit.source.role == "observed" and not columns:
-        raise DataError("With data that come in batches, cluster= must name a column.")
-    work = partial(_ClusterTotals, cluster)
-    scores = fit.over_rows("with_vcov()", work, _ClusterTotals.merged, columns).scores
-    count = len(scores)
-    if count < 2:
-        raise DataError("The fitted rows are all in one cluster, but clustered errors need two.")
-    factor = count / (count - 1) * ((fit.n - 1) / max(fit.df_resid, 1) if is_corrected else 1)
-    note = f"Errors allow for {count:,} clusters, so tests have {count - 1:,} degrees of freedom."
-    return Covariance("clustered", factor * (scores.T @ scores), count - 1, notes=(note,))
-
-
-def default_lags(fit: Estimate) -> int:
-    """Newey and West's rule of thumb."""
-    return int(4 * (fit.n / 100) ** (2 / 9))
-
-
-def _newey_west(fit: Estimate, lags: int) -> Covariance:
-    if lags >= fit.n:
-        raise LinmodError(f"lags= must be less than the {fit.n:,} rows.")
-    work = partial(_stretch, lags)
-    meat = fit.over_rows("with_vcov()", work, _Stretch.merged, is_ordered=True).total
-    note = f"Newey-West errors take the rows in order, with {lags:,} lag{'s' * (lags != 1)}."
-    return Covariance("Newey-West (HAC)", meat, fit.df_resid, notes=(note,))
-
-
-class _Stretch(NamedTuple):
-    """The lagged products within consecutive rows, and the scores within reach of either end."""
-
-    lags: int
-    total: Floats
-    head: Floats
-    tail: Floats
-
-    def merged(self, later: "_Stretch") -> "_Stretch":
-        lags, seam = self.lags, np.hstack([self.tail, later.head])
-        across = _bartlett(seam, lags) - _bartlett(self.tail, lags) - _bartlett(later.head, lags)
-        head = np.hstack([self.head, later.head])[:, :lags]
-        tail = _last(np.hstack([self.tail, later.tail]), lags)
-        return _Stretch(lags, self.total + later.total + across, head, tail)
-
-
-def _stretch(lags: int, fit: Estimate, rows: Rows) -> _Stretch:
-    residual, weight = fit.solution.per_row(rows.inputs, rows.role, ["residual", "weight"])
-    scores, used = fit.solution.whitened(rows.inputs, rows.role), weight > 0
-    scores *= weight * residual * (1 / fit.sigma if fit.sigma > 0 else 0)
-    scores = scores if used.all() else scores[:, used]
-    return _Stretch(lags, _bartlett(scores, lags), scores[:, :lags].copy(), _last(scores, lags))
-
-
-def _last(scores: Floats, count: int) -> Floats:
-    return scores[:, max(scores.shape[1] - count, 0) :].copy()
-
-
-def _bartlett(scores: Floats, lags: int) -> Floats:
-    """The sum of the scores' lagged products under Bartlett's weights.
-
-    That is the cross-product of the scores' moving totals, so its cost ignores the lags.
-    """
-    width, count = scores.shape
-    total, recent = np.zeros((width, width)), np.zeros((width, lags))
-    step = max(_SCORES_AT_ONCE // max(width, 1), lags, 1)
-    pieces = [scores[:, start : start + step] for start in range(0, count, step)]
-    for piece in (*pieces, np.zeros((width, lags))):
-        joined = np.hstack([np.zeros((width, 1)), recent, piece])
-        recent = _last(joined, lags)
-        running = np.cumsum(joined, axis=1, out=joined)
-        moving = running[:, lags + 1 :] - running[:, : piece.shape[1]]
-        total += moving @ moving.T / (lags + 1)
-    return total

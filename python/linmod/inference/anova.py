@@ -11,6 +11,7 @@ from linmod.data import Floats
 from linmod.design import Factor
 from linmod.errors import LinmodError, choose
 from linmod.estimate.arithmetic import ratio
+from linmod.estimate.combinations import standardized_departures
 from linmod.estimate.record import LeastSquares
 from linmod.estimate.tails import f_tail
 from linmod.report.table import Table
@@ -105,18 +106,17 @@ class _Tests:
         fit = self._fit
         if fit.covariance.is_classical:
             return self._squares.of(term, left_out)
-        gained = robust_chi_squared(fit, [term, *left_out]) - robust_chi_squared(fit, left_out)
-        return len(self._spans[term]), max(gained, 0.0)
+        return len(self._spans[term]), robust_chi_squared(fit, term, left_out)
 
     def averaged(self, term: int, averages: dict[int, Floats]) -> Test:
         fit, span = self._fit, self._spans[term]
-        whitened, departures = fit.inverse_root[:, span], fit.coef.values[span]
-        for other, average in averages.items():
-            whitened = whitened + fit.inverse_root[:, self._spans[other]] @ average.T
-            departures = departures + average @ fit.coef.values[self._spans[other]]
-        if fit.covariance.is_classical:
-            return len(span), fit.covariance.chi_squared(whitened, departures)
-        return len(span), len(span) * fit.wald(whitened, departures)
+        rows = np.zeros((len(span), len(fit.aliased)))
+        for other, average in {term: np.eye(len(span)), **averages}.items():
+            rows[:, self._spans[other]] = average
+        # Under the classical covariance, this is a sum of squares.
+        departures = standardized_departures(fit.solution, fit.covariance, rows, 0.0)
+        departures = departures if fit.covariance.is_classical else ratio(departures, fit.sigma)
+        return len(span), float(departures @ departures)
 
 
 def _averaging(fit: LeastSquares, term: int, other: int) -> Floats | None:

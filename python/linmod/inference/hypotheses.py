@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from linmod.data import Floats
 from linmod.errors import LinmodError, listed, warn
 from linmod.estimate.arithmetic import norms, triangle_of
+from linmod.estimate.combinations import is_estimable
 from linmod.estimate.notes import linear_text
 from linmod.estimate.record import Estimate
 from linmod.estimate.tails import check_level, f_tail
@@ -20,20 +21,10 @@ from .tables import inference, joint_test_notes
 _MOST_WRITTEN = 4
 
 
-def is_estimable(fit: Estimate, combinations: Floats) -> NDArray[np.bool_]:
-    """Whether each row gives the same value whichever aliased columns give way."""
-    estimable = np.ones(len(combinations), dtype=bool)
-    for relation in fit.solution.relations():
-        column, multiples = relation.column, dict(relation.multiples)
-        others, values = list(multiples), np.array(list(multiples.values()))
-        implied = combinations[:, others] * values
-        size = np.abs(implied).sum(axis=1) + np.abs(combinations[:, column])
-        estimable &= np.abs(implied.sum(axis=1) - combinations[:, column]) <= 1e-6 * size
-    return estimable
-
-
-def test(fit: Estimate, hypotheses: object, values: object, level: float) -> Table:
-    check_level(level)
+def read_hypotheses(
+    fit: Estimate, hypotheses: object, values: object
+) -> tuple[Floats, Floats, str]:
+    """L and c of the independent hypotheses L b = c, and a label for them."""
     design = fit.design
     spans = dict(zip(design.terms.labels, design.spans, strict=True))
     matrix, targets = restrictions(hypotheses, values, design.names, spans)
@@ -42,28 +33,32 @@ def test(fit: Estimate, hypotheses: object, values: object, level: float) -> Tab
     if isinstance(hypotheses, str) and hypotheses in spans and len(matrix) > _MOST_WRITTEN:
         label = f"{hypotheses} = 0"
     kept = _independent(matrix, targets)
-    matrix, targets = matrix[kept], targets[kept]
+    return matrix[kept], targets[kept], label
 
-    whitened, estimates = fit.inverse_root @ matrix.T, matrix @ np.nan_to_num(fit.coef.values)
-    f, df_resid = np.array([fit.wald(whitened, estimates - targets)]), int(fit.df_tests)
+
+def test(fit: Estimate, hypotheses: object, values: object, level: float) -> Table:
+    check_level(level)
+    matrix, targets, label = read_hypotheses(fit, hypotheses, values)
+    f, df_resid = np.array([fit.wald(matrix, targets)]), int(fit.df_tests)
     columns: dict[str, ArrayLike] = {}
-    if len(kept) == 1:
-        single = inference(estimates - targets, fit.errors_of(whitened), df_resid, level)
+    if len(matrix) == 1:
+        estimates, errors, _ = fit.combine(matrix)
+        single = inference(estimates - targets, errors, df_resid, level)
         columns = {"estimate": estimates, "se": single["se"]}
         columns |= {limit: single[limit] + targets for limit in ("lower", "upper")}
         columns["t"] = single["t"]
-    columns |= {"df": [len(kept)], "df_resid": [df_resid], "f": f}
-    columns["p"] = f_tail(f, len(kept), df_resid)
+    columns |= {"df": [len(matrix)], "df_resid": [df_resid], "f": f}
+    columns["p"] = f_tail(f, len(matrix), df_resid)
     notes = joint_test_notes(fit, f)
     for undefined in notes[1:]:
         warn(undefined)
-    title = "Linear hypothesis" if len(kept) == 1 else "Linear hypotheses, tested jointly"
+    title = "Linear hypothesis" if len(matrix) == 1 else "Linear hypotheses, tested jointly"
     return Table(columns, [label], title=title, notes=notes, index_name="hypothesis")
 
 
 def _require_testable(fit: Estimate, matrix: Floats, targets: Floats) -> None:
     names = fit.design.names
-    for row in np.flatnonzero(~matrix.any(axis=1) | ~is_estimable(fit, matrix)):
+    for row in np.flatnonzero(~matrix.any(axis=1) | ~is_estimable(fit.solution, matrix)):
         text = _written(matrix[[row]], targets[[row]], names)
         if not matrix[row].any():
             raise LinmodError(f"The hypothesis {text} says nothing about the coefficients.")

@@ -18,7 +18,6 @@ from linmod.estimate.tails import check_level, tukey_multiplier, tukey_tail
 from linmod.formula import column_names
 from linmod.report.table import Table
 
-from .hypotheses import is_estimable
 from .tables import inference
 
 MAX_MEANS = 10_000
@@ -126,9 +125,8 @@ def _reference_rows(fit: Estimate, codes: dict[int, NDArray[np.intp]]) -> Floats
 
 def _estimate(fit: Estimate, combinations: Floats) -> Floats:
     """The combinations' values, over their standard errors."""
-    values = combinations @ np.nan_to_num(fit.coef.values)
-    errors = fit.errors_of(fit.inverse_root @ combinations.T)
-    return np.where(is_estimable(fit, combinations), [values, errors], np.nan)
+    values, errors, is_estimable = fit.combine(combinations)
+    return np.where(is_estimable, [values, errors], np.nan)
 
 
 def _chosen(fit: Estimate, asked: str | Sequence[str]) -> dict[int, Factor]:

@@ -93,14 +93,15 @@ class ExtraSquares:
         return statistics.rank, statistics.ss_resid
 
 
-def robust_chi_squared(fit: LeastSquares, terms: Sequence[int]) -> float:
-    """The Wald statistic of these terms' coefficients all being zero."""
+def robust_chi_squared(fit: LeastSquares, term: int, left_out: Sequence[int] = ()) -> float:
+    """The Wald statistic of a term's coefficients being zero, given that some other terms' are."""
     if fit.aliased.any():
         raise LinmodError(
             "Robust tests of terms need a model with no aliased coefficient. "
             "Drop the aliased terms, or use test()."
         )
-    columns = [column for term in terms for column in fit.design.spans[term]]
-    if len(columns) == 1:
-        return fit.t[columns[0]] ** 2
-    return len(columns) * fit.wald_of(columns) if columns else 0.0
+    given = [column for other in left_out for column in fit.design.spans[other]]
+    own = fit.design.spans[term]
+    if len(own) == 1 and not given:
+        return fit.t[own[0]] ** 2
+    return len(own) * fit.wald_of([*given, *own], len(given))

@@ -2,14 +2,13 @@
 
 import zlib
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Literal, overload
 
 from linmod.data import Data, Floats, UserFrame, VectorLike
 from linmod.design.design import Functions
 from linmod.diagnostics import checks, influence
 from linmod.estimate import notes, robust
-from linmod.inference import anova, hypotheses, means, predict, score, tables
+from linmod.inference import anova, hypotheses, means, predict, score, tables, wild
 from linmod.report.summary import Summary
 from linmod.report.table import Table
 from linmod.selection import refit, stepwise
@@ -140,19 +139,40 @@ class Fit(Figures):
         return influence.augment(self._record.least_squares("augment()"), data)
 
     def with_vcov(
-        self, kind: str | None = None, *, lags: int | None = None, cluster: VectorLike = None
+        self,
+        kind: str | None = None,
+        *,
+        lags: int | None = None,
+        cluster: VectorLike = None,
+        reps: int | None = None,
+        seed: int | None = None,
     ) -> "Fit":
         """The same fit, with every test and interval under another covariance.
 
         Args:
-            kind: `"HC0"` to `"HC3"`, `"HAC"` for Newey-West, or `"classical"`.
-            lags: For `"HAC"`. By default `4 * (n / 100) ** (2 / 9)`, rounded down.
-            cluster: A column's name, or a label for each input row. Tests then have one degree
-                of freedom fewer than there are clusters.
+            kind: `"HC0"` to `"HC3"`; `"HAC"` for Newey-West; `"DK"` for Driscoll-Kraay; `"CR3"`
+                for the cluster jackknife; `"bootstrap"`; or `"classical"`.
+            lags: For `"HAC"` and `"DK"`. By default `4 * (T / 100) ** (2 / 9)`, rounded down, for
+                T periods or rows.
+            cluster: A column's name or a label for each input row, or a list of up to four such.
+                Tests then have one degree of freedom fewer than there are clusters.
+            reps: How many times the bootstrap draws, 999 by default.
+            seed: Of those draws, 0 by default.
         """
-        return Fit(
-            replace(self._record, covariance=robust.covariance(self._record, kind, lags, cluster))
-        )
+        return Fit(robust.with_vcov(self._record, kind, cluster, lags, reps, seed))
+
+    def wild_test(
+        self, hypothesis: object, *, reps: int = 9999, seed: int = 0, level: float = 0.95
+    ) -> Table:
+        """The wild cluster bootstrap test, for few or uneven clusters, with its limits.
+
+        Args:
+            hypothesis: A coefficient's name, or one equation as in `test`.
+            reps: How many patterns of signs to draw. If there are no more, each is taken once.
+            seed: Of those draws.
+            level: The coverage of the limits, which enclose the values that are not rejected.
+        """
+        return wild.wild_test(self._record, hypothesis, reps, seed, level)
 
     def test(self, hypothesis: object, values: object = None, *, level: float = 0.95) -> Table:
         """The F test of linear hypotheses, all at once. A single one also gets its estimate.

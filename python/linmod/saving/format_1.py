@@ -3,6 +3,8 @@
 import re
 from typing import Any
 
+import numpy as np
+
 from linmod.design import learnt
 
 _TOPICS = learnt.LEVELS, learnt.UNLABELLED_LEVELS, learnt.SPREAD, learnt.KNOTS, learnt.RECURRENCE
@@ -26,6 +28,23 @@ def upgraded(model: dict[str, Any]) -> dict[str, object]:
     matrix = design.get("matrix", columns) if design.pop("positional") else None
     return model | {
         "method": "least squares",
+        "covariance": _covariance(model["covariance"]),
         "terms": terms | {"effects": [], "instrumented": [], "instruments": []},
         "design": design | {"learnt": facts, "matrix": matrix, "missing": "drop"},
     }
+
+
+def _covariance(state: dict[str, Any] | None) -> dict[str, object] | None:
+    """Format 1 did not name the clusters' column, and gave the lags only in a note."""
+    if state is None:
+        return None
+    kind = {"clustered": "cluster", "Newey-West (HAC)": "HAC"}.get(state["name"], state["name"])
+    lags = re.search(r"with ([\d,]+) lag", " ".join(state["notes"]))
+    rule: dict[str, object] = {
+        "kind": kind,
+        "clusters": [],
+        "lags": lags and int(lags[1].replace(",", "")),
+        "small_sample": {},
+    }
+    noise = [1e-15 * np.abs(state["meat"]).max(initial=1e-3)] * len(state["meat"])
+    return state | {"meat_lo": None, "noise": noise, "clusters": [], "rule": rule}

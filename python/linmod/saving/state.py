@@ -9,7 +9,6 @@ from linmod.data import level_name
 from linmod.design import Design, Learnt, Recipe, build_design
 from linmod.design.design import Functions
 from linmod.errors import LinmodError, listed
-from linmod.estimate.covariance import CLASSICAL, Covariance
 from linmod.estimate.estimators import ESTIMATORS
 from linmod.estimate.options import make_recipe
 from linmod.estimate.record import Estimate, History
@@ -19,6 +18,7 @@ from linmod.formula.syntax import walk
 from linmod.report.table import Table
 from linmod.sources import ABSENT
 
+from .covariance import covariance_state, read_covariance
 from .envelope import State, misshapen_as_damage, seal, unseal
 
 
@@ -32,7 +32,7 @@ def to_json(fit: Estimate) -> str:
             "terms": _terms_state(design.terms),
             "design": _design_state(design),
             "moments": fit.solution.moments.state(),
-            "covariance": _covariance_state(fit.covariance),
+            "covariance": covariance_state(fit.covariance),
             "remarks": remarks,
             "steps": None if steps is None else _steps_state(steps),
         }
@@ -57,9 +57,11 @@ def _read_estimate(model: State, functions: Functions) -> Estimate:
     table = None if steps is None else Table(dict(steps["columns"]), title=str(steps["title"]))
     fit = replace(
         ESTIMATORS[model["method"]].of_moments(moments, design),
-        covariance=_read_covariance(model["covariance"], len(design.names)),
+        covariance=read_covariance(model["covariance"], len(design.names)),
         history=History(_texts(model["remarks"]), table),
     )
+    if fit.covariance.is_precise and moments.is_precise:
+        fit = fit.refined
     saved = np.array(model["coefficients"]["estimates"], dtype=float).reshape(len(design.names))
     if fit.solution.digits >= _core.PROMISED_DIGITS and fit.sigma > 0:
         # A later solver may differ in its last digits.
@@ -174,29 +176,6 @@ def _read_design(state: State, terms: Terms, functions: Functions) -> Design:
         matrix=None if state["matrix"] is None else _texts(state["matrix"]),
     )
     return build_design(terms, recipe, None, Learnt.restore(state["learnt"]))
-
-
-def _covariance_state(covariance: Covariance) -> State | None:
-    if covariance.meat is None:
-        return None
-    return {
-        "name": covariance.name,
-        "df": np.asarray(covariance.df).item(),
-        "meat": covariance.meat.tolist(),
-        "undefined": [] if covariance.undefined is None else covariance.undefined.tolist(),
-        "notes": covariance.notes,
-    }
-
-
-def _read_covariance(state: State | None, width: int) -> Covariance:
-    if state is None:
-        return CLASSICAL
-    meat = np.array(state["meat"], dtype=float).reshape(width, width)
-    undefined = np.array(state["undefined"], dtype=float).reshape(len(state["undefined"]), width)
-    is_possible = np.isfinite(meat).all() and np.isfinite(undefined).all() and state["df"] >= 0
-    _require(is_possible, "its covariance holds impossible numbers")
-    directions = undefined if len(undefined) else None
-    return Covariance(str(state["name"]), meat, state["df"], directions, _texts(state["notes"]))
 
 
 def _steps_state(steps: Table) -> State:

@@ -38,7 +38,7 @@ def drop1(fit: LeastSquares) -> Table:
     if fit.covariance.is_classical:
         f = ratio(ratio(lost, df), ratio(fit.statistics.ss_resid, fit.df_resid))
     else:
-        f = ratio(np.array([0, *(robust_chi_squared(fit, [term]) for term in free)]), df)
+        f = ratio(np.array([0, *(robust_chi_squared(fit, term) for term in free)]), df)
     df[0] = lost[0] = math.nan
     p = f_tail(f, df, fit.df_tests)
     return Table(

@@ -1,14 +1,19 @@
 """Each `cov_type`, with statsmodels' options and small-sample factors."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from linmod.data import Floats, Labels, as_column
+from linmod.data import as_column
+from linmod.data.frames import cluster_name
 from linmod.errors import DataError, LinmodError, choose
-from linmod.estimate.covariance import Covariance
-from linmod.estimate.robust import covariance, default_lags
+from linmod.estimate.covariance import Covariance, Rule, SmallSample
+from linmod.estimate.record import Estimate
+from linmod.estimate.robust import with_covariance
+from linmod.estimate.serial import default_lags
+from linmod.sources import InMemory
 
 from .problem import Problem
 from .unsupported import refuse
@@ -17,18 +22,9 @@ _KINDS = ("nonrobust", "HC0", "HC1", "HC2", "HC3", "HAC", "cluster")
 
 
 class Sandwich(NamedTuple):
-    """The covariance σ² K' B K, where K is the problem's root and σ is the fit's."""
-
-    meat: Floats | None  # B; None for the identity
+    fit: Estimate  # under that covariance
     df: float  # of t and F tests
     description: str
-    robust: Covariance | None = None  # the one that the meat is from, if that can be undefined
-
-    def is_undefined(self, whitened: Floats) -> Any:
-        """Which combinations depend on a row of leverage 1, where HC2 and HC3 are 0 / 0."""
-        if self.robust is None:
-            return np.zeros(whitened.shape[1], dtype=bool)
-        return self.robust.is_undefined(whitened)
 
 
 def sandwich(problem: Problem, cov_type: str, options: Mapping[str, Any]) -> Sandwich:
@@ -40,21 +36,25 @@ def sandwich(problem: Problem, cov_type: str, options: Mapping[str, Any]) -> San
         return _clustered(problem, **options)
     if options:
         refuse(f"cov_type={cov_type!r}", **options)
-    fit = problem.fit
+    fit: Estimate = problem.fit
     df = float(problem.nobs - fit.rank)
     if kind == "nonrobust":
         # Rows of zero weight add to statsmodels' degrees of freedom, and so shrink its scale.
-        meat = None if df == fit.df_resid else np.eye(len(problem.root)) * fit.df_resid / df
+        if df != fit.df_resid:
+            fit = replace(
+                fit, covariance=Covariance(meat=np.eye(len(fit.aliased)) * fit.df_resid / df)
+            )
         assumption = "assume that the covariance matrix of the errors is correctly specified."
-        return Sandwich(meat, df, f"Standard Errors {assumption}")
-    robust = _robust(problem, "HC0" if kind == "HC1" else kind)
-    assert robust.meat is not None
-    meat = robust.meat * (problem.nobs / df) if kind == "HC1" and df else robust.meat
-    return Sandwich(meat, df, f"Standard Errors are heteroscedasticity robust ({kind})", robust)
+        return Sandwich(fit, df, f"Standard Errors {assumption}")
+    factor = problem.nobs / df if kind == "HC1" and df else 1
+    fit = _robust(fit, Rule("HC0" if kind == "HC1" else kind), factor)
+    return Sandwich(fit, df, f"Standard Errors are heteroscedasticity robust ({kind})")
 
 
-def _robust(problem: Problem, kind: str, lags: int | None = None) -> Covariance:
-    return covariance(problem.fit, kind, lags, None)
+def _robust(fit: Estimate, rule: Rule, factor: float) -> Estimate:
+    """statsmodels' factors count the rows of zero weight, so they are applied here."""
+    fit = with_covariance(fit, rule)
+    return replace(fit, covariance=fit.covariance.times(factor))
 
 
 def _newey_west(
@@ -65,13 +65,13 @@ def _newey_west(
     lags = options.pop("maxlags")
     refuse('cov_type="HAC"', **options)
     choose("kernel", kernel, ("bartlett",))
-    lags = default_lags(problem.fit) if lags is None else lags
+    lags = default_lags(problem.fit.n) if lags is None else lags
     if not (isinstance(lags, int | np.integer) and 0 <= lags < problem.fit.n):
         raise LinmodError(f"maxlags must be a whole number below the row count, not {lags!r}.")
-    meat, rows = _robust(problem, "HAC", int(lags)).meat, problem.nobs
-    assert meat is not None
+    rows = problem.nobs
+    factor = rows / max(rows - len(problem.names), 1) if use_correction else 1
     return Sandwich(
-        meat * (rows / max(rows - len(meat), 1)) if use_correction else meat,
+        _robust(problem.fit, Rule("HAC", lags=int(lags)), factor),
         float(rows - problem.fit.rank),
         "Standard Errors are heteroscedasticity and autocorrelation robust (HAC) using "
         f"{lags} lags and {'with' if use_correction else 'without'} small sample correction",
@@ -92,13 +92,25 @@ def _clustered(
     if len(ways) not in (1, 2):
         raise LinmodError("groups must have one column of labels, or two.")
     codes = [_codes(problem, way) for way in ways]
-    meats, counts = zip(*(_cluster_meat(problem, c, use_correction) for c in codes), strict=True)
-    meat = meats[0]
-    if len(codes) == 2:  # each way, less the cells that both have counted
-        cells = Labels.encode(codes[0].astype(np.int64) << 32 | codes[1]).code_array()
-        meat = meat + meats[1] - _cluster_meat(problem, cells, use_correction)[0]
-    df = problem.nobs - problem.fit.rank if df_correction is False else min(counts) - 1
-    return Sandwich(meat, float(df), "Standard Errors are robust to cluster correlation (CRV1)")
+    counts, rows = [int(np.count_nonzero(np.bincount(way))) for way in codes], problem.nobs
+    if min(counts) < 2:
+        raise DataError("The rows are all in one group, but clustered errors need two.")
+    source = InMemory(problem.fit.source.whole("This").copy())
+    names = [cluster_name(way + 1) for way in range(len(codes))]
+    for name, way in zip(names, codes, strict=True):
+        of_inputs = np.zeros(source.frame.count_rows(), np.int32)
+        of_inputs[problem.complete] = way
+        source.attach(of_inputs, name)
+    factor = (rows - 1) / max(rows - len(problem.names), 1) if use_correction else 1
+    corrections = SmallSample(by_rows=False, by_clusters="none", clips=False)
+    if use_correction and len(codes) == 1:
+        factor *= counts[0] / (counts[0] - 1)
+    elif use_correction:
+        corrections = corrections._replace(by_clusters="own")
+    rule = Rule("cluster", tuple(names), small_sample=corrections)
+    fit = _robust(replace(problem.fit, source=source), rule, factor)
+    df = rows - problem.fit.rank if df_correction is False else min(counts) - 1
+    return Sandwich(fit, float(df), "Standard Errors are robust to cluster correlation (CRV1)")
 
 
 def _codes(problem: Problem, groups: Any) -> Any:
@@ -111,14 +123,3 @@ def _codes(problem: Problem, groups: Any) -> Any:
     if codes.min() < 0:
         raise DataError("groups has missing values. Fill them in, or fit without those rows.")
     return codes
-
-
-def _cluster_meat(problem: Problem, codes: Any, use_correction: bool) -> tuple[Floats, int]:
-    core, sizes, rows = problem.fit.solution, np.bincount(codes), problem.nobs
-    if (count := int(np.count_nonzero(sizes))) < 2:
-        raise DataError("The rows are all in one group, but clustered errors need two.")
-    of_inputs = np.zeros(rows + core.moments.dropped, np.int32)
-    of_inputs[problem.complete] = codes
-    scores = core.cluster_scores(problem.inputs, "fitted", of_inputs, len(sizes))
-    factor = count / (count - 1) * (rows - 1) / max(rows - scores.shape[1], 1)
-    return scores.T @ scores * (factor if use_correction else 1), count

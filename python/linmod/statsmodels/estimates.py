@@ -10,7 +10,8 @@ import numpy as np
 from linmod.data import Floats
 from linmod.errors import warn
 from linmod.estimate.arithmetic import norms
-from linmod.estimate.covariance import Covariance
+from linmod.estimate.combinations import whiten
+from linmod.estimate.precise import multiply
 from linmod.inference.equations import restrictions
 
 from .covariance import Sandwich
@@ -48,43 +49,38 @@ class Estimates(NamedTuple):
         names = [str(name) for name in self.problem.names]
         return restrictions(matrix, None if values is None else np.ravel(values), names, {})
 
-    def covariance(self) -> Floats:
-        root, meat = self.problem.fit.sigma * self.problem.root, self.sandwich.meat
-        covariance = root.T @ (root if meat is None else meat @ root)
-        undefined = self.sandwich.is_undefined(root)
+    def _rows(self, matrix: Floats | None) -> Floats:
+        """Combinations of the parameters, as combinations of the fit's own coefficients."""
+        each = self.problem.least_norm(np.eye(len(self.problem.names))).T
+        return each if matrix is None else matrix @ each
+
+    def covariance(self, matrix: Floats | None = None) -> Floats:
+        fit = self.sandwich.fit
+        whitened = whiten(fit.solution, fit.covariance, self._rows(matrix))[1]
+        covariance = fit.covariance.between(multiply(whitened, fit.sigma))
+        undefined = fit.covariance.is_undefined(whitened)
         covariance[undefined] = covariance[:, undefined] = np.nan
         return covariance
 
     def errors(self, matrix: Floats | None = None) -> Floats:
         """The standard errors of the combinations, or by default of the parameters."""
-        problem, meat = self.problem, self.sandwich.meat
-        if matrix is None and meat is None and problem.null_space is None:
-            return np.abs(problem.as_parameters(problem.fit.solution.standard_errors()))
-        whitened = problem.root if matrix is None else problem.root @ matrix.T
-        lengths = norms(whitened)
-        if meat is not None:
-            unit = whitened / np.where(lengths > 0, lengths, 1)
-            variances = np.einsum("ij,ij->j", unit, meat @ unit)
-            # Two-way clustering can give a variance that is negative by more than rounding.
-            lengths *= np.sqrt(np.where(variances < -1e-12, np.nan, np.abs(variances)))
-            lengths[self.sandwich.is_undefined(whitened)] = np.nan
-        return problem.fit.sigma * lengths
+        if matrix is None and self.problem.null_space is None:
+            return np.abs(self.problem.as_parameters(self.sandwich.fit.se.values))
+        return self.sandwich.fit.combine(self._rows(matrix)).errors
 
     def chi_squared(self, matrix: Floats, targets: Any = 0.0) -> tuple[float, int]:
         """Wald's statistic, and the number of independent constraints."""
-        problem, meat, count = self.problem, self.sandwich.meat, len(matrix)
+        problem, fit, count = self.problem, self.sandwich.fit, len(matrix)
         whitened = problem.root @ matrix.T
-        if not (count and problem.fit.sigma > 0) or self.sandwich.is_undefined(whitened).any():
+        if not (count and fit.sigma > 0) or fit.covariance.is_undefined(whitened).any():
             return math.nan, count
-        departures = (matrix @ problem.params - targets) / problem.fit.sigma
         lengths = norms(whitened)
         if lengths.all() and np.linalg.matrix_rank(whitened / lengths, 1e-12) == count:
-            statistic = Covariance("", meat).chi_squared(whitened, departures)
+            statistic = count * fit.wald(self._rows(matrix), targets)
             if not math.isnan(statistic):
                 return statistic, count
-        values, vectors = np.linalg.eigh(
-            whitened.T @ (whitened if meat is None else meat @ whitened)
-        )
+        departures = matrix @ problem.params - targets
+        values, vectors = np.linalg.eigh(self.covariance(matrix))
         kept = np.abs(values) > 1e-13 * np.abs(values).max()
         if (rank := int(kept.sum())) < count:
             warn(

@@ -1,0 +1,223 @@
+"""Which cluster each row is in, and sums by cluster that merge across batches."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from linmod import _core
+from linmod.data import Array, Codes, Labels, Mask
+from linmod.data.frames import is_attached
+from linmod.errors import DataError
+
+from .precise import Matrix
+from .record import Estimate
+from .rows import Levels, Rows
+from .scores import Scores
+
+# Sums a batch's rows, given each one's code and the number of codes. Says which codes have a row.
+Summer: TypeAlias = Callable[[Estimate, Rows, Codes, int], tuple[Scores, Mask]]
+
+# Whether a factor is nested in the clusters is first tried on about this many rows.
+_TRIAL_ROWS = 4096
+
+
+def name_of(variable: str) -> str:
+    return "the given labels" if is_attached(variable) else variable
+
+
+def _to_read(fit: Estimate, variables: Sequence[str]) -> Sequence[str]:
+    """The columns that a pass must ask for. In memory they are at hand, and already coded."""
+    return variables if fit.source.role == "observed" else ()
+
+
+def rows_in_use(fit: Estimate, rows: Rows) -> Mask | None:
+    """Which rows count in the fit, unless all do."""
+    if rows.role == "fitted" and fit.n == rows.frame.count_rows():
+        return None
+    return np.asarray(fit.solution.per_row(rows.inputs, rows.role, ["weight"])[0] > 0)
+
+
+def labels_of(variable: str, fit: Estimate, rows: Rows) -> Labels:
+    labels = rows.frame.column(variable).labels()
+    if (codes := labels.code_array()).min(initial=0) < 0:
+        used = rows_in_use(fit, rows)
+        if (missing := np.flatnonzero(codes < 0 if used is None else (codes < 0) & used)).size:
+            raise DataError(
+                f"The cluster is missing at {rows.frame.describe_row(int(missing[0]))}, which the "
+                f"fit uses. Fill in {name_of(variable)}, or pass cluster= to lm(), which drops it."
+            )
+    return labels
+
+
+def crossed(codes: Sequence[Array], counts: Sequence[int]) -> tuple[Array, int]:
+    """A code for each row's combination of codes, in ascending order of those; and how many."""
+    cells, count = codes[0], counts[0]
+    for more, levels in zip(codes[1:], counts[1:], strict=True):
+        # One place is kept for the missing code, -1.
+        keys, size = np.multiply(cells, levels + 1, dtype=np.int64), (count + 1) * (levels + 1)
+        keys += more
+        keys += levels + 2
+        if size <= 8 * len(keys):
+            is_seen = np.zeros(size, dtype=bool)
+            is_seen[keys] = True
+            ranks = np.cumsum(is_seen, dtype=np.int32)
+            cells, count = ranks[keys] - 1, int(ranks[-1])
+        else:
+            distinct, cells = np.unique(keys, return_inverse=True)
+            count = len(distinct)
+    return cells, count
+
+
+class Totals(NamedTuple):
+    """Sums with a row for each combination of some variables' labels that has a fitted row."""
+
+    labels: list[Sequence[object]]  # of each variable
+    keys: Array  # a row for each variable, of indices into its labels
+    sums: Scores
+
+    @classmethod
+    def of_rows(
+        cls, labels: Sequence[Labels], summer: Summer, fit: Estimate, rows: Rows
+    ) -> "Totals":
+        codes = [each.code_array() for each in labels]
+        cells, count = crossed(codes, [len(each.values) for each in labels])
+        sums, is_used = summer(fit, rows, np.ascontiguousarray(cells, np.int32), count)
+        keys = np.arange(count)[None] if len(codes) == 1 else _keys_of(cells, count, codes)
+        return cls([each.values for each in labels], keys[:, is_used], sums.where(is_used))
+
+    @classmethod
+    def merged(cls, parts: Sequence["Totals"]) -> "Totals":
+        if len(parts) == 1:
+            return parts[0]
+        labels: list[Sequence[object]] = []
+        keys = []
+        for variable in range(len(parts[0].labels)):
+            known: dict[object, int] = {}
+            pieces = []
+            for part in parts:
+                used, which = np.unique(part.keys[variable], return_inverse=True)
+                own = part.labels[variable]
+                places = [known.setdefault(own[code], len(known)) for code in used.tolist()]
+                pieces.append(np.array(places, dtype=np.int64)[which])
+            labels.append(list(known))
+            keys.append(np.concatenate(pieces))
+        cells, count = crossed(keys, [len(each) for each in labels])
+        sums = Scores.stacked([part.sums for part in parts]).regrouped(
+            cells.astype(np.int64), count
+        )
+        return cls(labels, _keys_of(cells, count, keys), sums)
+
+    def in_order(self) -> Scores:
+        """One variable's sums by sorted label, so that random draws ignore the rows' order."""
+        labels = [self.labels[0][code] for code in self.keys[0].tolist()]
+        order = sorted(range(len(labels)), key=lambda at: str(labels[at]))
+        return self.sums.regrouped(np.argsort(order), len(order))
+
+
+def _keys_of(cells: Array, count: int, codes: Sequence[Array]) -> Array:
+    keys = np.zeros((len(codes), count), np.int32)
+    for key, own in zip(keys, codes, strict=True):
+        key[cells] = own
+    return keys
+
+
+def pooled(earlier: list[Totals], later: list[Totals]) -> list[Totals]:
+    """Batches' totals, merged whenever the new ones outgrow the rest, so that time stays linear."""
+    earlier += later
+    if sum(part.sums.count + 64 for part in earlier[1:]) < earlier[0].sums.count:
+        return earlier
+    return [Totals.merged(earlier)]
+
+
+def cluster_scores(
+    is_precise: bool,
+    combination: Matrix | None,
+    fit: Estimate,
+    rows: Rows,
+    codes: Codes,
+    count: int,
+) -> tuple[Scores, Mask]:
+    """A `Summer` of the scores. A combination of full columns may replace the residual."""
+    dense, places, sparse, is_used = _core.cluster_scores(
+        fit.solution, rows.inputs, rows.role, codes, count, is_precise, combination
+    )
+    return Scores.of(dense, places, sparse, fit.solution.full_columns), is_used
+
+
+def totals_by(fit: Estimate, variables: Sequence[str], summer: Summer, purpose: str) -> Totals:
+    """One pass, for the sums within each combination of the variables."""
+    work = partial(_totals, variables, summer)
+    return Totals.merged(fit.over_rows(purpose, work, pooled, _to_read(fit, variables)))
+
+
+def _totals(variables: Sequence[str], summer: Summer, fit: Estimate, rows: Rows) -> list[Totals]:
+    labels = [labels_of(variable, fit, rows) for variable in variables]
+    return [Totals.of_rows(labels, summer, fit, rows)]
+
+
+def require_two(count: int, variable: str) -> int:
+    if count < 2:
+        raise DataError(
+            f"By {name_of(variable)}, the fitted rows are all in one cluster, but clustered "
+            "errors need two."
+        )
+    return count
+
+
+def nested_levels(fit: Estimate, variables: Sequence[str], purpose: str) -> list[Levels]:
+    """The model's factors and effects that have each level within one cluster of some variable."""
+    categories, names = fit.categories(), _to_read(fit, variables)
+    nested = [category for category in categories if category.column in variables]
+    pairs = [
+        (each, variable) for each in categories if each not in nested for variable in variables
+    ]
+    if pairs:
+        owners = fit.over_rows(purpose, partial(_owners, pairs), _shared_owners, names)
+        nested += [
+            each for (each, _), found in zip(pairs, owners, strict=True) if found is not None
+        ]
+    return [category for category in categories if category in nested]
+
+
+# For each level that has been met, its cluster's label; None once a level has two.
+_Owners: TypeAlias = dict[int, object] | None
+
+
+def _owners(pairs: Sequence[tuple[Levels, str]], fit: Estimate, rows: Rows) -> list[_Owners]:
+    used = rows_in_use(fit, rows)
+    found: list[_Owners] = []
+    for category, variable in pairs:
+        labels, levels = labels_of(variable, fit, rows), category.codes(rows)
+        codes = labels.code_array()
+        codes, levels = (codes, levels) if used is None else (codes[used], levels[used])
+        owner = np.full(category.size, -1, np.int32)
+        for part in (slice(_TRIAL_ROWS), slice(None)):
+            owner[levels[part]] = codes[part]
+            if (owner[levels[part]] != codes[part]).any():
+                found.append(None)
+                break
+        else:
+            # Only batches have others to agree with.
+            met = [] if rows.role == "fitted" else np.flatnonzero(owner >= 0).tolist()
+            found.append({level: labels.values[owner[level]] for level in met})
+    return found
+
+
+def _shared_owners(earlier: list[_Owners], later: list[_Owners]) -> list[_Owners]:
+    def shared(known: _Owners, more: _Owners) -> _Owners:
+        if known is None or more is None:
+            return None
+        agree = all(known.setdefault(level, label) == label for level, label in more.items())
+        return known if agree else None
+
+    return list(map(shared, earlier, later))
+
+
+def cluster_note(clusters: Sequence[tuple[str, int]]) -> str:
+    each = " and ".join(f"{name} ({count:,} clusters)" for name, count in clusters)
+    df = min(count for _, count in clusters) - 1
+    return (
+        f"Errors are clustered by {each}, so tests have {df:,} degree{'s' * (df != 1)} of freedom."
+    )

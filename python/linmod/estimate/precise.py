@@ -1,0 +1,94 @@
+"""Arrays in double-double, of about 31 digits, for the sums in which float64 would cancel.
+
+Such an array has the dtype `DOUBLE`, so it slices, stacks and transposes as usual, and NumPy
+refuses arithmetic on it. The functions here take either dtype, and use float64 if all do.
+"""
+
+from typing import TypeAlias
+
+import numpy as np
+
+from linmod import _core
+from linmod.data import Array, Floats
+
+DOUBLE = np.dtype([("hi", "f8"), ("lo", "f8")], align=True)
+# An array of float64 or of `DOUBLE`.
+Matrix: TypeAlias = Array
+
+
+def is_precise(array: Matrix) -> bool:
+    return array.dtype.names is not None
+
+
+def joined(hi: Floats, lo: Floats | float) -> Matrix:
+    """The double-doubles with these halves."""
+    result = np.empty(np.shape(hi), DOUBLE)
+    result["hi"], result["lo"] = hi, lo
+    return result
+
+
+def widened(array: Matrix | float) -> Matrix:
+    array = np.asarray(array)
+    return array if is_precise(array) else joined(array, 0.0)
+
+
+def rounded(array: Matrix) -> Floats:
+    """The nearest float64s."""
+    return array["hi"] if is_precise(array) else array
+
+
+def add(left: Matrix | float, right: Matrix | float) -> Matrix:
+    """The sum, entry by entry, with NumPy's broadcasting."""
+    a, b = np.asarray(left), np.asarray(right)
+    if not (is_precise(a) or is_precise(b)):
+        return np.asarray(a + b)
+    a, b = widened(a), widened(b)
+    hi, lo = _exact_sum(a["hi"], b["hi"])
+    return joined(*_exact_sum(hi, lo + (a["lo"] + b["lo"])))
+
+
+def subtract(left: Matrix | float, right: Matrix | float) -> Matrix:
+    return add(left, scaled(np.asarray(right), -1.0))
+
+
+def scaled(array: Matrix, powers_of_two: Floats | float) -> Matrix:
+    """The product with powers of two of either sign, which is exact."""
+    if not is_precise(array):
+        return np.asarray(array * powers_of_two)
+    return joined(array["hi"] * powers_of_two, array["lo"] * powers_of_two)
+
+
+def multiply(left: Matrix | float, right: Matrix | float) -> Matrix:
+    """The product, entry by entry, with NumPy's broadcasting."""
+    a, b = np.asarray(left), np.asarray(right)
+    if not (is_precise(a) or is_precise(b)):
+        return np.asarray(a * b)
+    a, b = widened(a), widened(b)
+    # Dekker's product: NumPy has no fused multiply-add, but halves of 26 bits multiply exactly.
+    hi, (a1, a2), (b1, b2) = a["hi"] * b["hi"], _halves(a["hi"]), _halves(b["hi"])
+    lo = a1 * b1 - hi + a1 * b2 + a2 * b1 + a2 * b2
+    return joined(*_exact_sum(hi, lo + (a["hi"] * b["lo"] + a["lo"] * b["hi"])))
+
+
+def product(left: Matrix, right: Matrix) -> Matrix:
+    """The matrix product. It skips the zeros of `left`, and stops on Ctrl-C."""
+    if is_precise(left) or is_precise(right):
+        left, right = widened(left), widened(right)
+    return _core.product(left, right)
+
+
+def total(rows: Matrix) -> Matrix:
+    """The sum of a matrix's rows."""
+    return np.asarray(_core.sum_by(rows, np.zeros(len(rows), np.int64), 1)[0])
+
+
+def _exact_sum(a: Floats, b: Floats) -> tuple[Floats, Floats]:
+    hi = a + b
+    part = hi - a
+    return hi, (a - (hi - part)) + (b - part)
+
+
+def _halves(values: Floats) -> tuple[Floats, Floats]:
+    fractions, exponents = np.frexp(values)
+    leading = np.ldexp(np.rint(fractions * 2.0**26), exponents - 26)
+    return leading, values - leading

@@ -1,0 +1,128 @@
+"""Scores, a row for each cluster, period or observation, and the meat that their products make.
+
+An observation's *score* is its columns times its weight and its residual over σ. Scores are kept
+in the core's full columns, where a factor has a column for every level and they are mostly zero.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from linmod import _core
+from linmod.data import Floats, Indices, Mask
+
+from . import precise
+from .covariance import Covariance
+from .precise import Matrix, rounded
+
+# The error of a sum of products, against the norms of its two columns.
+ROUNDING = {False: 1e-15, True: 1e-30}
+# The promised digits, as the largest relative error.
+TOLERANCE = 10.0**-_core.PROMISED_DIGITS
+# A column of whitened scores with a smaller sum of squares holds only the residuals' rounding.
+_EMPTY = 1e-22
+_NO_TIMES = np.empty(0, np.int64)
+
+
+class Scores(NamedTuple):
+    """A matrix whose first columns are dense, and whose others are sparse."""
+
+    dense: Matrix
+    places: Indices  # of the sparse entries, as row * columns + column, in ascending order
+    sparse: Matrix
+    columns: int
+
+    @classmethod
+    def of(cls, dense: Matrix, places: Indices, sparse: Matrix, columns: int) -> "Scores":
+        """From entries in any order, which add where their places repeat."""
+        if (places[1:] <= places[:-1]).any():
+            places, which = np.unique(places, return_inverse=True)
+            sparse = _core.sum_by(sparse[:, None], which, len(places))[:, 0]
+        return cls(dense, places, sparse, columns)
+
+    @classmethod
+    def stacked(cls, parts: Sequence["Scores"]) -> "Scores":
+        if len(parts) == 1:
+            return parts[0]
+        width, columns = min(part.dense.shape[1] for part in parts), parts[0].columns
+        places, sparse, start = [], [], 0
+        for part in parts:
+            rows, others = np.nonzero(rounded(part.dense[:, width:]))
+            places += [start + part.places, start + rows * columns + others + width]
+            sparse += [part.sparse, part.dense[rows, others + width]]
+            start += part.count * columns
+        dense = np.concatenate([part.dense[:, :width] for part in parts])
+        return cls.of(dense, np.concatenate(places), np.concatenate(sparse), columns)
+
+    @property
+    def count(self) -> int:  # type: ignore[override]
+        return len(self.dense)
+
+    def regrouped(self, codes: Indices, count: int) -> "Scores":
+        """The rows that share a code, added up. Those whose code is negative are left out."""
+        rows, columns = np.divmod(self.places, self.columns)
+        places = codes[rows] * self.columns + columns
+        dense, kept = _core.sum_by(self.dense, codes, count), places >= 0
+        return Scores.of(dense, places[kept], self.sparse[kept], self.columns)
+
+    def where(self, kept: Mask) -> "Scores":
+        if kept.all():
+            return self
+        return self.regrouped(np.where(kept, np.cumsum(kept) - 1, -1), int(kept.sum()))
+
+    def products(self, times: Indices = _NO_TIMES, lags: int = 0) -> Matrix:
+        """The cross-products, with those of rows up to `lags` apart under Bartlett's weights."""
+        return _core.bartlett(self.dense, self.places, self.sparse, self.columns, times, lags)
+
+    def whitened(self, whitening: Matrix) -> Floats:
+        """These scores in whitened coordinates, as one dense matrix."""
+        whole = self.dense
+        if self.dense.shape[1] < self.columns:
+            whole = _core.sum_by(self.sparse[:, None], self.places, self.count * self.columns)
+            whole = whole.reshape(self.count, self.columns)
+            whole[:, : self.dense.shape[1]] = self.dense
+        return rounded(precise.product(whole, whitening.T))
+
+
+class Draft(NamedTuple):
+    """A covariance that is not yet known to have the promised digits."""
+
+    covariance: Covariance
+    # In at most this many directions it is zero by construction. None if its digits are no concern.
+    nullity: int | None
+
+    def stating(self, **members: object) -> "Draft":
+        return Draft(replace(self.covariance, **members), self.nullity)  # type: ignore[arg-type]
+
+
+def sandwich(
+    solution: _core.Solution, products: Matrix, count: int, sizes: Floats | None = None
+) -> Draft:
+    """From the products of `count` scores. `sizes` stands in for a diagonal that has cancelled."""
+    is_precise = precise.is_precise(products)
+    whitening = _core.whitening(solution, "scored", is_precise)
+    meat = precise.product(whitening, precise.product(products, whitening.T))
+    upper = np.tri(len(meat), k=-1, dtype=bool).T
+    meat[upper] = meat.T[upper]
+    sizes = np.abs(rounded(products).diagonal()) if sizes is None else sizes
+    parts = (rounded(whitening) * np.sqrt(sizes)) ** 2
+    # The scores of a level are zero if it has one row, or lies within one cluster.
+    is_empty = rounded(whitening).any(axis=0) & (parts.sum(axis=0) < _EMPTY)
+    aliased = int(np.isnan(solution.coefficients()).sum())
+    # All the scores add up to zero, which takes one more direction.
+    nullity = max(aliased + int(is_empty.sum()), len(meat) - count + 1)
+    errors = noise(parts.sum(axis=1), solution.residual_error, is_precise)
+    return Draft(Covariance(meat=meat, noise=errors), nullity)
+
+
+def noise(sizes: Floats, score_error: float, is_precise: bool) -> Floats:
+    """The errors of variances that are sums of this size, from scores with this error.
+
+    The scores' error is of first order in a standard error, not in a variance. It counts as the
+    noise that would reach the tolerance at the same variance.
+    """
+    # Even a precise score has its residual rounded to float64.
+    floor = score_error**2 / TOLERANCE + 10 * ROUNDING[False] ** 2
+    return np.asarray(ROUNDING[is_precise] * sizes + floor)

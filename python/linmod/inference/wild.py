@@ -1,0 +1,152 @@
+"""The wild cluster bootstrap test, with the null imposed.
+
+A draw flips the signs of whole clusters' residuals from the fit under the null. Its t statistic
+is a function of a few sums for each cluster, and of how far the null lies from the estimate. So
+the rows are read once, and any null can then be tested from five numbers for each draw.
+"""
+
+import math
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from linmod import _core
+from linmod.data import Floats, Mask
+from linmod.errors import LinmodError
+from linmod.estimate import precise
+from linmod.estimate.arithmetic import triangle_of
+from linmod.estimate.clusters import cluster_scores, name_of, nested_levels, totals_by
+from linmod.estimate.combinations import whiten
+from linmod.estimate.record import Estimate
+from linmod.estimate.robust import check_draws
+from linmod.estimate.tails import check_level
+from linmod.report.table import Table
+
+from .hypotheses import read_hypotheses
+
+_PURPOSE = "wild_test()"
+_SIGNS_AT_ONCE = 1 << 19
+# Statistics that differ by less than this share are equal but for rounding.
+_TIE = 1e-10
+
+
+class _Draws(NamedTuple):
+    """Each draw's t, in powers of the estimate's distance from the null, in classical errors."""
+
+    numerator: Floats  # two rows of coefficients, the constant first
+    variance: Floats  # three rows
+    is_the_sample: Mask  # all signs alike, which gives the observed statistic
+    observed_variance: float
+
+    def p(self, distance: float) -> float:
+        (a, b), (c, d, e) = self.numerator, self.variance
+        drawn = (a + distance * b) ** 2 * self.observed_variance
+        observed = (1 - _TIE) * distance**2 * (c + distance * (d + distance * e))
+        return float(np.count_nonzero((drawn >= observed) | self.is_the_sample) / len(a))
+
+    def limit(self, size: float, direction: int) -> float:
+        """The distance past which the test rejects, by doubling and then halving."""
+        inner, outer = 0.0, direction * math.sqrt(self.observed_variance)
+        while self.p(outer) > size:
+            inner, outer = outer, 2 * outer
+            if outer**2 > 1e12 * self.observed_variance:
+                return direction * math.inf
+        while abs(outer - inner) > _TIE * abs(outer):
+            middle = (inner + outer) / 2
+            inner, outer = (middle, outer) if self.p(middle) > size else (inner, middle)
+        return inner
+
+
+def wild_test(fit: Estimate, hypothesis: object, reps: int, seed: int, level: float) -> Table:
+    check_level(level)
+    check_draws(reps, seed)
+    rule = fit.covariance.rule
+    if len(rule.clusters) != 1:
+        raise LinmodError(
+            "wild_test() needs a fit that is clustered by one variable, as from "
+            'with_vcov(cluster="state").'
+        )
+    matrix, targets, label = read_hypotheses(fit, hypothesis, None)
+    if len(matrix) != 1:
+        raise LinmodError(f"wild_test() takes one hypothesis, but {label} makes {len(matrix)}.")
+    (estimate,), (se,), _ = fit.combine(matrix)
+    p = lower = upper = math.nan
+    count = fit.covariance.clusters[0][1]
+    is_every_pattern = count < reps.bit_length()
+    if se > 0:
+        draws, unit = _draw(fit, matrix, rule.clusters[0], _signs(count, reps, seed))
+        p = draws.p((estimate - targets[0]) / unit)
+        lower, upper = (estimate - unit * draws.limit(1 - level + 1e-12, side) for side in (1, -1))
+    reps = 2**count if is_every_pattern else reps
+    t = (estimate - targets[0]) / se if se > 0 else math.nan
+    columns = {"estimate": estimate, "se": se, "t": t, "p": p, "lower": lower, "upper": upper}
+    how = f"all {reps:,} patterns" if is_every_pattern else f"{reps:,} draws (seed {seed})"
+    notes = [
+        f"From {how} of signs for the {count:,} clusters of {name_of(rule.clusters[0])}, with the "
+        f"null imposed. The {100 * level:g}% limits enclose the values that it does not reject."
+    ]
+    table = {name: [value] for name, value in columns.items()} | {"reps": [reps]}
+    return Table(
+        table, [label], title="Wild cluster bootstrap", notes=notes, index_name="hypothesis"
+    )
+
+
+def _signs(count: int, reps: int, seed: int) -> Iterator[Floats]:
+    """Matrices with a row for each draw, and ±1 for each cluster."""
+    random, step = np.random.default_rng(seed), max(_SIGNS_AT_ONCE // count, 16)
+    is_every_pattern = count < reps.bit_length()
+    reps = 2**count if is_every_pattern else reps
+    for start in range(0, reps, step):
+        draws = np.arange(start, min(start + step, reps))
+        if is_every_pattern:
+            bits = (draws[:, None] >> np.arange(count) & 1).astype(np.uint8)
+        else:
+            packed = random.integers(256, size=(len(draws), (count + 7) // 8), dtype=np.uint8)
+            bits = np.unpackbits(packed, axis=1, count=count)
+        yield (2 * bits.astype(np.int8) - 1).astype(float)
+
+
+def _draw(
+    fit: Estimate, row: Floats, cluster: str, signs: Iterator[Floats]
+) -> tuple[_Draws, float]:
+    """The draws, and the classical error of the combination."""
+    is_precise = fit.covariance.is_precise
+    whole = fit.with_dummies(nested_levels(fit, [cluster], _PURPOSE), _PURPOSE)
+    row = np.pad(row, ((0, 0), (len(whole.aliased) - row.shape[1], 0)))
+    whitened = whiten(whole.solution, fit.covariance, row)[1].T
+    length = float(np.hypot.reduce(precise.rounded(whitened)[0]))
+    direction = precise.multiply(whitened, 1 / length)
+    scored = _core.whitening(whole.solution, "scored", is_precise)
+    actual = _core.whitening(whole.solution, "regressors", is_precise)
+
+    def totals(columns: precise.Matrix, scalar: precise.Matrix | None = None) -> Floats:
+        """Each cluster's total of some columns times the residual, or times another column."""
+        along = None if scalar is None else precise.widened(precise.product(direction, scalar)[0])
+        summer = partial(cluster_scores, is_precise, along)
+        return totals_by(whole, [cluster], summer, _PURPOSE).in_order().whitened(columns)
+
+    # Under a null at distance d, a cluster's score is `scores + d * shifts`. A change in the
+    # coefficients moves its part of the tested combination by `pulls` times that change.
+    scores, shifts = totals(scored), totals(scored, actual)
+    pulls = shifts if np.array_equal(scored, actual) else totals(actual, scored)
+    parts = np.stack([scores, shifts]) @ precise.rounded(direction)[0]
+    sums = np.hstack([scores, shifts, *(part[:, None] * pulls for part in parts)])
+    # A root with as few rows as the pulls have columns gives the same lengths.
+    pull_root = triangle_of(pulls)
+    pieces = []
+    for piece in signs:
+        # For each of the two parts of the scores, a row for each draw.
+        changes, crossing = (
+            precise.product(piece, sums).reshape(len(piece), 2, 2, -1).transpose(1, 2, 0, 3)
+        )
+        pulled = changes @ pull_root.T
+        cross = np.einsum("idk,jdk->ijd", crossing, changes)
+        squares = np.einsum("idk,jdk->ijd", pulled, pulled) - cross - cross.swapaxes(0, 1)
+        (constant, linear), (_, quadratic) = squares + (parts @ parts.T)[:, :, None]
+        numerator = changes @ precise.rounded(direction)[0]
+        is_the_sample = np.abs(piece.sum(axis=1)) == piece.shape[1]
+        pieces.append((numerator, np.stack([constant, 2 * linear, quadratic]), is_the_sample))
+    numerator, variance, is_the_sample = (np.hstack(each) for each in zip(*pieces, strict=True))
+    return _Draws(numerator, variance, is_the_sample, parts[0] @ parts[0]), whole.sigma * length

@@ -1,0 +1,116 @@
+//! What an eliminated matrix says about the predictors, whatever the response.
+
+use super::aliasing::add_to_check;
+use super::basis::Basis;
+use super::gram::{self, Norms};
+use super::triangle::Triangle;
+use super::units::{Relation, Unshifter};
+use crate::moments::Moments;
+use crate::numeric::double::Double;
+use crate::numeric::real::Real;
+use crate::numeric::simd::vectorized;
+
+/// The members of a [`Decomposition`](super::Decomposition) that depend on the predictors alone.
+pub(super) struct Roots {
+    pub root: Triangle,
+    pub root_lo: Triangle,
+    pub user_root: Triangle,
+    pub variances: Vec<f64>,
+    pub pivots: Vec<f64>,
+    pub relations: Vec<Relation>,
+    pub relation_check: Vec<Double>,
+}
+
+impl Roots {
+    /// From the predictors' rows of an eliminated matrix, and their inverse pivots.
+    pub fn new<T: Real>(
+        rows: &[T],
+        inverses: &[T],
+        unshifter: &mut Unshifter<T>,
+        norms: &[Norms],
+        total_weight: f64,
+    ) -> Self {
+        let width = norms.len() - 1;
+        let mut roots = Self {
+            root: Triangle::zeros(width),
+            root_lo: Triangle::zeros(if T::IS_PRECISE { width } else { 0 }),
+            user_root: Triangle::zeros(width),
+            variances: vec![0.0; width],
+            pivots: vec![0.0; width],
+            relations: Vec::new(),
+            relation_check: Vec::new(),
+        };
+        vectorized! {
+            for (k, (row, inverse)) in rows.chunks(norms.len()).zip(inverses).enumerate() {
+                let multipliers = &row[..k];
+                if inverse.approx() == 0.0 {
+                    roots.relations.push(unshifter.relation(multipliers, norms));
+                    roots.relation_check.resize(width, Double::ZERO);
+                    add_to_check(&mut roots.relation_check, multipliers, norms, total_weight);
+                    continue;
+                }
+                roots.pivots[k] = row[k].approx();
+                let normalizer = inverse.sqrt();
+                let root = || multipliers.iter().map(|&x| x * normalizer).chain([normalizer]);
+                roots.root.row_mut(k).iter_mut().zip(root()).for_each(|(out, x)| *out = x.approx());
+                if T::IS_PRECISE {
+                    let lows = roots.root_lo.row_mut(k).iter_mut();
+                    lows.zip(root()).for_each(|(out, x)| *out = x.widened().lo);
+                }
+                let entries = roots.user_root.row_mut(k).iter_mut().zip(&mut roots.variances);
+                for ((entry, variance), x) in entries.zip(unshifter.unshift(multipliers)) {
+                    *entry = x.approx() * normalizer.approx();
+                    *variance += *entry * *entry;
+                }
+            }
+        }
+        roots
+    }
+
+    /// One step of refinement against the double-double sums, which takes the errors of `f64`
+    /// elimination out of the residual's multipliers. Also gives its sum of squares.
+    pub fn refine(
+        &self,
+        mut residual: Vec<Double>,
+        moments: &Moments,
+        basis: &Basis,
+    ) -> (Vec<Double>, Double) {
+        let gradient = gram::times(moments, basis, &residual);
+        let mut rss = Double::ZERO;
+        let mut correction = vec![0.0; basis.width()];
+        vectorized! {
+            for (&x, &slope) in residual.iter().zip(&gradient) {
+                rss += x * slope;
+            }
+            for row in self.root.rows() {
+                let effect: f64 = row.iter().zip(&gradient).map(|(x, slope)| x * slope.hi).sum();
+                correction.iter_mut().zip(row).for_each(|(sum, x)| *sum += effect * x);
+                rss -= (effect * effect).into();
+            }
+        }
+        residual.iter_mut().zip(correction).for_each(|(x, step)| *x -= step.into());
+        (residual, rss)
+    }
+}
+
+/// What each column adds to the explained sum of squares; zero if its root is under `least`.
+pub(super) fn sequential<T: Real>(
+    rows: &[T],
+    inverses: &[T],
+    residual: &[Double],
+    least: f64,
+) -> Vec<f64> {
+    let width = residual.len() - 1;
+    let mut sequential = vec![0.0; width];
+    vectorized! {
+        for (k, (row, inverse)) in rows.chunks(width + 1).zip(inverses).enumerate() {
+            let mut effect = T::default();
+            for (&entry, &x) in row[k..width].iter().zip(&residual[k..]) {
+                effect = effect + entry * T::rounded(x);
+            }
+            let squares = effect.approx() * (effect.approx() * inverse.approx());
+            sequential[k] = if squares.sqrt() <= least { 0.0 } else { squares };
+        }
+    }
+    sequential
+}
