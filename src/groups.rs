@@ -1,5 +1,6 @@
 //! One fit for each group of rows, across threads.
 
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use ndarray::aview1;
@@ -9,74 +10,133 @@ use crate::error::{Error, Result, require};
 use crate::fit::Fit;
 use crate::moments::Moments;
 use crate::numeric::parallel;
+use crate::numeric::simd::vectorized;
 
 /// Roughly the nanoseconds that a fit takes besides its rows.
 const COST_OF_A_FIT: f64 = 3_000.0;
 
-/// Rows sorted into groups, each of which keeps its own order.
+/// Rows sorted into groups, each of which keeps its own order. Those in no group go last.
 #[derive(Clone, Debug)]
 pub struct Grouping {
-    /// Where each row goes. Those in no group go last.
-    places: Vec<u32>,
     /// Where each group starts, and where the last ends.
     starts: Vec<usize>,
+    len: usize,
+    /// Where each row goes. Empty if every row is in its place already.
+    places: Vec<u32>,
     /// The row in each place.
     rows: OnceLock<Vec<u32>>,
 }
 
 impl Grouping {
-    /// Groups rows by their codes, which are below `count`. A negative code is in no group.
-    pub fn new(codes: &[i32], count: usize) -> Result<Self> {
-        if codes.len() > u32::MAX as usize {
+    /// One group of `len` rows.
+    pub fn whole(len: usize) -> Result<Self> {
+        if len > u32::MAX as usize {
             return Err(Error::TooLarge { what: "rows in groups", limit: u32::MAX as usize });
         }
-        let highest = codes.iter().copied().max().unwrap_or(-1);
+        Ok(Self { starts: vec![0, len], len, places: Vec::new(), rows: OnceLock::new() })
+    }
+
+    /// Groups rows by their codes, which are below `count`. A negative code is in no group.
+    pub fn new(codes: &[i32], count: usize) -> Result<Self> {
+        let whole = Self::whole(codes.len())?;
+        let group_of = |code: i32| (code as u32 as usize).min(count);
+        let (highest, is_sorted) = vectorized! {
+            let pairs = codes.iter().zip(codes.get(1..).unwrap_or_default());
+            let is_sorted = pairs.fold(true, |is_sorted, (&a, &b)| is_sorted & (a as u32 <= b as u32));
+            (codes.iter().copied().fold(-1, i32::max), is_sorted)
+        };
         require(i64::from(highest) < count as i64, "a group's code is out of range")?;
-        let groups = || codes.iter().map(|&code| usize::try_from(code).unwrap_or(count));
+        if is_sorted {
+            let start = |group| codes.partition_point(|&code| group_of(code) < group);
+            return Ok(Self { starts: (0..=count).map(start).collect(), ..whole });
+        }
         let mut starts = vec![0; count + 2];
-        groups().for_each(|group| starts[group + 1] += 1);
+        codes.iter().for_each(|&code| starts[group_of(code) + 1] += 1);
         (0..count).for_each(|group| starts[group + 1] += starts[group]);
         starts.pop();
         let mut next: Vec<u32> = starts.iter().map(|&start| start as u32).collect();
-        let place = |group: usize| {
-            next[group] += 1;
-            next[group] - 1
+        let place = |&code: &i32| {
+            next[group_of(code)] += 1;
+            next[group_of(code)] - 1
         };
-        Ok(Self { places: groups().map(place).collect(), starts, rows: OnceLock::new() })
+        Ok(Self { places: codes.iter().map(place).collect(), starts, ..whole })
     }
 
-    /// The rows of a group, in ascending order, if there is such a group.
-    pub fn rows(&self, group: usize) -> Option<&[u32]> {
-        let &[start, end] = self.starts.get(group..)?.first_chunk()?;
-        Some(&self.all_rows()[start..end])
+    /// Orders each group by a time for each row. Rows of the same time keep their order.
+    pub fn sort_by(&mut self, times: &[i64]) -> Result<()> {
+        require(times.len() == self.len, "each row needs a time")?;
+        let is_sorted = |places: Range<usize>| match self.order() {
+            None => times[places].is_sorted(),
+            Some(rows) => rows[places].is_sorted_by_key(|&row| times[row as usize]),
+        };
+        if self.ranges().all(is_sorted) {
+            return Ok(());
+        }
+        let mut rows = self.rows.take().unwrap_or_else(|| (0..self.len as u32).collect());
+        let mut rest = &mut rows[..];
+        let groups = self.ranges().map(|places| rest.split_off_mut(..places.len()));
+        parallel::map(groups, 20.0 * self.len as f64, Vec::new, |keys, rows| {
+            let rows = rows.expect("the groups lie within the rows");
+            keys.clear();
+            keys.extend(rows.iter().map(|&row| (times[row as usize], row)));
+            keys.sort_unstable();
+            rows.iter_mut().zip(&*keys).for_each(|(row, key)| *row = key.1);
+            Ok(())
+        })?;
+        (self.places, self.rows) = (inverse(&rows), rows.into());
+        Ok(())
     }
 
-    fn all_rows(&self) -> &[u32] {
-        self.rows.get_or_init(|| {
-            let mut rows = vec![0; self.places.len()];
-            (0..).zip(&self.places).for_each(|(row, &place)| rows[place as usize] = row);
-            rows
-        })
+    /// The number of rows, in a group or not.
+    pub(crate) fn len(&self) -> usize {
+        self.len
+    }
+
+    /// The places of each group.
+    pub fn ranges(&self) -> impl ExactSizeIterator<Item = Range<usize>> {
+        self.ranges_from(0)
+    }
+
+    pub(crate) fn ranges_from(&self, group: usize) -> impl ExactSizeIterator<Item = Range<usize>> {
+        self.starts.get(group..).unwrap_or_default().windows(2).map(|pair| pair[0]..pair[1])
+    }
+
+    /// The places of the rows that are in no group.
+    pub(crate) fn ungrouped(&self) -> Range<usize> {
+        self.starts[self.starts.len() - 1]..self.len
+    }
+
+    /// Whether every row is in its place already, so that [`Self::sort`] needs no room.
+    pub fn is_sorted(&self) -> bool {
+        self.places.is_empty()
+    }
+
+    /// The row in each place, unless each is in its own.
+    #[inline]
+    pub fn order(&self) -> Option<&[u32]> {
+        (!self.is_sorted()).then(|| &**self.rows.get_or_init(|| inverse(&self.places)))
+    }
+
+    /// The rows of a group, in its order, if there is such a group.
+    pub fn rows(&self, group: usize) -> Option<Vec<u32>> {
+        let places = self.ranges_from(group).next()?;
+        Some(places.map(|place| self.row_at(place) as u32).collect())
+    }
+
+    fn row_at(&self, place: usize) -> usize {
+        self.order().map_or(place, |rows| rows[place] as usize)
     }
 
     /// Fits each group as [`Fit::new`] would fit its rows alone, less the levels that it lacks.
     /// `keep` gets the outcome and, if levels were dropped, which ones the group has.
-    ///
-    /// Each column is first sorted into its own slice of `room`. Fetching a group's rows from
-    /// where they lie would miss the cache on every value, which takes longer than the fits.
     pub fn fit<R: Send>(
         &self,
         layout: &Arc<Layout>,
-        columns: &[Column],
-        room: Vec<&mut [f64]>,
+        sorted: &[Column],
         keep: impl Fn(Result<Fit>, Option<Vec<Vec<bool>>>) -> R + Sync,
     ) -> Result<Vec<R>> {
-        let length = self.places.len();
-        require(layout.count_rows(columns)? == length, "each row needs a group")?;
-        let has_room = room.len() == columns.len() && room.iter().all(|room| room.len() == length);
-        require(has_room, "each column needs room for its rows")?;
-        let columns = self.sort(columns, room)?;
-
+        let length = self.len;
+        require(layout.count_rows(sorted)? == length, "each row needs a group")?;
         let count = self.starts.len() - 1;
         let cost = 3.0 * layout.row_cost() * length as f64 + COST_OF_A_FIT * count as f64;
         let batches =
@@ -91,7 +151,7 @@ impl Grouping {
                     moments.without_unused_levels()
                 };
                 let places = self.starts[group]..self.starts[group + 1];
-                match Fit::of_rows(layout, &columns, &places, drop_levels) {
+                match Fit::of_rows(layout, sorted, &places, drop_levels) {
                     Err(Error::Interrupted) => Err(Error::Interrupted),
                     outcome => Ok(keep(outcome.map_err(|error| self.at_own_row(error)), levels)),
                 }
@@ -101,7 +161,20 @@ impl Grouping {
         Ok(batches.into_iter().flatten().collect())
     }
 
-    fn sort<'a>(&self, columns: &[Column], room: Vec<&'a mut [f64]>) -> Result<Vec<Column<'a>>> {
+    /// The columns in sorted order, each in its own slice of `room` unless it is so already.
+    /// Fetching a group's rows from where they lie would miss the cache on every value, which takes
+    /// longer than the fits.
+    pub fn sort<'a>(
+        &self,
+        columns: &[Column<'a>],
+        room: Vec<&'a mut [f64]>,
+    ) -> Result<Vec<Column<'a>>> {
+        if self.is_sorted() {
+            return Ok(columns.to_vec());
+        }
+        let has_room =
+            room.len() == columns.len() && room.iter().all(|room| room.len() == self.len);
+        require(has_room, "each column needs room for its rows")?;
         let cost = 2.0 * (self.places.len() * columns.len()) as f64;
         let scratch = || [0.0; crate::design::BLOCK_ROWS];
         parallel::map(columns.iter().zip(room), cost, scratch, |values, (column, sorted)| {
@@ -117,8 +190,15 @@ impl Grouping {
 
     fn at_own_row(&self, mut error: Error) -> Error {
         if let Error::NotFinite { row, .. } | Error::NegativeWeight { row, .. } = &mut error {
-            *row = self.all_rows()[*row] as usize;
+            *row = self.row_at(*row);
         }
         error
     }
+}
+
+/// The permutation that undoes one.
+fn inverse(permutation: &[u32]) -> Vec<u32> {
+    let mut inverse = vec![0; permutation.len()];
+    (0..).zip(permutation).for_each(|(from, &to)| inverse[to as usize] = from);
+    inverse
 }

@@ -32,6 +32,7 @@ mod moments;
 mod numeric;
 #[cfg(feature = "python")]
 mod python;
+mod rolling;
 mod rows;
 mod solve;
 mod stats;
@@ -52,6 +53,7 @@ pub use numeric::matrix::MatrixView;
 pub use numeric::parallel::{set_interrupt_check, set_threads, threads};
 pub use numeric::real::Real;
 pub use numeric::simd::simd_level;
+pub use rolling::{HalfLife, MAX_ROLLING_COEFFICIENTS, Measure, Rolling, Span, Window};
 pub use rows::{ClusterSums, Clusters, IntervalWidth, Quantity, Role, ScoreSquares};
 pub use solve::{Columns, PROMISED_DIGITS, Refits, Relation, cholesky, refits};
 pub use stats::{Scores, Statistics, TermSquares};

@@ -19,11 +19,13 @@ if TYPE_CHECKING:
     from .report.summary import Summary
     from .report.table import Table
     from .report.vector import Vector
+    from .rolling import RollingFit, lm_rolling
 
 # These load on first use, so that a program pays only for what it calls.
 _HOMES = {
     **dict.fromkeys(("anova", "compare", "lm", "ols", "set_threads"), "api"),
     **dict.fromkeys(("Fits", "lm_by", "lm_each"), "many"),
+    **dict.fromkeys(("RollingFit", "lm_rolling"), "rolling"),
     "Fit": "model.fit",
     "GradientFit": "gradient",
     "Summary": "report.summary",
@@ -43,6 +45,7 @@ __all__ = [
     "GradientFit",
     "LinmodError",
     "LinmodWarning",
+    "RollingFit",
     "Summary",
     "Table",
     "Vector",
@@ -55,6 +58,7 @@ __all__ = [
     "lm",
     "lm_by",
     "lm_each",
+    "lm_rolling",
     "lstsq",
     "ols",
     "pairs",

@@ -73,6 +73,12 @@ pub fn run_once<R>(body: impl FnOnce() -> R) -> R {
     dispatch(body)
 }
 
+/// Like [`run_once`], for code that knows its instruction set already.
+#[inline(always)]
+pub fn run_on<S: Simd, R>(simd: S, body: impl FnOnce() -> R) -> R {
+    simd.vectorize(body)
+}
+
 /// Compiles plain loops once per instruction set, for the compiler to vectorise.
 macro_rules! vectorized {
     ($($body:tt)*) => {

@@ -8,7 +8,7 @@ use super::columns::{Input, borrow, outputs, size};
 use super::compute;
 use super::errors::invalid;
 use super::layout::PyLayout;
-use crate::{Error, Fit, Grouping, Statistics};
+use crate::{Column, Error, Fit, Grouping, Statistics};
 
 /// What the tables of many fits show of one.
 pub struct Digest {
@@ -86,7 +86,7 @@ pub fn tabulate(py: Python<'_>, digests: Vec<Digest>) -> PyResult<Bound<'_, PyDi
 }
 
 #[pyclass(frozen, name = "Grouping", module = "linmod._core")]
-pub struct PyGrouping(Grouping);
+pub struct PyGrouping(pub Grouping);
 
 #[pymethods]
 impl PyGrouping {
@@ -96,9 +96,13 @@ impl PyGrouping {
         Ok(Self(Grouping::new(codes.readonly().as_slice()?, count)?))
     }
 
+    #[staticmethod]
+    fn whole(rows: usize) -> PyResult<Self> {
+        Ok(Self(Grouping::whole(rows)?))
+    }
+
     fn rows<'py>(&self, py: Python<'py>, group: usize) -> PyResult<Bound<'py, PyArray1<i64>>> {
-        let rows = self.0.rows(group).ok_or_else(|| invalid("there is no such group"))?;
-        Ok(PyArray1::from_iter(py, rows.iter().map(|&row| i64::from(row))))
+        rows_of(py, &self.0, group)
     }
 
     /// The table of a fit for each group.
@@ -108,13 +112,32 @@ impl PyGrouping {
         layout: &PyLayout,
         inputs: Vec<Input>,
     ) -> PyResult<Bound<'py, PyDict>> {
-        let columns = borrow(&inputs)?;
-        let (shape, mut digests) = ((columns.len(), layout.0.count_rows(&columns)?), Vec::new());
-        outputs(py, shape, |room| {
-            digests =
-                compute(py, size(&columns), || self.0.fit(&layout.0, &columns, room, Digest::new))?;
-            Ok(())
-        })?;
-        tabulate(py, digests)
+        let fit = |sorted: &[Column]| self.0.fit(&layout.0, sorted, Digest::new);
+        tabulate(py, with_sorted(py, &self.0, &borrow(&inputs)?, fit)?)
     }
+}
+
+pub fn rows_of<'py>(
+    py: Python<'py>,
+    groups: &Grouping,
+    group: usize,
+) -> PyResult<Bound<'py, PyArray1<i64>>> {
+    let rows = groups.rows(group).ok_or_else(|| invalid("there is no such group"))?;
+    Ok(PyArray1::from_iter(py, rows.into_iter().map(i64::from)))
+}
+
+/// Works on the columns in the order of their groups.
+pub fn with_sorted<T: Send>(
+    py: Python,
+    groups: &Grouping,
+    columns: &[Column],
+    work: impl FnOnce(&[Column]) -> crate::Result<T> + Send,
+) -> PyResult<T> {
+    let (copies, mut result) = (if groups.is_sorted() { 0 } else { columns.len() }, None);
+    outputs(py, (copies, groups.len()), |room| {
+        // Each row has far more work than in one fit.
+        result = Some(compute(py, 16 * size(columns), || work(&groups.sort(columns, room)?))?);
+        Ok(())
+    })?;
+    Ok(result.expect("the work was done"))
 }

@@ -12,6 +12,7 @@ mod many;
 mod matrices;
 mod moments;
 mod results;
+mod rolling;
 mod scores;
 
 use pyo3::prelude::*;
@@ -40,6 +41,8 @@ mod core {
     use super::moments::PyMoments;
     #[pymodule_export]
     use super::results::{InputSummary, Relation, Spread, Statistics, TermSquares};
+    #[pymodule_export]
+    use super::rolling::PyRolling;
     #[pymodule_export]
     use super::scores::{
         cluster_products, cluster_scores, combinations, projected, score_squares, whitening,

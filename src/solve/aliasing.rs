@@ -11,12 +11,12 @@ use crate::numeric::{ROUNDOFF, scramble};
 
 /// A column is aliased if less than this share of its centred norm is left. The condition number
 /// then stays near 1e18, at which double-double still has the promised digits.
-const LEFTOVER: f64 = 1e-9;
+pub(crate) const LEFTOVER: f64 = 1e-9;
 /// A sum of squares within this many times its error estimate may well be zero. The estimate is of
 /// a typical error, and a wrong ruling costs a coefficient, so the margin is wide.
-const MARGIN: f64 = 16.0;
+pub(crate) const MARGIN: f64 = 16.0;
 /// A stored column that was derived from others has usually been rounded more than once.
-const ROUNDINGS: f64 = 2.0;
+pub(crate) const ROUNDINGS: f64 = 2.0;
 /// A relation is among indicators alone if numbers make under this share of its squared size:
 /// multipliers that should be zero come out of `f64` elimination at up to 1e-6 of the others.
 const NUMBERS_IN_COUNTS: f64 = 1e-12;
@@ -25,9 +25,9 @@ const NUMBERS_IN_COUNTS: f64 = 1e-12;
 const SHARE_OF_A_ROW: f64 = 1e-3;
 /// A new row keeps a relation if it misses by less than this share of a typical fitted row's
 /// parts. That is well above [`LEFTOVER`], so that every fitted row passes, even the worst.
-const NEW_ROW_SLACK: f64 = 1e-6;
+pub(crate) const NEW_ROW_SLACK: f64 = 1e-6;
 /// The same for the rounding of stored values, since one row may be far larger than the typical.
-const NEW_ROW_ROUNDINGS: f64 = 10.0;
+pub(crate) const NEW_ROW_ROUNDINGS: f64 = 10.0;
 
 /// The sizes of the parts of a combination of working columns.
 pub(super) struct Sizes {

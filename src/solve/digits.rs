@@ -17,7 +17,7 @@ use crate::numeric::real::Real;
 /// Correct digits that the default settings promise.
 pub const PROMISED_DIGITS: f64 = 10.0;
 /// The error that a coefficient may have against its own size, however large its standard error.
-const OWN_ERROR: f64 = 1e-7;
+pub(crate) const OWN_ERROR: f64 = 1e-7;
 
 /// Relative errors, each the worst over the coefficients.
 #[derive(Clone, Copy, Debug, Default)]

@@ -1,9 +1,9 @@
 //! From moments to coefficients: elimination, aliasing and the count of correct digits.
 
-mod aliasing;
+pub(crate) mod aliasing;
 mod basis;
 mod cholesky;
-mod digits;
+pub(crate) mod digits;
 mod eliminate;
 mod gram;
 mod roots;

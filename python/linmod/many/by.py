@@ -68,7 +68,8 @@ def lm_by(
     """
     choose("missing", missing, ("drop", "raise"))
     frame = whole_frame(data, "lm_by")
-    keys, grouping = group_rows(frame, by, missing)
+    keys, codes, _ = group_rows(frame, by, missing)
+    grouping = _core.Grouping(codes, keys.count)
     recipe = make_recipe(InMemory(frame), weights, subset, baseline, missing, functions)
     terms = expand(formula, InMemory(frame), recipe, keys.names)
     groups = _Groups(terms, recipe, frame, grouping)

@@ -1,29 +1,27 @@
 """The keys of many fits, and the rows that belong to each."""
 
 import reprlib
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from linmod import _core
-from linmod.data import Column, Frame, Labels, as_column
-from linmod.errors import DataError, LinmodError
-
-Indices = NDArray[np.integer[Any]]
+from linmod.data import Array, Codes, Column, Frame, Indices, Labels, VectorLike, as_column
+from linmod.errors import DataError, LinmodError, listed
+from linmod.inference.new_rows import is_vector
+from linmod.report.labels import UnknownNameError
 
 
 class KeyColumn(NamedTuple):
     """One part of every fit's key."""
 
     name: str
-    values: list[Any]  # distinct; a missing one is None, and comes last
+    values: Sequence[Hashable]  # distinct; a missing one is None, and comes last
     codes: Indices  # for each fit, an index into `values`
     is_in_order: bool  # whether `values` have an order of their own, as categories do
 
-    def array(self) -> NDArray[Any]:
+    def array(self) -> Array:
         """The values, as numbers if they all are."""
         types = set(map(type, self.values))
         if len(types) == 1 and types <= {bool, int, float}:
@@ -57,18 +55,25 @@ class Keys:
         return np.lexsort([column.ranks() for column in reversed(self._columns)])
 
     @cached_property
-    def arrays(self) -> list[NDArray[Any]]:
+    def arrays(self) -> list[Array]:
         """Each part of the keys, in order."""
         return [column.array()[column.codes[self.order]] for column in self._columns]
 
     @cached_property
-    def numbers(self) -> dict[Any, int]:
+    def numbers(self) -> dict[Hashable, int]:
         """Each key's fit, in order."""
         parts = [array.tolist() for array in self.arrays]
         keys = zip(*parts, strict=True) if self._are_tuples else parts[0]
         return dict(zip(keys, self.order.tolist(), strict=True))
 
-    def find(self, key: Any) -> int | None:
+    def number_of(self, key: object) -> int:
+        number = self.find(key)
+        if number is None:
+            known = listed(map(repr, self.numbers))
+            raise UnknownNameError(f"There is no fit for {key!r}. The keys are {known}.")
+        return number
+
+    def find(self, key: object) -> int | None:
         try:
             if key not in self.numbers:
                 key = tuple(map(_as_stored, key)) if isinstance(key, tuple) else _as_stored(key)
@@ -77,29 +82,50 @@ class Keys:
             return None
 
 
-def _as_stored(value: Any) -> Any:
+def _as_stored(value: object) -> Hashable:
     """A value as a column would hold it: any date as a datetime, and any missing value as None."""
     labels = as_column(np.fromiter([value], object), "key").labels()
     return labels.values[0] if labels.code_array()[0] >= 0 else None
 
 
-def group_rows(frame: Frame, by: Any, missing: str) -> tuple[Keys, _core.Grouping]:
-    """Groups by a column, by a list of columns, or by a vector with a label for each row."""
-    is_several = isinstance(by, list | tuple) and all(isinstance(name, str) for name in by)
-    if is_several and len(set(by)) < len(by) == frame.count_rows():
-        is_several = False  # labels, since they repeat and there is one for each row
-    if by is None or (is_several and not 0 < len(set(by)) == len(by)):
-        shown = reprlib.repr(by)
-        raise LinmodError(f"by must name a column, or several different ones, not {shown}.")
-    if is_several or isinstance(by, str):
-        named = {name: frame.column(name) for name in (by if is_several else [by])}
-    else:
-        label = getattr(by, "name", None)
-        named = {label if label and isinstance(label, str) else "group": frame.vector(by, "by=")}
+class Groups(NamedTuple):
+    keys: Keys
+    codes: Codes  # the number of each row's group
+    vectors: list[str]  # the parts of the key that were not columns of the data
+
+
+def name_of(values: VectorLike, default: str) -> str:
+    """The name of a column that is given by its name or as a vector."""
+    name = values if isinstance(values, str) else getattr(values, "name", None)
+    return name if name and isinstance(name, str) else default
+
+
+def key_parts(frame: Frame, by: VectorLike) -> tuple[Sequence[VectorLike], bool]:
+    """The names and vectors in `by`, and whether they were given as a list."""
+    if isinstance(by, list | tuple):
+        names = [part for part in by if isinstance(part, str)]
+        rows, repeats = frame.count_rows(), len(set(names)) < len(names)
+        vectors = [part for part in by if is_vector(part) and not isinstance(part, tuple)]
+        # A list of text is the labels themselves if they repeat, and there is one for each row.
+        if len(names) + len(vectors) == len(by) and not (repeats and len(by) == rows):
+            if by and not repeats:
+                return by, True
+        else:
+            return [by], False
+    elif by is not None:
+        return [by], False
+    shown = reprlib.repr(by)
+    raise LinmodError(f"by must name a column, or several different ones, not {shown}.")
+
+
+def group_rows(frame: Frame, by: VectorLike, missing: str) -> Groups:
+    """Groups by a column, an index level or a vector of labels, or by a list of those."""
+    parts, are_tuples = key_parts(frame, by)
+    named = [(name_of(part, "group"), frame.vector(part, "by=")) for part in parts]
     if not frame.count_rows():
         raise DataError("The data have no rows to fit.")
 
-    (first, groups), *others = (_encode(name, column, missing) for name, column in named.items())
+    (first, groups), *others = (_encode(name, column, missing) for name, column in named)
     columns = [first]
     for column, codes in others:
         pairs = Labels.encode(groups * np.int64(len(column.values)) + codes)
@@ -107,17 +133,15 @@ def group_rows(frame: Frame, by: Any, missing: str) -> tuple[Keys, _core.Groupin
         columns = [c._replace(codes=c.codes[earlier]) for c in columns]
         columns.append(column._replace(codes=own))
         groups = pairs.codes
-    keys = Keys(columns, is_several)
-    return keys, _core.Grouping(np.ascontiguousarray(groups, np.int32), keys.count)
+    vectors = [name for (name, _), part in zip(named, parts, strict=True) if name is not part]
+    return Groups(Keys(columns, are_tuples), np.ascontiguousarray(groups, np.int32), vectors)
 
 
 def _encode(name: str, column: Column, missing: str) -> tuple[KeyColumn, Indices]:
     """A column's distinct values, and the index of each row's."""
     labels = column.labels()
     codes: Indices = labels.code_array()
-    values, has_gaps = labels.values, codes.min() < 0
-    if labels.kind == "number" and isinstance(getattr(column, "source", None), _core.ArrowColumn):
-        values = _whole_if_possible(values)
+    values, has_gaps = labels.values, codes.min(initial=0) < 0
     if has_gaps:
         if missing == "raise":
             raise DataError(
@@ -129,15 +153,6 @@ def _encode(name: str, column: Column, missing: str) -> tuple[KeyColumn, Indices
         is_used = np.zeros(len(values), bool)
         is_used[codes] = True
         if not is_used.all():
-            codes = (np.cumsum(is_used) - 1)[codes]
+            codes = (np.cumsum(is_used, dtype=np.int32) - 1)[codes]
             values = [values[code] for code in np.flatnonzero(is_used)]
     return KeyColumn(name, values, np.arange(len(values)), labels.kind == "category"), codes
-
-
-def _whole_if_possible(values: list[Any]) -> list[Any]:
-    """Arrow's short integers are read as floats, but a key such as a year should look whole."""
-    if values and isinstance(values[0], float):
-        floats = np.array(values)
-        if (np.abs(floats) < 2**53).all() and (floats == np.rint(floats)).all():
-            values = floats.astype(np.int64).tolist()
-    return values

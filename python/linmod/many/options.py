@@ -1,9 +1,11 @@
-"""The options that `lm_by` and `lm_each` share with `lm`."""
+"""What the fitters of many models do alike with their data."""
 
-from linmod.data import Data, Frame, frame_in_memory
+from collections.abc import Mapping
+
+from linmod.data import Array, Data, Frame, UserFrame, frame_in_memory
 from linmod.design import Design
 from linmod.design.refusals import refuse_dropped
-from linmod.errors import CoreError, DataError
+from linmod.errors import CoreError, DataError, listed
 
 
 def whole_frame(data: Data, caller: str) -> Frame:
@@ -14,6 +16,12 @@ def whole_frame(data: Data, caller: str) -> Frame:
             "Collect them into one frame, or call lm() for each fit."
         )
     return frame
+
+
+def with_added(frame: Frame, columns: Mapping[str, Array]) -> UserFrame:
+    if taken := [name for name in columns if name in frame]:
+        raise DataError(f"The data already have {listed(map(repr, taken))}. Rename or drop them.")
+    return frame.with_columns(columns)
 
 
 def refuse_incomplete_rows(design: Design, frame: Frame) -> None:

@@ -7,9 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from linmod import _core
-from linmod.data import Floats
-
-from .keys import Indices
+from linmod.data import Floats, Indices
 
 # The columns of the core's statistics.
 _STATISTICS = (

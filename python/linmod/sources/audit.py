@@ -61,7 +61,7 @@ class Trial(NamedTuple):
         if not call.was_made(batch):  # as for the response, in a prediction
             return cls([], [np.empty(0)])
         rows = _scattered(batch.count_rows())
-        results = [_comparable(column.take(rows)) for column in call.results(program, batch)]
+        results = [comparable(column.take(rows)) for column in call.results(program, batch)]
         return cls([vector[rows] for vector in call.vectors(program, batch)], results)
 
     def merged(self, other: "Trial") -> "Trial":
@@ -74,8 +74,8 @@ class Trial(NamedTuple):
     def check(self, call: CallInput) -> None:
         if not (rows := len(self.results[0])):
             return
-        again = map(_comparable, call.on([vector.copy() for vector in self.arguments], rows))
-        if not all(map(_agree, self.results, again)):
+        again = map(comparable, call.on([vector.copy() for vector in self.arguments], rows))
+        if not all(map(agree, self.results, again)):
             raise DataError(
                 f"The value of {call.label} in one row depends on the other rows, so it would "
                 "differ from batch to batch. Give the function its constants as arguments, or "
@@ -87,13 +87,13 @@ def _scattered(count: int) -> Indices:
     return np.random.default_rng(count).choice(count, min(count, _TRIED_ROWS), replace=False)
 
 
-def _comparable(column: Column) -> Array:
+def comparable(column: Column) -> Array:
     if isinstance(column, Labels):
         return np.array([*column.names, np.nan], dtype=object)[column.code_array()]
     return column.floats()
 
 
-def _agree(first: Array, second: Array) -> bool:
+def agree(first: Array, second: Array) -> bool:
     if object in (first.dtype, second.dtype):
         return list(map(str, first)) == list(map(str, second))
     return np.allclose(first, second, rtol=1e-9, atol=0, equal_nan=True)
