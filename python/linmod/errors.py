@@ -65,8 +65,8 @@ class NoRowsError(CoreError):
     """No complete row has a positive weight."""
 
 
-class NeedsPrecisionError(CoreError):
-    """A row is so extreme that its influence needs the refined estimate."""
+class NeedsPrecisionError(ArithmeticError):
+    """A row's influence needs more digits. `Estimate.over_rows` catches this and provides them."""
 
 
 class TooLargeError(CoreError):
