@@ -27,7 +27,7 @@ MISTAKES = {
     "come after the formula": lambda: lm(DATA, "y ~ x"),
     "Read a file": lambda: lm("y ~ x", Path("data.csv")),
     "collect them first": lambda: linmod.cor(pl.LazyFrame({"x": [1, 2]})),
-    "To compute the weights, pass a vector": lambda: lm("y ~ x", DATA, weights="1 / z"),
+    "no column .zz. for the weights": lambda: lm("y ~ x", DATA, weights="zz"),
     "matches new rows by name": lambda: FIT.predict(X),
     r"score\(X, y\)": lambda: ols(X, Y).score(X),
     "y is infinite at row 7": lambda: ols(X, Y).score(X, [*Y[:7], np.inf]),

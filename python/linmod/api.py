@@ -30,6 +30,8 @@ def lm(
     baseline: Mapping[str, object] | None = None,
     missing: Literal["drop", "raise"] = "drop",
     functions: Functions | None = None,
+    unit: str | Sequence[str] | None = None,
+    time: str | None = None,
 ) -> Fit:
     """Fit a linear model, given as an R formula.
 
@@ -38,14 +40,17 @@ def lm(
         data: A pandas or polars frame, an Arrow table, or a mapping of columns. Or data
             in batches: a polars `LazyFrame`, a DuckDB relation, an Arrow reader or dataset, a
             Dask frame, or any iterable of frames.
-        weights: Inverse variances, as a column's name or a vector.
-        subset: The rows to use, as a mask or the name of a column that holds one.
+        weights: Inverse variances, as a column's name, an expression or a vector.
+        subset: The rows to use: a mask, a column that holds one, a condition such as
+            `"year > 75"`, or integer positions.
         baseline: The level that each named factor's others are measured from.
         missing: Whether incomplete rows are dropped and counted, or refused.
         functions: Your own functions by name, for the formula to call on NumPy arrays.
+        unit: The column that names a panel's units, for lags and serial covariances.
+        time: The column of periods or dates. The rows may then be in any order.
     """
     source = open_rows(data)
-    recipe = make_recipe(source, weights, subset, baseline, missing, functions)
+    recipe = make_recipe(source, weights, subset, baseline, missing, functions, unit, time)
     return Fit(estimate(source, expand(formula, source, recipe), recipe))
 
 

@@ -42,6 +42,13 @@ class Labels:
         """The name of each code."""
         return self.values if self.kind == "text" else [level_name(v) for v in self.values]
 
+    def ascend(self) -> bool:
+        """Whether the codes follow the order of their values."""
+        try:
+            return self.values == sorted(self.values)
+        except TypeError:
+            return False
+
     def used(self, keep: Mask) -> NDArray[np.intp]:
         """The codes that some rows hold."""
         return np.flatnonzero(np.bincount(self.code_array()[keep] + 1)[1:])

@@ -47,6 +47,8 @@ def has_index(values: object) -> "TypeGuard[pandas.Series | pandas.DataFrame]":
 class Frame:
     """Named columns of one length. A level of a pandas index is found by its name too."""
 
+    taken_from: "tuple[Frame, Indices] | None" = None  # where a lag finds the other rows
+
     def __init__(self, data: UserFrame, names: list[str], length: int | None) -> None:
         self.data = data
         self.names = names
@@ -148,6 +150,7 @@ class Frame:
         if self.data is None:
             return self.copy()
         frame = type(self)(self.data)  # type: ignore[call-arg]
+        frame.taken_from = self.taken_from
         for name in filter(is_attached, self.columns):
             if self.index is not None and not self.index.equals(frame.index):
                 raise DataError(f"The rows have changed since the fit, so its {name} do not fit.")
@@ -157,6 +160,7 @@ class Frame:
     def take(self, rows: Indices) -> "Frame":
         """Some of the rows."""
         taken = self._take(rows)
+        taken.taken_from = self, rows
         for name in filter(is_attached, self.columns):
             taken.columns[name] = self.columns[name].take(rows)
         return taken

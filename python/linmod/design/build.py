@@ -1,9 +1,10 @@
 """From terms and a sample of data to a design."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial, reduce
 from itertools import compress
 
+from linmod.data.frames import no_such_column
 from linmod.errors import DataError, FormulaError, listed, suggest
 from linmod.formula import Call, Expr, Name, Terms
 
@@ -13,18 +14,28 @@ from .cut import interval_number
 from .design import Design, Recipe
 from .factors import FACTOR_FUNCTIONS, baseline_keys, build_factor, request_of
 from .functions import LIBRARY, VECTORS
-from .inputs import KIND_WORDS
+from .indicators import indicators
+from .lags import SHIFTS, several
 from .learnt import LEVELS, NOTHING, Learnt
-from .sample import Sample
+from .panel import panel_of
+from .roles import role_node
+from .sample import FrameSample, Sample
 from .variables import Factor, Numeric, Variable
 
-_BASES = {"poly": poly, "bs": bs, "ns": ns}
+_WHOLE_VARIABLES: dict[str, Callable[[Compiler, Call], Variable]] = {
+    "poly": poly,
+    "polym": poly,
+    "bs": bs,
+    "ns": ns,
+    "i": indicators,
+    **dict.fromkeys(SHIFTS, several),
+}
 
 
 class _FormulaCompiler(Compiler):
-    library = LIBRARY | {"cut": interval_number}
+    library = LIBRARY | SHIFTS | {"cut": interval_number}
     vectors = VECTORS
-    variable_functions = (*_BASES, *FACTOR_FUNCTIONS)
+    variable_functions = (*_WHOLE_VARIABLES, *FACTOR_FUNCTIONS)
 
     def variable(self, expr: Expr, baseline: Mapping[str, object]) -> Variable:
         if isinstance(expr, Name) and self.kind_of(expr) == "number":
@@ -32,8 +43,8 @@ class _FormulaCompiler(Compiler):
         if request := request_of(self, expr):
             return build_factor(self, expr, request, baseline)
         if isinstance(expr, Call):
-            if basis := _BASES.get(self.function_name(expr)):
-                return basis(self, expr)
+            if build := _WHOLE_VARIABLES.get(self.function_name(expr)):
+                return build(self, expr)
             if expr.function in self.functions:
                 return several_columns(self, expr, self.user_call(expr))
         return Numeric(str(expr), self.number(expr))
@@ -45,16 +56,6 @@ class _FormulaCompiler(Compiler):
         if kind in ("text", "category") and isinstance(expr, Name):
             raise DataError(f"The response {self.not_numbers(expr, kind)}")
         return self.number(expr)
-
-    def role(self, name: str, what: str, kinds: tuple[str, ...]) -> int:
-        kind = self.kind_of(Name(name))
-        if kind is None:
-            hint = suggest(name, self.sample.names if self.sample else ())
-            hint += f" To compute the {what}, pass a vector with a value for each row."
-            raise DataError(f"The data have no column {name!r} for the {what}.{hint}")
-        if kind not in kinds:
-            raise DataError(f"The {what} must be {KIND_WORDS[kinds[0]]}, not {KIND_WORDS[kind]}.")
-        return self.column(name, kind)
 
 
 def build_design(
@@ -73,8 +74,11 @@ def build_design(
         raise FormulaError(f"The formula needs a response before the ~, as in 'y {terms.formula}'.")
     compiler = _FormulaCompiler(terms.text, sample, known, recipe.functions)
     program = compiler.program
+    if recipe.unit or recipe.time is not None:
+        compiler.unit, compiler.time = recipe.unit, recipe.time
+        _check_panel(compiler)
     if recipe.subset is not None:
-        program.subset = compiler.role(recipe.subset, "subset", ("logical",))
+        program.subset = role_node(compiler, recipe.subset, "subset", ("logical",))
     for expr in terms.removed:
         if sample and isinstance(expr, Name) and expr.name not in sample.names:
             raise compiler.unknown_column(expr)
@@ -86,7 +90,7 @@ def build_design(
         offset = reduce(partial(program.apply, "+"), map(compiler.number, terms.offsets))
     nodes = [(expr, compiler.response(expr)) for expr in responses]
     if recipe.weights is not None:
-        weight = compiler.role(recipe.weights, "weights", ("number", "logical"))
+        weight = role_node(compiler, recipe.weights, "weights", ("number", "logical"))
     learnt, warnings = Learnt(compiler.facts), compiler.warnings
     return Design(terms, recipe, learnt, program, variables, nodes, offset, weight, warnings)
 
@@ -99,6 +103,15 @@ def with_levels_seen(design: Design, seen: Sequence[Sequence[bool]]) -> Design:
     return build_design(
         design.terms, design.recipe, None, known, [expr for expr, _ in design.responses]
     )
+
+
+def _check_panel(compiler: Compiler) -> None:
+    sample, unit, time = compiler.sample, compiler.unit, compiler.time
+    for option, name in [*(("unit", name) for name in unit), ("time", time)]:
+        if sample is not None and name is not None and sample.kind(name) is None:
+            raise DataError(f"For {option}=: {no_such_column(name, sample.names)}")
+    if isinstance(sample, FrameSample) and unit and time is not None:
+        panel_of(sample.frame, unit, time).sorted  # noqa: B018, since it refuses a repeated pair
 
 
 def _check_baseline(

@@ -1,7 +1,8 @@
 """From the expressions of a formula to the nodes of a program. Nothing is ever run as code."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from itertools import chain
 from typing import Any
 
@@ -62,6 +63,16 @@ class Compiler(Context):
         self._compiled: dict[Expr, int] = {}
         self._depth = 0
         self._has_dates = False
+
+    @contextmanager
+    def apart(self, text: str, name: str) -> Iterator[None]:
+        """For an option's expression, which has its own text and may learn from other rows."""
+        formula, compiled = self.text, self._compiled
+        self.text, self._compiled, self._scope = text, {}, f"{name}: "
+        try:
+            yield
+        finally:
+            self.text, self._compiled, self._scope = formula, compiled, ""
 
     def column(self, name: str, kind: Kind, zone: str = "") -> int:
         """A column's node. Times with no zone of their own are what the clocks of `zone` show."""

@@ -6,7 +6,18 @@ from typing import Any, TypeVar
 from linmod.data import Kind
 from linmod.data.frames import no_such_column
 from linmod.errors import FormulaError
-from linmod.formula import Binary, Call, Expr, Group, Logical, Name, Unary, column_names, error_at
+from linmod.formula import (
+    Binary,
+    Call,
+    Expr,
+    Group,
+    Logical,
+    Name,
+    Number,
+    Unary,
+    column_names,
+    error_at,
+)
 
 from .learnt import KIND, ZONE, Learnt, Topic
 from .sample import Sample
@@ -31,6 +42,11 @@ _NUMPY_SPELLINGS = {
 class Context:
     """The sample is asked only for what is not `known`. All that is used goes into `facts`."""
 
+    # What lags go by.
+    unit: tuple[str, ...] = ()
+    time: str | None = None
+    _scope = ""  # what the subjects of facts begin with
+
     def __init__(
         self,
         text: str,
@@ -52,6 +68,7 @@ class Context:
 
     def learn(self, topic: Topic[T], subject: str, ask: Callable[[Sample], T]) -> T:
         facts: dict[str, T] = self.facts.setdefault(topic.name, {})
+        subject = self._scope + subject
         if subject not in facts:
             if subject in (known := self.known.of(topic)):
                 facts[subject] = known[subject]
@@ -128,7 +145,10 @@ class Context:
             if name in ("I", "ifelse"):
                 results = arguments[name == "ifelse" :]
                 return bool(results) and all(map(self.is_logical, results))
-            return name == "is.na"
+            if name in ("lag", "lead") and len(arguments) in (1, 2):
+                is_single = all(isinstance(count, Number) for count in arguments[1:])
+                return is_single and self.is_logical(arguments[0])
+            return name in ("is.na", "as.logical")
         if isinstance(expr, Unary | Binary):
             return expr.op in ("!", *_LOGICAL_OPERATORS)
         return isinstance(expr, Logical) or self.kind_of(expr) == "logical"

@@ -1,7 +1,7 @@
 """A design: levels, contrasts and learnt state, and no rows. Prediction reuses it unchanged."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from functools import cached_property
 from itertools import accumulate, pairwise, product
 from typing import NamedTuple, TypeAlias
@@ -10,12 +10,14 @@ import numpy as np
 
 from linmod import _core
 from linmod.data import Frame, Inputs, Kind
-from linmod.formula import Expr, Terms, column_names, full_coding
+from linmod.formula import Expr, Name, Terms, column_names, full_coding
+from linmod.formula.syntax import walk
 
 from .factors import baseline_keys
 from .inputs import LevelInput
 from .learnt import KIND, Learnt
-from .program import CoreFactor, Part, Program
+from .program import CoreFactor, OtherRow, Part, Program
+from .roles import role_expression
 from .variables import Factor, Variable
 
 Functions: TypeAlias = Mapping[str, Callable[..., object]]
@@ -24,13 +26,21 @@ Functions: TypeAlias = Mapping[str, Callable[..., object]]
 class Recipe(NamedTuple):
     """What shapes a fit besides its formula and its data. A refit follows the same one."""
 
-    weights: str | None = None  # a column
-    subset: str | None = None  # a column
+    weights: str | None = None  # a column or an expression
+    subset: str | None = None  # likewise
     baseline: Mapping[str, object] = {}
     functions: Mapping[str, Callable[..., object]] = {}
     missing: str = "drop"
     # For a fit on a matrix, the names of its columns. New rows may then be a matrix too.
     matrix: tuple[str, ...] | None = None
+    # A panel's keys: the columns that together name a unit, and the column of times.
+    unit: tuple[str, ...] = ()
+    time: str | None = None
+
+    def expressions(self, columns: Container[str]) -> list[Expr]:
+        """What the options read of data with these columns."""
+        roles = [role_expression(text, columns) for text in (self.weights, self.subset) if text]
+        return [*roles, *(Name(key) for key in (*self.unit, self.time) if key is not None)]
 
     def for_terms(self, terms: Terms) -> "Recipe":
         """The same, without the baselines of factors that these terms lack."""
@@ -74,12 +84,23 @@ class Design:
         """The first response's node."""
         return self.responses[0][1]
 
+    @property
+    def shifts(self) -> list[OtherRow]:
+        """The other rows that a prediction reads."""
+        if not self.program.shifts:
+            return []
+        read = {
+            node for expr in (*self.terms.variables, *self.terms.offsets) for node in walk(expr)
+        }
+        return [shift for shift in self.program.shifts if shift.call in read]
+
     def columns(self, with_response: bool = False) -> list[str]:
         """The columns that a prediction reads, and perhaps those of the response."""
         responses = [expr for expr, _ in self.responses if with_response]
         used = (*self.terms.variables, *self.terms.offsets, *responses)
         names = (name for expr in used for name in column_names(expr))
-        return [name for name in dict.fromkeys(names) if name in self.kinds]
+        keys = (key for shift in self.shifts for key in shift.keys)
+        return [name for name in dict.fromkeys([*names, *keys]) if name in self.kinds]
 
     def parts_of(self, terms: Terms) -> list[list[Part]]:
         """These terms, or a selection of them, coded by R's rules."""
@@ -88,16 +109,23 @@ class Design:
             return [[numeric[i] for i in term] for term in terms.terms]
         indices = {id(factor): index for index, factor in enumerate(self.factors)}
 
-        def part(variable: Variable, is_full: bool) -> Part:
-            if isinstance(variable, Factor):
-                return ("indicators" if is_full else "contrasts", indices[id(variable)], 0)
-            return ("numeric", variable.node, len(variable.suffixes))
+        fixed = [_fixed_coding(variable) for variable in self.variables]
 
-        coding = full_coding(terms, tuple([isinstance(v, Factor) for v in self.variables]))
-        return [
-            [part(self.variables[i], is_full) for i, is_full in zip(term, flags, strict=True)]
-            for term, flags in zip(terms.terms, coding, strict=True)
-        ]
+        def parts(term: Sequence[int], flags: Sequence[bool]) -> list[Part]:
+            own: list[Part] = []
+            multipliers: list[Part] = []
+            for i, is_full in zip(term, flags, strict=True):
+                if not isinstance(variable := self.variables[i], Factor):
+                    own.append(("numeric", variable.node, len(variable.suffixes)))
+                    continue
+                coding = "indicators" if is_full or fixed[i] else "contrasts"
+                own.append((coding, indices[id(variable)], 0))
+                if variable.multiplier is not None:
+                    multipliers.append(("numeric", variable.multiplier, 1))
+            return own + multipliers
+
+        coding = full_coding(terms, tuple([is_full is None for is_full in fixed]))
+        return [parts(term, flags) for term, flags in zip(terms.terms, coding, strict=True)]
 
     def core_factors(self) -> list[CoreFactor]:
         # A factor that is missing throughout has no level, which the pass goes on to report.
@@ -120,7 +148,7 @@ class Design:
 
     def coded(self, term: int) -> list[tuple[Variable, bool]]:
         """A term's variables, and whether each has a column for every level."""
-        pairs = zip(self.terms.terms[term], self.parts[term], strict=True)
+        pairs = zip(self.terms.terms[term], self.parts[term], strict=False)  # less multipliers
         return [(self.variables[i], part[0] == "indicators") for i, part in pairs]
 
     def suffixes(self, term: int) -> list[Sequence[str]]:
@@ -140,7 +168,7 @@ class Design:
     def name_columns(self, term: int, suffixes: Sequence[Sequence[str]]) -> list[str]:
         """R's names for a term's columns. The first variable varies fastest."""
         pairs = zip(self.coded(term), suffixes, strict=True)
-        pieces = [[variable.label + suffix for suffix in own] for (variable, _), own in pairs]
+        pieces = [list(map(variable.name, own)) for (variable, _), own in pairs]
         return [":".join(reversed(names)) for names in product(*reversed(pieces))]
 
     @cached_property
@@ -152,7 +180,7 @@ class Design:
                 names += self.name_columns(term, self.suffixes(term))
             else:  # the commonest case, in a fraction of the time
                 variable = self.variables[first]
-                names += [variable.label + suffix for suffix in variable.suffixes]
+                names += map(variable.name, variable.suffixes)
         return names
 
     @cached_property
@@ -187,3 +215,10 @@ class Design:
             # With no predictor, any input of the right length tells the core how many rows.
             inputs[-1] = np.broadcast_to(0.0, frame.count_rows())
         return inputs
+
+
+def _fixed_coding(variable: Variable) -> bool | None:
+    """Whether a variable has a column for every level; None where the other terms decide that."""
+    if not isinstance(variable, Factor):
+        return False
+    return variable.indicated.is_full if variable.indicated else None

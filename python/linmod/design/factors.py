@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from linmod.data import level_name
@@ -10,12 +11,26 @@ from linmod.formula import Call, Expr, Group, Logical, Name, Text, column_names
 
 from . import cut
 from .compiler import Compiler
-from .inputs import LabelSource, LevelInput
-from .learnt import LEVELS, UNLABELLED_LEVELS
+from .inputs import Computation, LabelSource, LevelInput
+from .labels import MISSING, AsText, Crossed, Excluding, Merger, Reordered
+from .lags import ShiftedLabels, shifts_of
+from .learnt import COMMON_LEVELS, LEVELS, UNLABELLED_LEVELS
 from .sample import Sample
 from .variables import Factor
 
-FACTOR_FUNCTIONS = ("factor", "as.factor", "ordered", "as.ordered", "relevel", "C", "cut")
+# These make labels of other labels.
+_DERIVED = ("addNA", "lump", "interaction", "as.character")
+FACTOR_FUNCTIONS = (
+    "factor",
+    "as.factor",
+    "ordered",
+    "as.ordered",
+    "relevel",
+    "C",
+    "cut",
+    *_DERIVED,
+)
+OTHER = "Other"
 _PARAMETERS = {"relevel": ("x", "ref"), "C": ("x", "contr", "base")}
 _CONTRASTS = ("treatment", "sum", "helmert", "poly")
 # Polynomial and Helmert contrasts are dense, so they suit only so many levels.
@@ -32,6 +47,7 @@ class Request(NamedTuple):
     first: str | int | None = None  # by name, or by position from 0
     contrast: str = "treatment"
     base: int | str | None = None
+    excluded: frozenset[str] | None = None
 
 
 def request_of(compiler: Compiler, expr: Expr) -> Request | None:
@@ -41,6 +57,12 @@ def request_of(compiler: Compiler, expr: Expr) -> Request | None:
     if isinstance(expr, Call) and expr.function in compiler.functions:
         return None if compiler.user_input(expr)[1] else Request(expr, True)
     name = compiler.function_name(expr)
+    if name in _DERIVED:
+        return Request(expr, True)
+    if name in ("lag", "lead") and expr.children() and not compiler.is_logical(expr):
+        inner = request_of(compiler, expr.children()[0])
+        is_labels = inner is not None and not compiler.is_logical(inner.source)
+        return Request(expr, inner.is_asked_for) if inner and is_labels else None
     if not isinstance(expr, Call) or name not in FACTOR_FUNCTIONS:
         if isinstance(expr, Call) and name == "I" and len(expr.args) == 1 and not expr.keywords:
             return request_of(compiler, expr.args[0])
@@ -50,7 +72,7 @@ def request_of(compiler: Compiler, expr: Expr) -> Request | None:
         given = cut.arguments(compiler, expr)
         contrast = "poly" if compiler.flag(given.get("ordered_result"), False) else "treatment"
         return None if cut.gives_numbers(given) else Request(expr, True, contrast=contrast)
-    parameters = _PARAMETERS.get(name, ("x", "levels", "labels", "ordered"))
+    parameters = _PARAMETERS.get(name, ("x", "levels", "labels", "exclude", "ordered"))
     given = compiler.bind(expr, *parameters, required=2 if name == "relevel" else 1)
     request = (request_of(compiler, given["x"]) or Request(given["x"]))._replace(is_asked_for=True)
     if name == "relevel":
@@ -60,6 +82,10 @@ def request_of(compiler: Compiler, expr: Expr) -> Request | None:
     if "levels" in given:
         order = dict.fromkeys(map(level_name, compiler.literals(given["levels"])))
         request = request._replace(order=list(order))
+    if "exclude" in given or "exclude" in dict(expr.keywords):  # NULL is not bound
+        excluded = compiler.literals(given["exclude"]) if "exclude" in given else []
+        names = (MISSING if value != value else level_name(value) for value in excluded)
+        request = request._replace(excluded=frozenset(names))
     if "labels" in given:
         request = request._replace(labels=list(map(level_name, compiler.literals(given["labels"]))))
     is_ordered = compiler.flag(given.get("ordered"), name.endswith("ordered"))
@@ -116,16 +142,19 @@ def build_factor(
     ):
         return Factor(label, compiler.number(source), ("FALSE", "TRUE"), is_logical=True)
     is_cut = isinstance(source, Call) and compiler.function_name(source) == "cut"
+    is_cut = is_cut and request.excluded is None
     if is_cut and isinstance(source, Call) and request_of(compiler, source):
         node, levels = _from_intervals(compiler, label, source, request)
     else:
-        node, levels = _from_labels(compiler, label, _origin(compiler, source), request)
+        node, levels = from_labels(compiler, label, _origin(compiler, source), request)
     if isinstance(request.first, str) and levels:
-        _position(label, levels, request.first)  # it may have been only in rows that were dropped
+        level_position(
+            label, levels, request.first
+        )  # it may have been only in rows that were dropped
     if len(levels) > _MAX_DENSE_LEVELS.get(request.contrast, math.inf):
         raise compiler.error(expr, f"{len(levels):,} levels are too many for these contrasts.")
     is_numbered = isinstance(request.base, int)
-    base = 0 if request.base is None or not levels else _position(label, levels, request.base)
+    base = 0 if request.base is None or not levels else level_position(label, levels, request.base)
     return Factor(label, node, levels, (request.contrast, base), is_numbered=is_numbered)
 
 
@@ -141,22 +170,92 @@ def _from_intervals(
     return cut.coded(compiler, call, piece, [codes.get(name, math.nan) for name in names]), levels
 
 
-def _from_labels(
+def from_labels(
     compiler: Compiler, label: str, origin: LabelSource, request: Request
 ) -> tuple[int, Sequence[str]]:
+    """The node of a factor's codes, and its levels."""
+    origin, request = _as_requested(compiler, label, origin, request)
+
+    def found(sample: Sample) -> tuple[str, ...]:
+        return _arranged(
+            label, sample.levels(compiler.program, origin, request.is_asked_for), request
+        )
+
+    levels = compiler.learn(LEVELS, label, found)
+    return compiler.program.read(LevelInput(origin, levels)), levels
+
+
+def _as_requested(
+    compiler: Compiler, label: str, origin: LabelSource, request: Request
+) -> tuple[LabelSource, Request]:
+    """The labels without those that are excluded, and under the names that they are given."""
+    if request.excluded is not None:
+        origin = LabelSource(label, call=Excluding(origin, request.excluded))
+    if request.labels is None:
+        return origin, request
+
     def found(sample: Sample) -> tuple[str, ...]:
         return tuple(sample.levels(compiler.program, origin, request.is_asked_for))
 
-    if request.labels is not None:
-        own = request.order or compiler.learn(UNLABELLED_LEVELS, label, found)
-        if not own:  # as for data in batches, whose levels are met one by one
-            raise DataError(f"The levels of {label} are not known yet, so list them in levels =.")
-        if len(own) != len(request.labels):
-            raise DataError(f"{label} needs one label for each of its {len(own)} levels.")
-        origin = origin._replace(renamed=tuple(zip(own, request.labels, strict=True)))
-        request = request._replace(order=list(dict.fromkeys(request.labels)))
-    levels = compiler.learn(LEVELS, label, lambda s: _arranged(label, found(s), request))
-    return compiler.program.read(LevelInput(origin, levels)), levels
+    own = request.order or compiler.learn(UNLABELLED_LEVELS, label, found)
+    if not own:  # as for data in batches, whose levels are met one by one
+        raise DataError(f"The levels of {label} are not known yet, so list them in levels =.")
+    if len(own) != len(request.labels):
+        raise DataError(f"{label} needs one label for each of its {len(own)} levels.")
+    renamed = origin._replace(renamed=tuple(zip(own, request.labels, strict=True)))
+    return renamed, request._replace(order=list(dict.fromkeys(request.labels)))
+
+
+def inner_source(compiler: Compiler, expr: Expr) -> LabelSource:
+    """The labels of any expression, for a function that makes others from them."""
+    request = request_of(compiler, expr) or Request(expr)
+    origin, request = _as_requested(compiler, str(expr), _origin(compiler, request.source), request)
+    if isinstance(request.first, int):
+        raise compiler.error(expr, "Here the first level must be given by its name, in quotes.")
+    leading = (*([] if request.first is None else [request.first]), *(request.order or ()))
+    return LabelSource(str(expr), call=Reordered(origin, leading)) if leading else origin
+
+
+def _derived(compiler: Compiler, call: Call) -> Computation | None:
+    """How a call makes labels from other labels, if it does."""
+    name = compiler.function_name(call)
+    if name == "interaction":
+        given = compiler.bind(replace(call, args=()), "drop", "sep", "lex.order", required=0)
+        if not call.args:
+            raise compiler.error(call, "interaction() needs one or more factors.")
+        parts = tuple(inner_source(compiler, part) for part in call.args)
+        separator = level_name(compiler.literal(given.get("sep", Text("."))))
+        return Crossed(parts, separator, compiler.flag(given.get("lex.order"), False))
+    if name == "addNA":
+        return Excluding(inner_source(compiler, compiler.bind(call, "x", "ifany")["x"]))
+    if name == "as.character":
+        return AsText(inner_source(compiler, compiler.bind(call, "x")["x"]))
+    if name == "lump":
+        return _lumped(compiler, call)
+    if name == "cut" and request_of(compiler, call):
+        piece, names = cut.intervals(compiler, call)
+        node = cut.coded(compiler, call, piece, range(len(names)))
+        return Reordered(LabelSource(str(call), node, tuple(names)), tuple(names))
+    if name in ("lag", "lead") and request_of(compiler, call):
+        x, (shift, *others) = shifts_of(compiler, call)
+        if others:
+            raise compiler.error(call, "Write each lag of a factor as a term of its own.")
+        return ShiftedLabels(shift, inner_source(compiler, x))
+    return None
+
+
+def _lumped(compiler: Compiler, call: Call) -> Crossed:
+    given = compiler.bind(call, "x", "min")
+    origin, least = inner_source(compiler, given["x"]), 10
+    if "min" in given:
+        least = compiler.whole(given["min"], "min", 1, 10**15)
+
+    def common(sample: Sample) -> tuple[str, ...]:
+        counts = sample.counts(compiler.program, origin)
+        return tuple(sorted(name for name, count in counts.items() if count >= least))
+
+    kept = frozenset(compiler.learn(COMMON_LEVELS, str(call), common))
+    return Crossed((origin,), mergers=(Merger(kept=kept),), merged=OTHER)
 
 
 def baseline_keys(expr: Expr) -> list[str]:
@@ -165,6 +264,10 @@ def baseline_keys(expr: Expr) -> list[str]:
 
 
 def _origin(compiler: Compiler, source: Expr) -> LabelSource:
+    while isinstance(source, Group):
+        source = source.inner
+    if isinstance(source, Call) and (derived := _derived(compiler, source)):
+        return LabelSource(str(source), call=derived)
     if isinstance(source, Name):
         if compiler.kind_of(source) is None:
             raise compiler.unknown_column(source)
@@ -203,11 +306,11 @@ def _arranged(label: str, levels: Sequence[str], request: Request) -> tuple[str,
         levels = [level for level in request.order if level in levels]
     if request.first is None or not levels:
         return tuple(levels)
-    first = _position(label, levels, request.first)
+    first = level_position(label, levels, request.first)
     return (levels[first], *levels[:first], *levels[first + 1 :])
 
 
-def _position(label: str, levels: Sequence[str], level: str | int) -> int:
+def level_position(label: str, levels: Sequence[str], level: str | int) -> int:
     if isinstance(level, int):
         if level >= len(levels):
             raise DataError(

@@ -72,6 +72,11 @@ def _as_integer(compiler: Compiler, call: Call) -> int:
     return apply("*", apply("sign", x), apply("floor", apply("abs", x)))
 
 
+def _as_logical(compiler: Compiler, call: Call) -> int:
+    apply = compiler.program.apply
+    return apply("!", apply("!", _argument(compiler, call)))
+
+
 def spread(compiler: Compiler, x: Expr) -> Spread:
     node = compiler.varying(x)
 
@@ -166,6 +171,7 @@ LIBRARY: dict[str, Callable[[Compiler, Call], int]] = {
     "as.numeric": _argument,
     "as.double": _argument,
     "as.integer": _as_integer,
+    "as.logical": _as_logical,
     "as.Date": lambda compiler, call: compiler.date(compiler.bind(call, "x")["x"]),
     "log": _log,
     "round": _round,

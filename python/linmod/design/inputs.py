@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -68,14 +68,18 @@ def compared(program: Program, node: int, constants: Sequence[float]) -> int:
     return program.read(source, source) if rounded else node
 
 
+class Computation(Protocol):
+    def results(self, program: Program, frame: Frame) -> list[Column]: ...
+
+
 class LabelSource(NamedTuple):
-    """Where a factor's labels come from: a node, a user's function, or else a column."""
+    """Where a factor's labels come from: a node, a function, or else a column."""
 
     label: str
     node: int | None = None
     # For a node, the name of each of its values 0, 1, ..., if those are not the labels.
     names: tuple[str, ...] = ()
-    call: "CallInput | None" = None
+    call: Computation | None = None
     # Each level's own name and the one that the formula gives it, if it gives any.
     renamed: tuple[tuple[str, str], ...] = ()
     zone: str = ""  # in which a column of times is labelled
@@ -93,9 +97,7 @@ class LabelSource(NamedTuple):
             return self.call.results(program, frame)[0].labels()
         if self.node is None:
             return labels_in(self.zone, frame.column(self.label).labels())
-        # The steps are in the key since the same text can have learnt other constants.
-        steps = [program.nodes[node] for node in sorted(program.upstream([self.node]))]
-        key = f"(labels of {self.label}: {steps})"
+        key = f"(labels of {self.label}: {program.steps(self.node)})"
         if key not in frame.columns:
             values = program.values(self.node, frame)
             labels = Numbers(values, len(values)).labels()

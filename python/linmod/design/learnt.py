@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar, cast, get_args
 
 from linmod import _core
-from linmod.data import Kind
+from linmod.data import MICROSECONDS_PER_DAY, Kind
 
 T = TypeVar("T")
 
@@ -22,6 +22,24 @@ class Recurrence(NamedTuple):
 
     centres: tuple[float, ...]
     norms: tuple[float, ...]
+
+
+class Step(NamedTuple):
+    """How long a period is. Dates go by the microsecond, by the local clock or by the month."""
+
+    scale: str  # "number", "microsecond", "day" or "month"; "rank" for uneven numbers
+    length: float  # for "day", in microseconds too
+
+    def __str__(self) -> str:
+        count, unit = self.length, self.scale
+        if unit in ("number", "rank"):
+            return f"{count:g}"
+        if unit != "month":
+            is_long = count >= MICROSECONDS_PER_DAY
+            count, unit = (
+                (count / MICROSECONDS_PER_DAY, "day") if is_long else (count / 1e6, "second")
+            )
+        return f"{count:g} {unit}{'s' * (count != 1)}"
 
 
 @dataclass(frozen=True)
@@ -61,6 +79,16 @@ def _zone(saved: object) -> str:
     return saved
 
 
+def _step(saved: tuple[str, float]) -> Step:
+    step = Step(*saved)
+    if (
+        step.scale not in ("number", "microsecond", "day", "month")
+        or not 0 < step.length < math.inf
+    ):
+        raise ValueError("the length of a period is impossible")
+    return step
+
+
 def _width(saved: int) -> int:
     if not 0 <= saved <= _core.MAX_COEFFICIENTS:
         raise ValueError("a function's width is impossible")
@@ -76,8 +104,22 @@ KNOTS = Topic("knots", _numbers)
 RECURRENCE = Topic("recurrence", lambda saved: Recurrence(*map(_numbers, saved)))
 WIDTH = Topic("width", _width)  # the columns that a user's function gives; 0 for labels
 ZONE = Topic("zone", _zone)  # of a column of times; "" if they have none
+STEP = Topic("step", _step)  # of the column of times
+COMMON_LEVELS = Topic("common levels", _levels)  # those that `lump` keeps
 
-_TOPICS = (KIND, ZONE, LEVELS, UNLABELLED_LEVELS, SPREAD, QUANTILES, KNOTS, RECURRENCE, WIDTH)
+_TOPICS = (
+    KIND,
+    ZONE,
+    STEP,
+    LEVELS,
+    UNLABELLED_LEVELS,
+    COMMON_LEVELS,
+    SPREAD,
+    QUANTILES,
+    KNOTS,
+    RECURRENCE,
+    WIDTH,
+)
 
 
 class Learnt(NamedTuple):

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Protocol, TypeAlias
 
 from linmod import _core
-from linmod.data import CoreInput, Floats, Frame, Inputs
+from linmod.data import CoreInput, Floats, Frame, Indices, Inputs
 from linmod.errors import CoreError, DataError, NegativeWeightError, NotFiniteError
 
 Node: TypeAlias = tuple[str, tuple[int, ...], tuple[float, ...]] | None
@@ -23,6 +23,21 @@ class Input(Protocol):
     def read(self, program: "Program", frame: Frame) -> CoreInput: ...
 
 
+class OtherRow(Protocol):
+    """A way from each row to another, whose values it reads."""
+
+    @property
+    def call(self) -> object: ...
+
+    @property
+    def keys(self) -> list[str]: ...
+
+    @property
+    def need(self) -> str: ...
+
+    def rows(self, frame: Frame) -> tuple[Frame, Indices]: ...
+
+
 class Program:
     """Nodes in order of evaluation. `None` reads the next input."""
 
@@ -31,6 +46,7 @@ class Program:
         self.inputs: dict[int, Input] = {}  # by node
         self.labels: dict[int, object] = {}  # what the user wrote for a computed node
         self.subset: int | None = None
+        self.shifts: list[OtherRow] = []
         self._known: dict[object, int] = {}
 
     def copy(self) -> "Program":
@@ -38,7 +54,7 @@ class Program:
         other = Program()
         other.nodes, other.inputs = self.nodes.copy(), self.inputs.copy()
         other.labels, other._known = self.labels.copy(), self._known.copy()
-        other.subset = self.subset
+        other.subset, other.shifts = self.subset, self.shifts.copy()
         return other
 
     def read(self, source: Input, key: object = None) -> int:
@@ -90,6 +106,10 @@ class Program:
             found |= fresh
             waiting.extend(fresh)
         return found
+
+    def steps(self, node: int) -> list[object]:
+        """How a node is computed. The same text can have learnt other constants in another fit."""
+        return [self.nodes[each] or self.label(each) for each in sorted(self.upstream([node]))]
 
     def layout(
         self,

@@ -1,5 +1,6 @@
 """What a design may ask of the data while it is being built."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any, Protocol
 
@@ -39,6 +40,9 @@ class Sample(Protocol):
 
     def levels(self, program: Program, origin: LabelSource, is_asked_for: bool) -> list[str]:
         """A factor's levels in order. Text that was not asked for as a factor is checked."""
+
+    def counts(self, program: Program, origin: LabelSource) -> Counter[str]:
+        """How many rows each level has."""
 
     def width(self, program: Program, call: CallInput) -> int:
         """How many columns a user's function gives: 0 for labels or truth values."""
@@ -109,6 +113,14 @@ class FrameSample:
         if len(labels.values) > _core.MAX_COEFFICIENTS and self._is_one_model:
             _refuse_too_many(origin.label, labels, keep)  # before the time is spent to name them
         return labels.levels(keep)
+
+    def counts(self, program: Program, origin: LabelSource) -> Counter[str]:
+        labels, keep = origin.labels(program, self.frame), self._in_subset(program)
+        codes = labels.code_array() if keep is None else labels.code_array()[keep]
+        counts: Counter[str] = Counter()
+        for name, count in zip(labels.names, np.bincount(codes + 1)[1:].tolist(), strict=False):
+            counts[name] += count
+        return counts
 
     def width(self, program: Program, call: CallInput) -> int:
         columns = call.results(program, self.frame)

@@ -15,10 +15,24 @@ class Numeric(NamedTuple):
     label: str
     node: int
     suffixes: Sequence[str] = ("",)
+    is_prefixed: bool = True  # whether a column's name is the label and then its suffix
+
+    def name(self, suffix: str) -> str:
+        return self.label + suffix if self.is_prefixed else suffix
 
     @property
     def nodes(self) -> range:
         return range(self.node, self.node + len(self.suffixes))
+
+
+class Indicated(NamedTuple):
+    """What `i()` adds to a factor."""
+
+    axis: str  # the factor, as it was written
+    references: tuple[str, ...]  # as `ref =` gave them; several share one level
+    second: str | None  # the numeric variable that multiplies each column
+    node: int | None  # and its node
+    is_full: bool | None  # whether every level has a column; None leaves that to R's rule
 
 
 class Factor(NamedTuple):
@@ -30,10 +44,22 @@ class Factor(NamedTuple):
     contrast: tuple[str, int] = ("treatment", 0)  # its name, and the baseline's index
     is_logical: bool = False  # both levels stay even if one is in no row, as in R
     is_numbered: bool = False  # R names the columns by position if the base was given so
+    indicated: Indicated | None = None
 
     @property
-    def nodes(self) -> range:
-        return range(self.node, self.node + 1)
+    def multiplier(self) -> int | None:
+        """The node that multiplies each column, if there is one."""
+        return self.indicated.node if self.indicated else None
+
+    @property
+    def nodes(self) -> list[int]:
+        return [self.node] if self.multiplier is None else [self.node, self.multiplier]
+
+    def name(self, suffix: str) -> str:
+        if self.indicated is None:
+            return self.label + suffix
+        axis, second = self.indicated.axis, self.indicated.second
+        return f"{axis}::{suffix}:{second}" if second else f"{axis}::{suffix}"
 
     @property
     def suffixes(self) -> Sequence[str]:
@@ -48,6 +74,10 @@ class Factor(NamedTuple):
         if kind == "poly":
             return [{1: ".L", 2: ".Q", 3: ".C"}.get(degree, f"^{degree}") for degree in degrees]
         return [str(degree) for degree in degrees]
+
+    def under(self, levels: Sequence[str]) -> "Factor":
+        """The same variable with other levels, and with contrasts that suit any."""
+        return Factor(self.label, self.node, levels, indicated=self.indicated)
 
     def coding(self, is_full: bool) -> Floats:
         """A row for each level, and a column for each coefficient."""

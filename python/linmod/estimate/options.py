@@ -1,6 +1,6 @@
 """What every fitter does first: find its rows, and read its formula and its options."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Container, Mapping, Sequence
 from typing import Literal, TypedDict
 
 from linmod.data import SUBSET, WEIGHTS, Data, VectorLike, frame_in_memory
@@ -12,14 +12,21 @@ from linmod.formula import Terms, parse_formula
 from linmod.sources import InMemory, RowSource
 
 
-class Options(TypedDict, total=False):
-    """The options of `lm`, which every fitter that takes a formula shares."""
+class UntimedOptions(TypedDict, total=False):
+    """For a fitter that has its own use for `time`."""
 
     weights: VectorLike
     subset: VectorLike
     baseline: Mapping[str, object] | None
     missing: Literal["drop", "raise"]
     functions: Functions | None
+    unit: str | Sequence[str] | None
+
+
+class Options(UntimedOptions, total=False):
+    """The options of `lm`, which every fitter that takes a formula shares."""
+
+    time: str | None
 
 
 def open_rows(data: Data) -> RowSource:
@@ -40,9 +47,12 @@ def make_recipe(
     baseline: Mapping[str, object] | None = None,
     missing: str = "drop",
     functions: Functions | None = None,
+    unit: str | Sequence[str] | None = None,
+    time: str | None = None,
 ) -> Recipe:
     """Checks the options. Weights and a subset that are vectors join the source as columns."""
-    if weights is subset is baseline is functions is None and missing == "drop":
+    is_plain = weights is subset is baseline is functions is None and missing == "drop"
+    if is_plain and unit is None and time is None:
         return PLAIN
     choose("missing", missing, ("drop", "raise"))
     for option, value in (("baseline", baseline), ("functions", functions)):
@@ -52,6 +62,9 @@ def make_recipe(
         raise LinmodError(
             f"functions= holds {listed(map(repr, uncallable))}, which cannot be called."
         )
+    units = tuple(unit) if isinstance(unit, list | tuple) else () if unit is None else (unit,)
+    if not all(isinstance(key, str) for key in units) or not isinstance(time, str | None):
+        raise LinmodError('unit= and time= name columns, as in unit="firm", time="year".')
 
     def column(values: VectorLike, name: str) -> str | None:
         if values is None or isinstance(values, str):
@@ -60,7 +73,7 @@ def make_recipe(
         return name
 
     names = column(weights, WEIGHTS), column(subset, SUBSET)
-    return Recipe(*names, dict(baseline or {}), dict(functions or {}), missing)
+    return Recipe(*names, dict(baseline or {}), dict(functions or {}), missing, None, units, time)
 
 
 def expand(formula: str, source: RowSource, recipe: Recipe, taken: Container[str] = ()) -> Terms:

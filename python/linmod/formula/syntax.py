@@ -225,7 +225,10 @@ def walk(expr: Expr) -> Iterator[Expr]:
 
 def column_names(expr: Expr) -> list[str]:
     """The names in an expression, each once, in written order."""
-    return list(dict.fromkeys(node.name for node in walk(expr) if isinstance(node, Name)))
+    names = [node.name for node in walk(expr) if isinstance(node, Name)]
+    if isinstance(expr, Call) and expr.function == "i":  # in which `i.g` is the column g
+        names += [name[2:] for name in names if name.startswith("i.")]
+    return list(dict.fromkeys(names))
 
 
 def _operand(node: Expr, rank: int, on_right: bool) -> Expr:

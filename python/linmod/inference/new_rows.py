@@ -17,8 +17,10 @@ from linmod.data import (
 )
 from linmod.data.frames import has_index
 from linmod.design import Design
-from linmod.errors import DataError
+from linmod.design.lags import refuse_batches
+from linmod.errors import DataError, warn
 from linmod.estimate.arrays import as_matrix, is_named, is_series
+from linmod.estimate.record import Estimate
 from linmod.sources import InMemory, RowSource
 
 
@@ -31,6 +33,8 @@ def new_rows(design: Design, new: Data, with_response: bool = False) -> RowSourc
     from linmod.sources.batches import Batches
     from linmod.sources.opening import open_scan
 
+    if shifts := design.program.shifts if with_response else design.shifts:
+        refuse_batches(shifts[0].call)
     scan = open_scan(new)
     read = [name for name in design.columns(with_response) if name in scan.names]
     return Batches(scan, dict.fromkeys(read), design.program)
@@ -67,6 +71,20 @@ def new_frame(design: Design, new: Data) -> Frame:
     raise DataError(
         f"The fit has {len(names)} columns{fewer}, but the new X has {matrix.shape[1]}."
     )
+
+
+def require_history(fit: Estimate, frame: Frame) -> None:
+    """Says what a lag needs, where new rows lack it. All the fitted rows hold their own history."""
+    rows, moments = frame.count_rows(), fit.solution.moments
+    for shift in fit.design.shifts:
+        if not (lacking := int((shift.rows(frame)[1] < 0).sum())):
+            continue
+        advice = "Include those rows in the new data."
+        if lacking == rows:
+            raise DataError(f"{shift.need}, and the new data hold no such row. {advice}")
+        if rows < moments.complete + moments.dropped:
+            warn(f"{shift.need}, so {lacking:,} of the {rows:,} predictions are NaN. {advice}")
+            return
 
 
 def is_vector(values: object) -> TypeGuard[Sized]:

@@ -17,7 +17,7 @@ from linmod.estimate.tails import t_multiplier
 from linmod.report.table import Table
 from linmod.sources import InMemory
 
-from .new_rows import is_vector, new_rows
+from .new_rows import is_vector, new_rows, require_history
 
 _LIMITS = ("fit", "se", "lower", "upper")
 
@@ -71,6 +71,8 @@ def predict(
 
 
 def rows_to_predict(fit: Estimate, frame: Frame, unseen: str = "error") -> Rows:
+    if fit.design.program.shifts:
+        require_history(fit, frame)
     return Rows(frame, fit.design.new_inputs(frame, unseen == "nan"), "new")
 
 

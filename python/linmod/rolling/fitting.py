@@ -11,7 +11,7 @@ from linmod.design.refusals import refuse_dropped
 from linmod.errors import DataError, warn
 from linmod.estimate.fitting import solve
 from linmod.estimate.notes import design_warnings
-from linmod.estimate.options import Options, expand, make_recipe
+from linmod.estimate.options import UntimedOptions, expand, make_recipe
 from linmod.many.keys import Groups, group_rows, name_of
 from linmod.many.options import whole_frame
 from linmod.sources import InMemory
@@ -32,7 +32,7 @@ def lm_rolling(
     min_rows: int | None = None,
     time: VectorLike = None,
     by: VectorLike = None,
-    **options: Unpack[Options],
+    **options: Unpack[UntimedOptions],
 ) -> RollingFit:
     """Fit a formula on the window that ends at each row, as `lm` would fit that window alone.
 

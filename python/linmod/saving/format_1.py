@@ -26,11 +26,12 @@ def upgraded(model: dict[str, Any]) -> dict[str, object]:
         facts.setdefault(topic, {})[subject] = value
     columns = [variable["column"] for variable in terms["variables"] if "column" in variable]
     matrix = design.get("matrix", columns) if design.pop("positional") else None
+    no_panel: dict[str, object] = {"unit": [], "time": None}
     return model | {
         "method": "least squares",
         "covariance": _covariance(model["covariance"]),
         "terms": terms | {"effects": [], "instrumented": [], "instruments": []},
-        "design": design | {"learnt": facts, "matrix": matrix, "missing": "drop"},
+        "design": design | {"learnt": facts, "matrix": matrix, "missing": "drop"} | no_panel,
     }
 
 

@@ -8,6 +8,7 @@ from linmod import _core
 from linmod.data import level_name
 from linmod.design import Design, Learnt, Recipe, build_design
 from linmod.design.design import Functions
+from linmod.design.learnt import KIND
 from linmod.errors import LinmodError, listed
 from linmod.estimate.estimators import ESTIMATORS
 from linmod.estimate.options import make_recipe
@@ -140,14 +141,14 @@ def _read_terms(state: State) -> Terms:
     )
 
 
-def _called(terms: Terms) -> set[str]:
-    roots = [root for root in (terms.response, *terms.variables, *terms.offsets) if root]
+def _called(terms: Terms, options: list[Expr]) -> set[str]:
+    roots = [root for root in (terms.response, *terms.variables, *terms.offsets, *options) if root]
     return {node.function for root in roots for node in walk(root) if isinstance(node, Call)}
 
 
 def own_functions(design: Design) -> Functions:
     """Those of the user's functions that the formula calls."""
-    called = _called(design.terms)
+    called = _called(design.terms, design.recipe.expressions(design.kinds))
     return {name: f for name, f in design.recipe.functions.items() if name in called}
 
 
@@ -157,6 +158,8 @@ def _design_state(design: Design) -> State:
         "learnt": design.learnt.facts,
         "weights": recipe.weights,
         "subset": recipe.subset,
+        "unit": recipe.unit,
+        "time": recipe.time,
         "baseline": {key: level_name(level) for key, level in recipe.baseline.items()},
         "functions": list(own_functions(design)),
         "missing": recipe.missing,
@@ -165,17 +168,20 @@ def _design_state(design: Design) -> State:
 
 
 def _read_design(state: State, terms: Terms, functions: Functions) -> Design:
-    # A function given now must not take the place of a built-in one that the model was fitted with.
-    built_in = _called(terms) - set(state["functions"])
     recipe = Recipe(
         weights=state["weights"],
         subset=state["subset"],
+        unit=_texts(state["unit"]),
+        time=state["time"],
         baseline=dict(state["baseline"]),
-        functions={name: f for name, f in functions.items() if name not in built_in},
         missing=state["missing"],
         matrix=None if state["matrix"] is None else _texts(state["matrix"]),
     )
-    return build_design(terms, recipe, None, Learnt.restore(state["learnt"]))
+    learnt = Learnt.restore(state["learnt"])
+    # A function given now must not take the place of a built-in one that the model was fitted with.
+    built_in = _called(terms, recipe.expressions(learnt.of(KIND))) - set(state["functions"])
+    own = {name: f for name, f in functions.items() if name not in built_in}
+    return build_design(terms, recipe._replace(functions=own), None, learnt)
 
 
 def _steps_state(steps: Table) -> State:

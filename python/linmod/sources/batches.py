@@ -44,9 +44,9 @@ class Batches(RowSource):
         return formula.expand([name for name in self.scan.names if name not in taken])
 
     def read(self, terms: Terms, recipe: Recipe, known: Learnt = NOTHING) -> BatchReading:
-        wanted = [name for expr in expressions_in(terms) for name in column_names(expr)]
-        wanted += [name for name in (recipe.weights, recipe.subset) if name is not None]
         names = set(self.scan.names)
+        used = [*expressions_in(terms), *recipe.expressions(names)]
+        wanted = [name for expr in used for name in column_names(expr)]
         # Inherited columns stay first, where their fingerprint expects them.
         self.kinds = {**self.kinds, **self.scan.kinds([name for name in wanted if name in names])}
         kinds = {**self.kinds, SUBSET: "logical"} if self._marks else self.kinds

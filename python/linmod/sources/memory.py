@@ -8,6 +8,7 @@ from linmod.data import SUBSET, Frame, Inputs, Numbers
 from linmod.design import NOTHING, Design, FrameSample, Learnt, Recipe, build_design
 from linmod.design.plain import PLAIN, plain_design
 from linmod.design.refusals import explain, no_rows
+from linmod.design.roles import as_mask
 from linmod.errors import CoreError, DataError, NoRowsError
 from linmod.formula import Formula, Terms
 
@@ -45,6 +46,8 @@ class InMemory(RowSource):
         return formula.expand([name for name in names if name not in taken] if taken else names)
 
     def attach(self, values: object, name: str) -> None:
+        if name == SUBSET:
+            values = as_mask(values, self.frame)
         self.frame.columns[name] = self.frame.vector(values, f"{name[1:-1]}=")
 
     def read(self, terms: Terms, recipe: Recipe, known: Learnt = NOTHING) -> FrameReading:

@@ -1,7 +1,9 @@
 """What a design learns from batches. Each question that needs the rows takes a pass."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from operator import add
 from typing import NoReturn, Protocol, TypeVar
 
 import numpy as np
@@ -66,6 +68,11 @@ class BatchSample:
             levels.check(origin.label)
         return levels.in_order()
 
+    def counts(self, program: Program, origin: LabelSource) -> Counter[str]:
+        if not self._source.scan.can_reread:
+            raise _cannot_learn(f"Lumping {origin.label}", "merge its rare levels first")
+        return self._source.run(f"Counting {origin.label}", partial(_counts, program, origin), add)
+
     def width(self, program: Program, call: CallInput) -> int:
         return self._source.on_first(partial(_width, program, call))
 
@@ -114,6 +121,10 @@ def _examples(name: str, batch: Batch) -> list[str]:
     return FrameSample(batch).examples(name)
 
 
+def _counts(program: Program, origin: LabelSource, batch: Batch) -> Counter[str]:
+    return FrameSample(batch).counts(program, origin)
+
+
 def _width(program: Program, call: CallInput, batch: Batch) -> int:
     return FrameSample(batch).width(program, call)
 
@@ -124,6 +135,7 @@ _INSTEAD = {
     "bs": "give its knots, as in bs({x}, knots = c(2, 5), Boundary.knots = c(0, 10))",
     "ns": "give its knots, as in ns({x}, knots = c(2, 5), Boundary.knots = c(0, 10))",
     "scale": "give its constants, as in scale({x}, center = 10, scale = 2)",
+    "lump": "merge the rare levels of {x} first",
     "cut": "give its breaks, as in cut({x}, c(0, 5, 10))",
 }
 
@@ -158,7 +170,7 @@ class _NoData:
     def regress(self, *_: object) -> NoReturn:
         raise _NeedsRows
 
-    quantiles = zone = distinct = regress
+    counts = quantiles = zone = distinct = regress
 
 
 def expressions_in(terms: Terms) -> list[Expr]:

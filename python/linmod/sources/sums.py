@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from linmod import _core
 from linmod.data import Frame, Labels
-from linmod.design import Design, Factor, Program
+from linmod.design import Design, Program
 from linmod.design.inputs import LabelSource, LevelInput
 from linmod.design.refusals import explain
 from linmod.design.sample import MANY_LEVELS, regression_layout
@@ -91,16 +91,9 @@ def _levels_in(program: Program, origin: LabelSource, batch: Batch) -> Levels:
     if labels.kind == "category":
         # A reader that makes categories sorts each batch's own, and would sort them all. Arrow
         # joins its dictionaries in the order in which it meets them.
-        return Levels(coded, values, batch.library != "pyarrow" and _ascend(labels.values))
+        return Levels(coded, values, batch.library != "pyarrow" and labels.ascend())
     rows = int((labels.code_array() >= 0).sum()) if labels.kind == "text" else 0
     return Levels(coded, {name: values[name] for name in coded}, text_rows=rows)
-
-
-def _ascend(values: list[Any]) -> bool:
-    try:
-        return values == sorted(values)
-    except TypeError:
-        return False
 
 
 class Sums(NamedTuple):
@@ -126,7 +119,7 @@ class Summing:
             return design
         program, changed = design.program.copy(), {}
         for factor, origin, own in zip(design.factors, self.origins, levels, strict=True):
-            changed[id(factor)] = Factor(factor.label, factor.node, own.coded)
+            changed[id(factor)] = factor.under(own.coded)
             if origin is not None:
                 program.inputs[factor.node] = LevelInput(origin, own.coded)
         variables = [changed.get(id(variable), variable) for variable in design.variables]
