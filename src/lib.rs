@@ -27,17 +27,21 @@ mod design;
 mod error;
 mod fingerprint;
 mod fit;
+mod gram;
 mod groups;
 mod moments;
 mod numeric;
+mod penalty;
 #[cfg(feature = "python")]
 mod python;
 mod rolling;
 mod rows;
 mod solve;
 mod stats;
+mod subsets;
 #[cfg(test)]
 mod testing;
+mod validation;
 
 pub use design::{
     Binary, Bits, CodedColumn, Column, Contrast, Design, Factor, InputSummary, Layout,
@@ -46,6 +50,7 @@ pub use design::{
 pub use error::{Error, Result};
 pub use fingerprint::{ColumnSums, Fingerprint};
 pub use fit::{Fit, ols};
+pub use gram::Gram;
 pub use groups::Grouping;
 pub use moments::{Moments, MomentsState, Precision, Weights};
 pub use numeric::double::Double;
@@ -53,10 +58,13 @@ pub use numeric::matrix::MatrixView;
 pub use numeric::parallel::{set_interrupt_check, set_threads, threads};
 pub use numeric::real::Real;
 pub use numeric::simd::simd_level;
+pub use penalty::{Matrix, Path, Shrinkage};
 pub use rolling::{HalfLife, MAX_ROLLING_COEFFICIENTS, Measure, Rolling, Span, Window};
 pub use rows::{ClusterSums, Clusters, IntervalWidth, Quantity, Role, ScoreSquares};
 pub use solve::{Columns, PROMISED_DIGITS, Refits, Relation, cholesky, refits};
 pub use stats::{Scores, Statistics, TermSquares};
+pub use subsets::Selection;
+pub use validation::{FoldError, deal_folds};
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/rust.md")]

@@ -10,25 +10,35 @@ __all__ = [
     "VERSION",
     "ArrowColumn",
     "Fingerprint",
+    "Gram",
     "Grouping",
     "InputSummary",
     "Layout",
+    "Matrix",
     "Moments",
+    "Path",
     "Relation",
     "Rolling",
+    "Selection",
     "Solution",
     "Spread",
     "Statistics",
     "TermSquares",
     "bartlett",
+    "best_subsets",
     "cholesky",
     "cluster_products",
     "cluster_scores",
     "combinations",
     "contrast_matrix",
+    "cross_validate",
+    "deal_folds",
     "encode",
+    "errors_of_lone_rows",
     "evaluate",
     "fit_arrays",
+    "fold_moments",
+    "predict",
     "product",
     "projected",
     "refits",
@@ -52,6 +62,7 @@ _Inputs: TypeAlias = Sequence[Any]
 _Node: TypeAlias = tuple[str, Sequence[int], Sequence[float]] | None
 _Contrast: TypeAlias = tuple[str, int]
 _Terms: TypeAlias = Sequence[Sequence[tuple[str, int, int]]]
+_Shrinkage: TypeAlias = tuple[float, bool]  # l1_ratio, standardize
 _Role: TypeAlias = Literal["fitted", "observed", "new"]
 
 MAX_COEFFICIENTS: int
@@ -215,6 +226,95 @@ class Rolling:
     def rows(self, group: int) -> NDArray[np.int64]: ...
     def measure(self, inputs: _Inputs, wanted: Sequence[str]) -> _Floats: ...
 
+@final
+class Path:
+    @property
+    def columns(self) -> NDArray[np.intp]: ...
+    @property
+    def slopes(self) -> _Floats: ...
+    @property
+    def intercepts(self) -> _Floats: ...
+    @property
+    def mse(self) -> _Floats: ...
+
+@final
+class Gram:
+    def __new__(
+        cls,
+        intercept: bool,
+        total_weight: float,
+        means: Sequence[float],
+        standard_deviations: Sequence[float],
+        correlations: _Floats,
+    ) -> Self: ...
+    @staticmethod
+    def of_each(moments: Sequence[Moments]) -> list[Gram]: ...
+    @staticmethod
+    def merged(parts: Sequence[Gram]) -> Gram: ...
+    @staticmethod
+    def cross_validate(
+        folds: Sequence[Gram], shrinkage: _Shrinkage, penalties: Sequence[float]
+    ) -> list[list[float]]: ...
+    @property
+    def intercept(self) -> bool: ...
+    @property
+    def total_weight(self) -> float: ...
+    def means(self) -> _Floats: ...
+    def standard_deviations(self) -> _Floats: ...
+    def correlations(self) -> _Floats: ...
+    def largest_penalty(self, standardize: bool) -> float: ...
+    def path(self, shrinkage: _Shrinkage, penalties: Sequence[float]) -> Path: ...
+    def validate(
+        self, test: Gram, shrinkage: _Shrinkage, penalties: Sequence[float]
+    ) -> list[float]: ...
+    def ridge_left_out(
+        self,
+        inputs: _Inputs,
+        weights: _Floats | None,
+        standardize: bool,
+        penalties: Sequence[float],
+    ) -> list[float]: ...
+
+@final
+class Matrix:
+    @staticmethod
+    def dense(inputs: _Inputs, weights: _Floats | None, intercept: bool) -> Matrix: ...
+    @staticmethod
+    def sparse(
+        x: tuple[NDArray[np.uintp], NDArray[np.uint32], _Floats],
+        y: _Floats,
+        weights: _Floats | None,
+        intercept: bool,
+    ) -> Matrix: ...
+    @staticmethod
+    def of_design(layout: Layout, inputs: _Inputs) -> Matrix: ...
+    def weights(self) -> _Floats: ...
+    def means(self) -> _Floats: ...
+    def standard_deviations(self) -> _Floats: ...
+    def grams(self, codes: _Codes, asked: Sequence[int]) -> list[Gram]: ...
+    def largest_penalty(self, standardize: bool) -> float: ...
+    def path(self, shrinkage: _Shrinkage, penalties: Sequence[float]) -> Path: ...
+    def cross_validate(
+        self, codes: _Codes, asked: Sequence[int], shrinkage: _Shrinkage, penalties: Sequence[float]
+    ) -> list[list[float]]: ...
+
+@final
+class Selection:
+    def __new__(cls, fit: Solution, chosen: Sequence[int]) -> Self: ...
+    def rank_and_rss(self) -> tuple[int, float]: ...
+    def after_each_move(self, terms: Sequence[int]) -> list[tuple[int, float]]: ...
+    def make_move(self, term: int) -> None: ...
+
+def best_subsets(
+    fit: Solution, margins: Sequence[Sequence[int]], most: int, report: Callable[[float], object]
+) -> list[list[int]]: ...
+def cross_validate(folds: Sequence[Moments]) -> list[tuple[float, int, bool]]: ...
+def deal_folds(first: int, rows: int, count: int, seed: int) -> _Codes: ...
+def errors_of_lone_rows(fit: Solution, inputs: _Inputs, rows: Sequence[int]) -> _Floats: ...
+def fold_moments(
+    layout: Layout, inputs: _Inputs, codes: _Codes, count: int, precise: bool
+) -> list[Moments]: ...
+def predict(layout: Layout, coefficients: _Floats, inputs: _Inputs, role: _Role) -> _Floats: ...
 def contrast_matrix(contrast: _Contrast, levels: int) -> _Floats: ...
 def encode(values: Any, missing: Sequence[object] = ...) -> tuple[_Codes, list[Any]] | None: ...
 def evaluate(

@@ -1,11 +1,11 @@
 """`numpy.linalg.lstsq`, through the core's pass where that is quicker."""
 
 import math
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from .data import Array
 from .errors import DataError
 from .reduced import Reduced, is_worth_a_pass
 
@@ -18,7 +18,7 @@ _FEW_VALUES = 1000
 _WELL_CONDITIONED = 100
 _LEAST_RESIDUAL = 1e-4  # as a share of the most that a x could be
 
-Solution = tuple[NDArray[Any], NDArray[Any], np.int32, NDArray[Any]]
+Solution = tuple[Array, Array, np.int32, Array]
 
 
 def lstsq(a: ArrayLike, b: ArrayLike, rcond: float | None = None) -> Solution:
@@ -52,7 +52,7 @@ def _is_accurate(solution: Solution) -> bool:
     return bool(largest <= _WELL_CONDITIONED * smallest and min(squares.tolist()) > floor * floor)
 
 
-def _solve_tall(a: NDArray[Any], b: NDArray[Any], rcond: float | None) -> Solution | None:
+def _solve_tall(a: Array, b: Array, rcond: float | None) -> Solution | None:
     """The solution of a real, finite, tall problem of full rank, and None for any other."""
     if a.ndim != 2 or b.ndim not in (1, 2):
         return None

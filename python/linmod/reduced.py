@@ -1,12 +1,11 @@
 """A tall least-squares problem, reduced by the core's pass to matrices of p by p."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from . import _core
-from .data import Floats
+from .data import Array, Floats, Mask
 from .design import Program
 from .errors import DataError
 
@@ -23,7 +22,9 @@ def is_worth_a_pass(shape: tuple[int, ...], responses: int) -> bool:
     return is_tall and responses > 0 and (responses - 1) * columns <= rows
 
 
-def fit_columns(x: Any, y: Any, intercept: bool, weights: Any = None) -> _core.Solution:
+def fit_columns(
+    x: Array, y: Array, intercept: bool, weights: Floats | None = None
+) -> _core.Solution:
     """The core's fit of a vector on the columns of a matrix."""
     if weights is None:
         return _core.fit_arrays(x, y, intercept)
@@ -46,7 +47,7 @@ class Reduced:
     Raises `DataError` for values that are not finite.
     """
 
-    def __init__(self, x: Any, y: Any, intercept: bool, weights: Any = None) -> None:
+    def __init__(self, x: Array, y: Array, intercept: bool, weights: Floats | None = None) -> None:
         self.intercept, self.width = int(intercept), x.shape[1]
         self.first = fit_columns(x, y[:, 0], intercept, weights)
         statistics = self.first.statistics()
@@ -66,7 +67,7 @@ class Reduced:
         self.ss_resid: Floats = np.array(squares)
 
     @cached_property
-    def kept(self) -> Any:
+    def kept(self) -> Mask:
         """A mask of the columns that are not aliased."""
         return ~np.isnan(self.coefficients[self.intercept :, 0])
 
@@ -92,20 +93,13 @@ class Reduced:
         return root if self.rank == self.width else root @ self.relations
 
     @cached_property
-    def _sums(self) -> tuple[Floats, Floats, Floats]:
-        """The columns' means and scales, and their scaled cross-products about the means."""
-        state, size = self.first.moments.state(), self.width + 1
-        sums = np.zeros((size, size))
-        sums[np.tri(size, dtype=bool)] = state["sums_hi"][: size * (size + 1) // 2]
-        sums += np.tril(sums, -1).T
-        shifts, scales = np.array(state["shifts"][1:size]), np.array(state["scales"][1:size])
-        offsets = sums[0, 1:] / sums[0, 0]
-        return shifts + offsets / scales, scales, sums[1:, 1:] - np.outer(offsets, sums[0, 1:])
+    def _gram(self) -> _core.Gram:
+        return _core.Gram.of_each([self.first.moments])[0]
 
     @property
     def means(self) -> Floats:
         """The weighted mean of each column."""
-        return self._sums[0]
+        return self._gram.means()[:-1]
 
     def singular_values(self) -> Floats:
         """Those of X, largest first, with a zero for each aliased column.
@@ -132,11 +126,9 @@ class Reduced:
 
     def _root_of_sums(self) -> tuple[Floats, float]:
         """A root of the rounded X'X, and the condition number of the correlations behind it."""
-        means, scales, products = self._sums
-        spreads = np.sqrt(np.maximum(products.diagonal(), np.finfo(float).tiny))
-        variances, directions = np.linalg.eigh(products / spreads / spreads[:, None])
+        variances, directions = np.linalg.eigh(self._gram.correlations()[:-1, :-1])
         variances = np.maximum(variances, 0)
-        root = np.sqrt(variances)[:, None] * directions.T * (spreads / scales)
+        root = np.sqrt(variances)[:, None] * directions.T * self._gram.standard_deviations()[:-1]
         if not self.intercept:
-            root = np.vstack([np.sqrt(self.first.moments.total_weight) * means, root])
-        return root, variances[-1] / variances[-self.rank]
+            root = np.vstack([self.means, root])
+        return np.sqrt(self._gram.total_weight) * root, variances[-1] / variances[-self.rank]

@@ -20,6 +20,8 @@ struct Chunk<'a> {
 pub struct Column<'a> {
     chunks: Vec<Chunk<'a>>,
     recoding: Option<&'a [f64]>,
+    /// The stored rows that it consists of, in ascending order, if not all of them.
+    picks: Option<&'a [usize]>,
     /// Whether the values have been stored as `f32`.
     is_single: bool,
 }
@@ -58,9 +60,15 @@ impl<'a> Column<'a> {
         Self { is_single: original.is_single, ..self }
     }
 
+    /// A view of some of its rows, in ascending order.
+    pub(crate) fn picking(&self, rows: &'a [usize]) -> Self {
+        Self { picks: Some(rows), ..self.clone() }
+    }
+
     /// The number of rows.
     pub fn len(&self) -> usize {
-        self.chunks.last().map_or(0, |chunk| chunk.rows.end)
+        let stored = self.chunks.last().map_or(0, |chunk| chunk.rows.end);
+        self.picks.map_or(stored, |picks| picks.len().min(stored))
     }
 
     /// Whether there are no rows.
@@ -93,7 +101,7 @@ impl<'a> Column<'a> {
     /// The rows in place, if they are plain consecutive `f64`s.
     #[inline(always)]
     pub(crate) fn borrow(&self, span: &Range<usize>) -> Option<&'a [f64]> {
-        if self.recoding.is_some() {
+        if self.recoding.is_some() || self.picks.is_some() {
             return None;
         }
         let chunk = self.chunk_at(span.start);
@@ -104,7 +112,7 @@ impl<'a> Column<'a> {
     /// Notes the memory that some rows take, unless they lie too far apart to fetch in bulk.
     #[inline(always)]
     pub(crate) fn look_ahead(&self, rows: &Range<usize>, widest: usize, ahead: &mut Ahead) {
-        if rows.start < self.len() {
+        if rows.start < self.len() && self.picks.is_none() {
             let chunk = self.chunk_at(rows.start);
             let (address, step) = chunk.values.memory();
             if let Some(step) =
@@ -118,7 +126,7 @@ impl<'a> Column<'a> {
     /// Copies the rows into `out`, with NaN where they are missing.
     pub(crate) fn read(&self, rows: &Range<usize>, out: &mut [f64]) {
         vectorized! {
-            let mut done = 0;
+            let mut done = self.picks.map_or(0, |picks| self.pick(&picks[rows.clone()], out));
             while done < rows.len() {
                 let chunk = self.chunk_at(rows.start + done);
                 let (first, end) = (rows.start + done - chunk.rows.start, chunk.rows.end.min(rows.end) - rows.start);
@@ -133,5 +141,22 @@ impl<'a> Column<'a> {
                 }
             }
         }
+    }
+
+    /// Copies some stored rows into `out`, and returns their number.
+    fn pick(&self, rows: &[usize], out: &mut [f64]) -> usize {
+        let mut done = 0;
+        while let rest @ [next, ..] = &rows[done..] {
+            let chunk = self.chunk_at(*next);
+            let own = &rest[..rest.partition_point(|&row| row < chunk.rows.end)];
+            chunk.values.pick(own, chunk.rows.start, &mut out[done..]);
+            if !matches!(chunk.missing, Missing::None) {
+                for (row, out) in own.iter().zip(out[done..].chunks_mut(1)) {
+                    chunk.missing.blank(row - chunk.rows.start, out);
+                }
+            }
+            done += own.len();
+        }
+        done
     }
 }

@@ -15,7 +15,7 @@ use crate::error::{Error, Result, require};
 use crate::numeric::triangle;
 
 /// The most sums that the moments may hold: 4 GB of them.
-const MAX_SUMS: usize = 250_000_000;
+pub(crate) const MAX_SUMS: usize = 250_000_000;
 
 /// A set of factors that some term crosses.
 #[derive(Clone, Debug, PartialEq)]

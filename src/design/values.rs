@@ -79,6 +79,15 @@ macro_rules! values {
                     Self::Bits(bits) => bits.visit(first, out, |bit, out| *out = u8::from(bit).into()),
                 }
             }
+
+            /// Fills `out` from some rows, which count from `start`.
+            pub(super) fn pick(&self, rows: &[usize], start: usize, out: &mut [f64]) {
+                let pairs = rows.iter().zip(out);
+                match *self {
+                    $(Self::$variant(view) => pairs.for_each(|(row, out)| *out = view[row - start] as f64),)*
+                    Self::Bits(_) => pairs.for_each(|(row, out)| self.read(row - start, std::slice::from_mut(out))),
+                }
+            }
         }
     };
 }

@@ -6,6 +6,7 @@ pub mod matrix;
 pub mod parallel;
 pub mod real;
 pub mod simd;
+pub mod vector;
 
 /// The unit roundoff of `f64`.
 pub const ROUNDOFF: f64 = f64::EPSILON / 2.0;

@@ -7,13 +7,17 @@ mod encode;
 mod errors;
 mod fingerprint;
 mod fit;
+mod gram;
 mod layout;
 mod many;
 mod matrices;
 mod moments;
+mod penalty;
 mod results;
 mod rolling;
 mod scores;
+mod subsets;
+mod validation;
 
 use pyo3::prelude::*;
 
@@ -32,6 +36,8 @@ mod core {
     #[pymodule_export]
     use super::fit::PyFit;
     #[pymodule_export]
+    use super::gram::PyGram;
+    #[pymodule_export]
     use super::layout::{PyLayout, fit_arrays};
     #[pymodule_export]
     use super::many::PyGrouping;
@@ -40,6 +46,8 @@ mod core {
     #[pymodule_export]
     use super::moments::PyMoments;
     #[pymodule_export]
+    use super::penalty::{PyMatrix, PyPath, predict};
+    #[pymodule_export]
     use super::results::{InputSummary, Relation, Spread, Statistics, TermSquares};
     #[pymodule_export]
     use super::rolling::PyRolling;
@@ -47,6 +55,10 @@ mod core {
     use super::scores::{
         cluster_products, cluster_scores, combinations, projected, score_squares, whitening,
     };
+    #[pymodule_export]
+    use super::subsets::{PySelection, best_subsets};
+    #[pymodule_export]
+    use super::validation::{cross_validate, deal_folds, errors_of_lone_rows, fold_moments};
 
     #[pymodule_export]
     const MAX_COEFFICIENTS: usize = crate::MAX_COEFFICIENTS;

@@ -1,6 +1,7 @@
 //! Results with a value for each row. Each takes one more pass over the same blocks.
 
 mod clusters;
+mod coded;
 mod evaluator;
 mod influence;
 mod intervals;
@@ -49,7 +50,7 @@ struct Sweep<'a> {
 impl<'a> Sweep<'a> {
     fn new(fit: &'a Fit, columns: &'a [Column<'a>], role: Role) -> Result<Self> {
         let layout = &*fit.moments.layout;
-        let plan = if role == Role::New { layout.plan_for_new_rows() } else { &layout.plan };
+        let plan = layout.plan_for(role);
         let rows = plan.count_rows(&layout.nodes, columns)?;
         Ok(Self {
             fit,

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use crate::design::{CodedColumn, Factor, Model, Part, Term};
+use crate::design::{CodedColumn, Factor, Layout, Model, Origin, Part, Term};
 use crate::error::{Error, Result, require};
 use crate::moments::Moments;
 use crate::numeric::double::Double;
@@ -33,7 +33,16 @@ pub(crate) struct Basis {
 
 impl Basis {
     pub fn new(moments: &Moments, model: &Model, response: usize) -> Result<Self> {
-        let layout = &*moments.layout;
+        Self::about(&moments.layout, &moments.origins, model, response)
+    }
+
+    /// For values that are read about these origins.
+    pub fn about(
+        layout: &Layout,
+        origins: &[Origin],
+        model: &Model,
+        response: usize,
+    ) -> Result<Self> {
         require(response < layout.design.responses.len(), "there is no such response")?;
         let mut basis = Self {
             columns: Vec::with_capacity(layout.columns + 1),
@@ -42,7 +51,7 @@ impl Basis {
         };
         let intercept = model.intercept.then_some(0);
         if model.intercept {
-            basis.push(moments, &[(0, 1.0)], (0, 0), None);
+            basis.push(origins, &[(0, 1.0)], (0, 0), None);
         }
         for (index, term) in model.terms.iter().enumerate() {
             let first = basis.columns.len();
@@ -51,7 +60,7 @@ impl Basis {
                     term.iter().filter(|part| part.factor().is_some()).cloned().collect();
                 let anchors = model.terms[..index].iter().position(|earlier| *earlier == margin);
                 basis.push_crossed(
-                    moments,
+                    (layout, origins),
                     term,
                     group,
                     anchors.map(|term| basis.terms[term].start),
@@ -59,13 +68,13 @@ impl Basis {
             } else {
                 for product in 0..layout.design.term_width(term) {
                     let value = layout.value_of(term, product)?;
-                    basis.push(moments, &[(0, 1.0)], (value, value), intercept);
+                    basis.push(origins, &[(0, 1.0)], (value, value), intercept);
                 }
             }
             basis.terms.push(first..basis.columns.len());
         }
         let value = layout.first_response() + response;
-        basis.push(moments, &[(0, 1.0)], (value, value), intercept);
+        basis.push(origins, &[(0, 1.0)], (value, value), intercept);
         Ok(basis)
     }
 
@@ -78,12 +87,12 @@ impl Basis {
     /// `position` past each indicator's.
     fn push(
         &mut self,
-        moments: &Moments,
+        origins: &[Origin],
         indicators: &[(usize, f64)],
         (value, position): (usize, usize),
         anchor: Option<usize>,
     ) {
-        let (start, origin) = (self.entries.len(), moments.origins[value]);
+        let (start, origin) = (self.entries.len(), origins[value]);
         let lift = origin.shift * origin.scale;
         self.entries.extend(indicators.iter().map(|&(ones, x)| (ones + position, x.into())));
         let anchor = anchor.filter(|_| lift != 0.0);
@@ -97,12 +106,12 @@ impl Basis {
 
     fn push_crossed(
         &mut self,
-        moments: &Moments,
+        (layout, origins): (&Layout, &[Origin]),
         term: &Term,
         group: usize,
         first_anchor: Option<usize>,
     ) -> Result<()> {
-        let (layout, design) = (&*moments.layout, &moments.layout.design);
+        let design = &layout.design;
         let group = &layout.groups[group];
         let coding = |part: &Part| {
             let Some(factor) = part.factor() else { return Ok(Vec::new()) };
@@ -139,7 +148,7 @@ impl Basis {
             let position = group.values.iter().position(|&known| known == value);
             let position = position.ok_or(Error::Invalid("the moments lack a term's products"))?;
             self.push(
-                moments,
+                origins,
                 &indicators,
                 (value, position),
                 first_anchor.map(|first| first + coded.0),

@@ -10,7 +10,6 @@ from linmod.design import Design, Recipe
 from linmod.design.learnt import as_numbers
 from linmod.design.refusals import no_rows
 from linmod.errors import DataError, as_names, listed
-from linmod.estimate.arithmetic import ratio
 from linmod.estimate.arrays import as_matrix, is_named
 from linmod.estimate.fitting import solve
 from linmod.estimate.notes import dropped_note
@@ -54,14 +53,9 @@ def cor(data: Data, columns: Sequence[str] | None = None) -> Table:
     moments, design = solve(reading, sum_rows)
     if not moments.n:
         raise no_rows(design, moments)
-    # The fast pass leaves its sums centred, so the products with the ones are only rounding.
-    products = np.zeros((len(names) + 1,) * 2)
-    products[np.tril_indices(len(products))] = moments.state()["sums_hi"]
-    totals, products = products[1:, 0], products[1:, 1:] + np.tril(products[1:, 1:], -1).T
-    products -= np.outer(totals, totals) / moments.n
-    spreads = np.sqrt(np.diag(products).clip(0))
-    matrix = ratio(products, np.outer(spreads, spreads)).clip(-1, 1)
-    np.fill_diagonal(matrix, ratio(spreads, spreads))
+    (gram,) = _core.Gram.of_each([moments])
+    spreads, matrix = gram.standard_deviations(), gram.correlations().clip(-1, 1)
+    matrix[spreads == 0] = matrix[:, spreads == 0] = np.nan
     notes = [f"Left out as not numeric: {listed(others)}."] if others else []
     notes += dropped_note(design, moments)
     if constant := [name for name, spread in zip(names, spreads, strict=True) if not spread]:

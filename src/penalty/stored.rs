@@ -1,0 +1,82 @@
+//! One column of a [`Matrix`](super::Matrix): every value, or only those that are not zero.
+
+use crate::gram::recip_or_zero;
+use crate::numeric::power_of_two_below;
+use crate::numeric::real::subtract_multiple;
+use crate::numeric::simd::vectorized;
+use crate::numeric::vector::dot;
+
+/// The user's values are `shift + unit * values`, so that neither a large mean nor extreme
+/// units cost digits.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Stored {
+    /// The rows of the values, in ascending order; `None` if every row has one.
+    pub rows: Option<Vec<u32>>,
+    pub values: Vec<f64>,
+    pub shift: f64,
+    pub unit: f64,
+}
+
+impl Stored {
+    pub fn dense(mut values: Vec<f64>) -> Self {
+        // The median of a few, since one outlier would drag the mean far from all the rest.
+        let mut few: Vec<f64> = values.iter().step_by(values.len() / 9 + 1).copied().collect();
+        few.sort_by(f64::total_cmp);
+        let shift = few.get(few.len() / 2).copied().unwrap_or(0.0);
+        values.iter_mut().for_each(|x| *x -= shift);
+        Self::scaled(None, values, shift)
+    }
+
+    /// A column that is mostly filled takes no more room with its zeros, and can then be shifted.
+    pub fn sparse(rows: Vec<u32>, values: Vec<f64>, length: usize) -> Self {
+        if 3 * values.len() <= 2 * length {
+            return Self::scaled(Some(rows), values, 0.0);
+        }
+        let mut all = vec![0.0; length];
+        rows.iter().zip(values).for_each(|(&row, value)| all[row as usize] = value);
+        Self::dense(all)
+    }
+
+    fn scaled(rows: Option<Vec<u32>>, mut values: Vec<f64>, shift: f64) -> Self {
+        let unit = power_of_two_below(values.iter().fold(0.0, |most, x| x.abs().max(most)));
+        let inverse = recip_or_zero(unit);
+        values.iter_mut().for_each(|x| *x *= inverse);
+        Self { rows, values, shift, unit }
+    }
+
+    #[inline(always)]
+    pub fn dot(&self, other: &[f64]) -> f64 {
+        match &self.rows {
+            None => dot(&self.values, other),
+            Some(rows) => rows.iter().zip(&self.values).map(|(&i, x)| other[i as usize] * x).sum(),
+        }
+    }
+
+    #[inline(always)]
+    pub fn add_to(&self, multiple: f64, out: &mut [f64]) {
+        match &self.rows {
+            None => subtract_multiple(out, -multiple, &self.values),
+            Some(rows) => {
+                rows.iter().zip(&self.values).for_each(|(&i, x)| out[i as usize] += multiple * x);
+            }
+        }
+    }
+
+    /// The mean and standard deviation of the values, given each row's share of the weight.
+    pub fn mean_and_spread(&self, shares: &[f64], scratch: &mut Vec<f64>) -> (f64, f64) {
+        vectorized! {
+            let mean = self.dot(shares);
+            scratch.clear();
+            scratch.extend(self.values.iter().map(|x| (x - mean) * (x - mean)));
+            let variance = match &self.rows {
+                None => dot(scratch, shares),
+                Some(rows) => {
+                    let excess = |(&i, squared): (&u32, &f64)| shares[i as usize] * (squared - mean * mean);
+                    mean * mean + rows.iter().zip(&*scratch).map(excess).sum::<f64>()
+                }
+            };
+            // A constant's variance is the rounding of its mean's square.
+            (mean, if variance > 1e-13 * mean * mean { variance.sqrt() } else { 0.0 })
+        }
+    }
+}
