@@ -1,6 +1,6 @@
-"""A greedy search among the terms of one design. Every candidate comes from the moments."""
+"""A greedy search among the terms of one design. Every candidate comes from one root."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,15 +8,15 @@ import numpy as np
 from linmod import _core
 from linmod.data import Floats
 from linmod.design import Design, Part
-from linmod.estimate.arithmetic import Numeric, norms
+from linmod.estimate.arithmetic import Numeric
 from linmod.inference.squares import containing
+
+from .scope import Scope
 
 # As in R, a move must gain this much, so that rounding does not decide.
 _LEAST_GAIN = 1e-7
-# Screening costs about as much as solving this many candidates.
-_FEW_CANDIDATES = 8
-# Screening works in plain floating point, which needs a solution with digits to spare.
-_MOST_INFLATION = 1e6
+# Of moves that score alike but for rounding, such as adding either of two copies, the first wins.
+_TIE = 1e-9
 
 
 class Step(NamedTuple):
@@ -32,105 +32,66 @@ def criterion(n: int, rss: Numeric, rank: Numeric, penalty: float) -> Floats:
         return np.asarray(n * np.log(rss / n) + penalty * rank)
 
 
-class Search:
-    def __init__(self, core: _core.Solution, design: Design, penalty: float) -> None:
-        self._core, self._design, self._penalty = core, design, penalty
-        self._n = core.moments.n
-        self._above = [set(others) for others in containing(design.terms)]
-        self._below: list[set[int]] = [set() for _ in self._above]
-        for term, others in enumerate(self._above):
-            for other in others:
-                self._below[other].add(term)
-
-    def run(
-        self, start: Sequence[int], droppable: set[int], addable: set[int]
-    ) -> tuple[list[int], list[Step]]:
-        """The chosen terms in their order of entry, and the steps that led there."""
-        chosen, move = list(start), "start"
-        path: list[Step] = []
-        seen = {frozenset(chosen)}
-        while True:
-            members = set(chosen)
-            current = self._solve(members)
-            rank, rss = _rank_and_rss(current)
-            path.append(Step(move, rank, rss, float(criterion(self._n, rss, rank, self._penalty))))
-            moves = [
-                *self._deletions(current, members, droppable),
-                *self._additions(current, members, addable),
-            ]
-            term = self._best(moves, path[-1])
-            if term is None or frozenset(members ^ {term}) in seen:
-                return chosen, path
-            seen.add(frozenset(members ^ {term}))
-            move = f"{'-' if term in members else '+'} {self._design.terms.labels[term]}"
-            chosen = [t for t in chosen if t != term] if term in members else [*chosen, term]
-
-    def _best(self, moves: list[tuple[int, int, float]], now: Step) -> int | None:
-        """The term to move, given each move's term, rank and residual sum of squares."""
-        if not moves:
-            return None
-        terms, ranks, sums = map(np.array, zip(*moves, strict=True))
-        if (ranks == now.rank).any():  # a wholly aliased term goes first: the latest, as in R
-            return int(terms[ranks == now.rank].max())
-        scores = criterion(self._n, sums, ranks, self._penalty)
-        return int(terms[scores.argmin()]) if scores.min() < now.score - _LEAST_GAIN else None
-
-    def _parts(self, terms: set[int]) -> list[list[Part]]:
-        design = self._design
-        if design.factors:  # their coding depends on the other terms
-            return design.parts_of(design.terms.select(list(terms)))
-        return [design.parts[term] for term in sorted(terms)]
-
-    def _solve(self, terms: set[int]) -> _core.Solution:
-        return self._core.submodel(self._design.terms.intercept, self._parts(terms))
-
-    def _deletions(
-        self, current: _core.Solution, chosen: set[int], droppable: set[int]
-    ) -> Iterator[tuple[int, int, float]]:
-        rank, rss = _rank_and_rss(current)
-        for position, term in enumerate(sorted(chosen)):
-            if term in droppable and self._above[term].isdisjoint(chosen):
-                lost = current.extra_squares(position, [])
-                yield term, rank - lost.df, rss + lost.sum_sq
-
-    def _additions(
-        self, current: _core.Solution, chosen: set[int], addable: set[int]
-    ) -> Iterator[tuple[int, int, float]]:
-        rank = current.statistics().rank
-        candidates = [term for term in sorted(addable - chosen) if self._below[term] <= chosen]
-        for term in self._screened(chosen, candidates):
-            wider_rank, rss = _rank_and_rss(self._solve(chosen | {term}))
-            if wider_rank > rank:
-                yield term, wider_rank, rss
-
-    def _screened(self, chosen: set[int], candidates: list[int]) -> list[int]:
-        """The candidates that are worth solving.
-
-        Of those that are one numeric column, only the best can win, and one solve with all of
-        them last ranks them: its factor holds what the chosen terms leave of each and of y.
-        """
-        design = self._design
-        plain = [term for term in candidates if _is_one_number(design.parts[term])]
-        if len(plain) <= _FEW_CANDIDATES:
-            return candidates
-        parts = [*self._parts(chosen), *(design.parts[term] for term in plain)]
-        joint, last = self._core.submodel(design.terms.intercept, parts), slice(-len(plain), None)
-        if joint.relations():
-            return candidates
-        root = joint.inverse_root()[last, last]
-        lengths = norms(root)
-        left = np.linalg.inv(root / lengths).T.astype(float)
-        if np.square(left).max() > _MOST_INFLATION:
-            return candidates
-        effects = left @ (joint.coefficients()[last] / lengths)
-        best = plain[np.argmax(np.abs(effects @ left) / norms(left))]
-        return sorted({best, *(set(candidates) - set(plain))})
+def margins_of(design: Design) -> list[list[int]]:
+    """For each term, the others that it contains."""
+    margins: list[list[int]] = [[] for _ in design.parts]
+    for term, others in enumerate(containing(design.terms)):
+        for other in others:
+            margins[other].append(term)
+    return margins
 
 
-def _rank_and_rss(solution: _core.Solution) -> tuple[int, float]:
-    statistics = solution.statistics()
-    return statistics.rank, statistics.ss_resid
+def with_fixed_coding(
+    solution: _core.Solution, design: Design, present: Sequence[Sequence[int]]
+) -> _core.Solution:
+    """The solution with each term coded so as to serve in any model that has its margins.
+
+    R codes a factor by what else is in the model. `present[term]` lists the margins that are sure
+    to be. The columns may then be aliased, but each model's columns span what R's do.
+    """
+    if not design.factors:
+        return solution
+
+    def coded(term: int) -> list[Part]:
+        return design.parts_of(design.terms.select([*present[term], term]))[-1]
+
+    parts = list(map(coded, range(len(design.parts))))
+    return solution if parts == design.parts else solution.submodel(design.terms.intercept, parts)
 
 
-def _is_one_number(parts: Sequence[Part]) -> bool:
-    return all(coding == "numeric" and width == 1 for coding, _, width in parts)
+def search(
+    scope: Scope, droppable: set[int], addable: set[int], penalty: float
+) -> tuple[list[int], list[Step]]:
+    """The chosen terms in their order of entry, and the steps that led there."""
+    design, chosen, n = scope.design, list(scope.start), scope.solution.moments.n
+    above, below = containing(design.terms), margins_of(design)
+    present = [[m for m in own if m in chosen or t not in chosen] for t, own in enumerate(below)]
+    selection = _core.Selection(with_fixed_coding(scope.solution, design, present), chosen)
+    path: list[Step] = []
+    move, seen = "start", {frozenset(chosen)}
+    while True:
+        members, (rank, rss) = frozenset(chosen), selection.rank_and_rss()
+        path.append(Step(move, rank, rss, float(criterion(n, rss, rank, penalty))))
+        terms = [term for term in sorted(members & droppable) if members.isdisjoint(above[term])]
+        terms += [term for term in sorted(addable - members) if members.issuperset(below[term])]
+        outcomes = zip(terms, selection.after_each_move(terms), strict=True)
+        moves = [(term, *after) for term, after in outcomes if term in members or after[0] > rank]
+        term = _best(moves, path[-1], n, penalty)
+        if term is None or members ^ {term} in seen:
+            return chosen, path
+        seen.add(members ^ {term})
+        selection.make_move(term)
+        move = f"{'-' if term in members else '+'} {design.terms.labels[term]}"
+        chosen = [t for t in chosen if t != term] if term in members else [*chosen, term]
+
+
+def _best(moves: list[tuple[int, int, float]], now: Step, n: int, penalty: float) -> int | None:
+    """The term to move, given each move's term, rank and residual sum of squares."""
+    if not moves:
+        return None
+    terms, ranks, sums = map(np.array, zip(*moves, strict=True))
+    if (ranks == now.rank).any():  # a wholly aliased term goes first: the latest, as in R
+        return int(terms[ranks == now.rank].max())
+    scores = criterion(n, sums, ranks, penalty)
+    best = np.argmax(scores <= scores.min() + _TIE)
+    return int(terms[best]) if scores[best] < now.score - _LEAST_GAIN else None

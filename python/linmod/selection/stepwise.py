@@ -56,14 +56,15 @@ def step(fit: LeastSquares, scope: object, direction: str, criterion: str) -> Le
     criterion = criterion.lower() if isinstance(criterion, str) else criterion
     choose("criterion", criterion, ("aic", "bic"))
     require_representable(fit)
-    core, design, start, lower, upper = read_scope(fit, scope)
+    _, design, start, lower, upper = terms = read_scope(fit, scope)
     if direction == "forward" and set(upper) <= set(start):
         start = lower  # with nothing to add, the search would be empty: build the model up
     penalty = 2.0 if criterion == "aic" else math.log(fit.n)
-    chosen, path = search.Search(core, design, penalty).run(
-        start,
+    chosen, path = search.search(
+        terms._replace(start=start),
         droppable=set() if direction == "forward" else {*start, *upper} - set(lower),
         addable=set() if direction == "backward" else set(upper),
+        penalty=penalty,
     )
     moves, ranks, sums, scores = zip(*path, strict=True)
     if not sums[0] > 0:
