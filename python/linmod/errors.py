@@ -77,13 +77,13 @@ class LinmodWarning(UserWarning):
     """The result stands, but it may not be the one that you meant."""
 
 
-def warn(message: str) -> None:
+def warn(message: str, category: type[LinmodWarning] = LinmodWarning) -> None:
     """Issue a `LinmodWarning` at the first caller outside this package."""
     package = os.path.dirname(__file__) + os.sep
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, LinmodWarning, stacklevel=level)
+    warnings.warn(message, category, stacklevel=level)
 
 
 def suggest(name: object, known: Iterable[object]) -> str:

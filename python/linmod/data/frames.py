@@ -90,6 +90,10 @@ class Frame:
             column = self._keep(name, self._convert(name, self.positions[name]))
         return column
 
+    def column_at(self, position: int) -> Column:
+        """A column by its place, even if another has the same name."""
+        return self._convert(self.names[position], position)
+
     def _index_level(self, name: str) -> Column:
         index = self.index
         levels = [] if index is None else [str(level) for level in index.names if level is not None]

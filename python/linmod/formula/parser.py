@@ -4,7 +4,20 @@ from collections.abc import Mapping
 
 from ..errors import FormulaError
 from .literals import LOGICALS, quote_name
-from .syntax import BINARY, UNARY, Binary, Expr, Group, Logical, Name, Number, Text, Unary, call
+from .syntax import (
+    BINARY,
+    UNARY,
+    Binary,
+    Call,
+    Expr,
+    Group,
+    Logical,
+    Name,
+    Number,
+    Text,
+    Unary,
+    call,
+)
 from .tokens import Token, error_at, tokenize
 
 MAX_DEPTH = 200
@@ -99,6 +112,8 @@ class Parser:
         if depth > MAX_DEPTH:
             raise self.error(f"The formula has over {MAX_DEPTH} levels of nesting.")
         left, previous = self.operand(depth), 0.0
+        while self.is_python and self.next.kind == "name" and self.next.value.startswith("."):
+            left = self.method(left, depth)
         while self.next.kind == "sign" and (rank := self.binary.get(self.next.value, 0)) > above:
             if rank == previous == _COMPARISON:
                 raise self.error("Comparisons cannot be chained. Write a < x & x < b.")
@@ -134,6 +149,15 @@ class Parser:
         operand = self.expression(self.unary[value], depth + 1)
         return Unary(value.replace("~", "!"), operand, (span[0], operand.span[1]))
 
+    def method(self, owner: Expr, depth: int) -> Expr:
+        """Python's `owner.name(...)`, as a call of `.name` with the owner first."""
+        name = self.take()
+        if not self.at("("):
+            raise error_at(self.text, name.span, "A formula has no attribute access.")
+        called = self.call(name, depth)
+        span = owner.span[0], called.span[1]
+        return Call(called.function, (owner, *called.args), called.keywords, span)
+
     def list_literal(self, opening: Token, depth: int) -> Expr:
         items: list[tuple[str | None, Expr]] = []
         while not self.at("]") and self.next.kind != "end":
@@ -150,7 +174,7 @@ class Parser:
             raise error_at(self.text, token.span, "This number is too large.")
         return float(value)
 
-    def call(self, function: Token, depth: int) -> Expr:
+    def call(self, function: Token, depth: int) -> Call:
         opening = self.take()
         written: list[tuple[str | None, Expr]] = []
         keys = set()
