@@ -17,6 +17,7 @@ nav:
   - Guides:
       - formulas.md
       - inference.md
+      - tables.md
       - plots.md
       - many-fits.md
       - large-data.md

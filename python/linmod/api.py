@@ -14,11 +14,15 @@ from .estimate.notes import warn_of
 from .estimate.options import expand, make_recipe, open_rows
 from .estimate.record import Estimate
 from .model.fit import Fit
+from .report.choice import Renaming, Selection, StarChoice, Style
 from .report.table import Table
 from .selection import compare as comparisons
 
 if TYPE_CHECKING:
     from .gradient import GradientFit
+
+if TYPE_CHECKING:
+    from .selection.regression_table import Stats
 
 
 def lm(
@@ -130,15 +134,47 @@ def anova(*fits: Fit) -> Table:
     )
 
 
-def compare(*fits: Fit, names: Sequence[str] | None = None, coefficients: bool = False) -> Table:
+def compare(
+    *fits: Fit,
+    names: Sequence[str] | None = None,
+    coefficients: bool = False,
+    keep: Selection = None,
+    drop: Selection = None,
+    rename: Renaming = None,
+    stars: StarChoice = True,
+    digits: int | None = None,
+    stats: "Stats | None" = None,
+) -> Table:
     """A row for each fit, with `adj_r2`, `aic`, `bic` and the leave-one-out `loo_rmse`.
 
     Args:
         fits: The fits.
-        names: What to call each. By default, its formula.
-        coefficients: Set the coefficients side by side instead, as papers do.
+        names: What to call each. By default, its formula, or its number in a regression table.
+        coefficients: Give the regression table instead, with a column for each fit, as papers
+            set it. Any of the options below implies this.
+        keep: The terms or coefficients to show, in this order. A factor goes by its column's
+            name too, and a compiled regular expression is searched for in the coefficients' names.
+        drop: Those to hide. A hidden factor gets a row of Yes and No, as an absorbed effect does.
+        rename: New names for coefficients, variables, outcomes, effects and statistics, as a
+            mapping or a function. A variable is also renamed within its interactions.
+        stars: `False` for none; the p-values that earn them, such as `(0.1, 0.05, 0.01)`; or a
+            mapping from marks to p-values.
+        digits: The decimals of every estimate and error. By default three, or what a row needs.
+        stats: The rows at the foot: any of the columns of `glance()`, `"clusters"`, `"r2_within"`,
+            `"first_stage_f"` and `"penalty"`. A mapping among them adds rows of your own, each
+            with a value for every fit.
     """
-    return comparisons.compare(_records(fits, "compare"), names, coefficients)
+    records, names = _records(fits, "compare"), comparisons.checked_names(names, len(fits))
+    is_plain = stars is True and all(x is None for x in (keep, drop, rename, digits, stats))
+    if is_plain and not coefficients:
+        return comparisons.compare(records, names)
+    from .report.side_by_side import PAPER_STARS
+    from .selection.regression_table import column_of, regression_table
+
+    style = Style.of(PAPER_STARS, keep, drop, rename, stars, digits)
+    names = names or [f"({number + 1})" for number in range(len(fits))]
+    models = dict(zip(names, map(column_of, records), strict=True))
+    return regression_table(models, stats, style, comparisons.mismatch_note(records))
 
 
 def set_threads(n: int | None) -> None:

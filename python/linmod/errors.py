@@ -89,7 +89,9 @@ def warn(message: str, category: type[LinmodWarning] = LinmodWarning) -> None:
 def suggest(name: object, known: Iterable[object]) -> str:
     """A sentence that offers a known name, with a leading space, if one is plausibly meant."""
     written = _letters(name)
-    slips = [(_slip(written, _letters(other)), str(other)) for other in known if other != name]
+    slips = [
+        (_slip(written, _letters(other)), str(other)) for other in known if str(other) != str(name)
+    ]
     size, meant = min(slips, default=(math.inf, ""), key=lambda slip: slip[0])
     return f" Did you mean {meant!r}?" if size < math.inf else ""
 

@@ -36,6 +36,7 @@ STANDARDISED = np.array(
 
 @pytest.fixture(autouse=True)
 def close_figures():
+    plt.close("all")
     yield
     plt.close("all")
 
@@ -216,13 +217,107 @@ def test_aliasing():
     close(empty_cell.plot_fit("g").axes[0].lines[1].get_ydata(), [20 / 3, np.nan])
 
 
-def test_many_levels():
+def bands(ax):
+    return [c for c in ax.collections if isinstance(c, mpl.collections.PolyCollection)]
+
+
+def with_levels(count):
     random = np.random.default_rng(0)
-    data = {"x": random.normal(size=700), "y": random.normal(size=700), "g": np.arange(700) % 70}
-    fit = lm("y ~ x + factor(g)", data)
-    assert "60 commonest of the 70 levels" in words(fit.plot_fit())
-    assert "One in 3 of the 70 names" in words(fit.plot_fit("g"))
-    assert "One in 2 of the 70 names" in words(fit.plot_coef())
+    data = dict(zip("xy", random.normal(size=(2, 10 * count)), strict=True))
+    return lm("y ~ x + factor(g)", data | {"g": np.arange(10 * count) % count})
+
+
+@pytest.mark.parametrize(("levels", "lines", "shaded"), [(3, 3, 3), (5, 5, 0), (9, 1, 2)])
+def test_the_default_stays_readable(levels, lines, shaded):
+    (ax,) = with_levels(levels).plot_fit().axes
+    assert (len(ax.lines), len(bands(ax))) == (lines, shaded)
+
+
+def test_many_levels_when_they_are_asked_for():
+    fit = with_levels(70)
+    figure = fit.plot_fit(by="g")
+    assert "60 commonest of the 70 levels" in words(figure)
+    assert figure.axes[0].get_legend().get_texts()[-1].get_text() == "54 others"
+    assert "One in 2 of the 70 names" in words(fit.plot_fit("g"))
+    assert [name.get_text() for name in fit.plot_coef().axes[0].get_yticklabels()] == fit.names[1:]
+
+
+def test_one_line_and_the_choice_of_bands():
+    fit = lm("y ~ x + g", DATA)
+    for interval, count in (None, 0), ("confidence", 1), ("prediction", 1), ("both", 2):
+        (ax,) = fit.plot_fit(by=False, interval=interval).axes
+        assert (len(ax.lines), len(bands(ax))) == (1, count)
+        if count == 1:
+            at = fit.predict({"x": [8], "g": ["a"]}, interval)
+            close(limits(ax, 0, 8), [at[0, "lower"], at[0, "upper"]])
+
+
+def lengths(ax):
+    (segments,) = [c for c in ax.collections if isinstance(c, mpl.collections.LineCollection)]
+    return np.diff(np.array(segments.get_segments())[:, :, 1]).ravel()
+
+
+@pytest.mark.parametrize("formula", ["y ~ x", "y ~ x * g + z"])
+def test_residuals_are_segments(formula):
+    fit = lm(formula, DATA)
+    close(lengths(fit.plot_fit("x", residuals=True).axes[0]), fit.residuals)
+
+
+@pytest.mark.parametrize("weights", [None, Z])
+@pytest.mark.parametrize("formula", ["y ~ x", "y ~ x + g", "y ~ 0 + x", "y ~ x + offset(z)"])
+def test_the_total_sum_of_squares_is_split(formula, weights):
+    fit = lm(formula, DATA, weights=weights)
+    sums = [
+        np.sum((1 if weights is None else Z) * lengths(ax) ** 2) for ax in fit.plot_squares().axes
+    ]
+    close(sums, [fit.ss_model + fit.ss_resid, fit.ss_model, fit.ss_resid])
+
+
+def test_effects_have_partial_residuals():
+    fit = lm("y ~ x + z + g", DATA)
+    by_x, by_z, by_g = draw(fit.plot_effects()).axes
+    assert [ax.get_xlabel() for ax in (by_x, by_z, by_g)] == ["x", "z", "g"]
+    for ax, name in (by_x, "x"), (by_z, "z"):
+        across, up = points(ax)
+        close(np.ptp(up - fit.coef[name] * across - fit.residuals), 0)
+        close(up - np.interp(across, *ax.lines[0].get_data()), fit.residuals)
+        assert len(bands(ax)) == 1
+    close(np.diff(by_g.lines[0].get_ydata()), fit.coef["gb"])
+    assert len(fit.plot_effects("z").axes) == 1
+
+
+def test_a_held_level_keeps_its_exact_value():
+    ids = pl.Series([10**20, 10**20 + 1] * 4, dtype=pl.Int128)
+    fit = lm("y ~ x + factor(id) + factor(r)", DATA | {"id": ids, "r": np.float32(Z > 4) / 10})
+    assert np.isfinite(fit.plot_fit("x", by=False).axes[0].lines[0].get_ydata()).all()
+
+
+def test_coefficients_can_be_chosen_and_standardised():
+    fit = lm("y ~ x + z + g", DATA)
+    (ax,) = fit.plot_coef(["g", "x"], standardized=True).axes
+    assert [name.get_text() for name in ax.get_yticklabels()] == ["gb", "x"]
+    spreads = np.std([np.equal(DATA["g"], "b"), X], axis=1) / Y.std()
+    close(ax.lines[1].get_xdata(), fit.coef[["gb", "x"]].values * spreads)
+
+
+@pytest.mark.parametrize(
+    ("times", "reference", "places"),
+    [
+        ([-2, -1, 0, 3], "-1", [-2, 0, 3, -1]),
+        ([-1000, -1, 0, 1], "c(-1, -1000)", [2, 3, 1, 0]),
+        (list("abcd"), '"b"', [0, 2, 3, 1]),
+        (np.arange(4).astype("M8[D]"), '"1970-01-02"', [0, 2, 3, 1]),
+    ],
+)
+def test_an_event_study_has_its_own_axis(times, reference, places):
+    random = np.random.default_rng(0)
+    data = dict(zip("xyd", random.normal(size=(3, 24)), strict=True)) | {"t": np.tile(times, 6)}
+    fit = lm(f"y ~ x + i(t, d, ref = {reference})", data)
+    event, others = draw(fit.plot_coef()).axes
+    drawn = np.hstack([line.get_data() for line in event.lines if line.get_marker() == "o"])
+    close(drawn, [places, [*fit.coef.values[2:], 0, 0][:4]])
+    assert [name.get_text() for name in others.get_yticklabels()] == ["x"]
+    assert len(fit.plot_coef("t").axes) == 1
 
 
 def test_added_variable_matches_r():
@@ -376,6 +471,11 @@ def test_a_figure_that_a_notebook_has_displayed_is_not_shown_again(monkeypatch):
         (lambda fit: fit.plot_fit("x", by="h"), "by must name a column"),
         (lambda fit: fit.plot_fit("x", by="x"), "both"),
         (lambda fit: fit.plot_fit("x", level=95), "level"),
+        (lambda fit: fit.plot_fit("x", interval="wide"), "interval must be"),
+        (lambda fit: fit.plot_effects("w"), "must name a column"),
+        (lambda fit: fit.plot_effects(ax=object()), "one panel"),
+        (lambda fit: fit.plot_coef("w"), "no term or coefficient"),
+        (lambda fit: fit.update("y ~ lag(x)").plot_fit(), "reads other rows"),
         (lambda fit: fit.plot_coef(ax=[]), "one matplotlib Axes"),
         (lambda fit: fit.plot_partial("w"), "not a term"),
         (lambda fit: fit.update("y ~ 1").plot_fit(), "no column"),

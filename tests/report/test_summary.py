@@ -5,8 +5,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from linmod.errors import LinmodError
-from linmod.report.side_by_side import side_by_side
 from linmod.report.summary import Summary
 from linmod.report.table import Table
 
@@ -103,13 +101,3 @@ def test_huge_models_are_cut_for_display():
     assert len(str(summary).splitlines()) < 110
     assert "of 5,000 coefficients" in str(summary)
     assert summary.to_text().count("x2500") == 2
-
-
-def test_side_by_side_keeps_small_coefficients():
-    table = side_by_side({"a": coefficients({"x": [1.234e-7, 6.6e-8, 1.87, 0.064]})}, {})
-    assert table["a"].tolist() == ["1.23e-07", "(6.60e-08)"]
-
-
-def test_side_by_side_needs_a_statistic_for_each_model():
-    with pytest.raises(LinmodError, match="'n' has 2 values for 1 models"):
-        side_by_side({"a": FULL}, {"n": [1, 2]})

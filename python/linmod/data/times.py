@@ -74,7 +74,7 @@ def zone_name(zone: tzinfo) -> str:
 
 
 @cache
-def _zone(name: str) -> tzinfo:
+def zone_named(name: str) -> tzinfo:
     from zoneinfo import ZoneInfo
 
     try:
@@ -89,7 +89,7 @@ def _zone(name: str) -> tzinfo:
 
 
 def _told_in(zone: str, moment: datetime) -> datetime:
-    local = moment.astimezone(_zone(zone))
+    local = moment.astimezone(zone_named(zone))
     offset = local.utcoffset() or timedelta()
     if offset != local.replace(fold=1 - local.fold).utcoffset():
         # Within a zone, Python takes both passes of an hour that the clocks repeat to be equal.
@@ -115,7 +115,7 @@ def labels_in(zone: str, labels: Labels) -> Labels:
 def microseconds_at(moment: datetime, zone: str) -> int:
     """Since 1970. A time without a zone of its own is what the clocks of `zone` show."""
     if moment.tzinfo is None and zone:
-        moment = moment.replace(tzinfo=_zone(zone))
+        moment = moment.replace(tzinfo=zone_named(zone))
     return (
         moment.replace(tzinfo=None) - _EPOCH - (moment.utcoffset() or timedelta())
     ) // _MICROSECOND

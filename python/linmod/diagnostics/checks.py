@@ -5,7 +5,6 @@ its verdict rests on both.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +14,7 @@ from linmod.errors import LinmodError
 from linmod.estimate.record import LeastSquares
 from linmod.estimate.tails import chi_squared_tail, f_tail
 from linmod.inference.tables import vif
+from linmod.report.findings import Finding, Findings
 from linmod.report.table import Table
 
 from .auxiliary import regress_on_columns
@@ -33,20 +33,6 @@ COOKS_DISTANCE = 0.5
 MANY_COLUMNS = 30
 # Shapiro and Wilk's approximation holds up to this many values.
 SHAPIRO_ROWS = 5000
-
-_SIZES = (
-    "Size is the share of the residuals (reset) or of their squares (breusch_pagan) that is "
-    "explained, 1 - W (shapiro_wilk), the lag-1 correlation (durbin_watson), the growth of a "
-    f"standard error (vif), and the rows with a Cook's distance over {COOKS_DISTANCE} (influence)."
-)
-
-
-class Finding(NamedTuple):
-    statistic: float
-    p: float
-    size: float
-    verdict: str
-    next_step: str = "Nothing to do."
 
 
 def check(fit: LeastSquares) -> Table:
@@ -68,19 +54,11 @@ def check(fit: LeastSquares) -> Table:
         "vif": _collinearity(fit),
         "influence": _influence(fit, cooks, used),
     }
-    return Table(
-        dict(zip(Finding._fields, zip(*findings.values(), strict=True), strict=True)),
-        list(findings),
-        title=f"Assumption checks: {fit.design.terms.response}",
-        notes=_notes(fit),
-        index_name="check",
-        untested=[4, 5],
-        mixed_units=True,
-    )
+    return Findings(findings, f"Assumption checks: {fit.design.terms.response}", _notes(fit))
 
 
 def _notes(fit: LeastSquares) -> list[str]:
-    notes = [_SIZES]
+    notes = []
     if fit.n > SHAPIRO_ROWS:
         notes.append(f"Shapiro-Wilk uses a seeded random sample of {SHAPIRO_ROWS:,} rows.")
     if fit.design.weight is not None:
@@ -101,8 +79,8 @@ def _judge(
         return Finding(statistic, p, size, f"No clear sign of {what}.")
     if abs(size) < limit:
         verdict = f"Detectable but slight {what}: {measure}."
-        return Finding(statistic, p, size, verdict, "Probably nothing to do.")
-    return Finding(statistic, p, size, f"Signs of {what}: {measure}.", remedy)
+        return Finding(statistic, p, size, verdict, "Probably nothing to do.", abs(size) / limit)
+    return Finding(statistic, p, size, f"Signs of {what}: {measure}.", remedy, abs(size) / limit)
 
 
 def _percent(share: float) -> str:
@@ -221,11 +199,14 @@ def _collinearity(fit: LeastSquares) -> Finding:
         return Finding(*numbers, f"No strong collinearity. The largest VIF is that of {term}.")
     if math.isinf(growth):
         verdict = f"{term} is in an exact linear relation with other columns."
-        return Finding(*numbers, verdict, "See the relation in summary(), and drop one side of it.")
+        return Finding(
+            *numbers, verdict, "See the relation in summary(), and drop one side of it.", math.inf
+        )
     return Finding(
         *numbers,
         f"{term} is collinear with others, which widens its limits {growth:,.1f} times.",
         "See vif(). It blurs coefficients, not predictions. Centre, or drop_collinear().",
+        growth**2 / VIF,
     )
 
 
@@ -245,4 +226,5 @@ def _influence(fit: LeastSquares, cooks: Floats, used: NDArray[np.bool_]) -> Fin
         *numbers,
         f"{count} {row}, with {why}.",
         "See influence() and dfbetas(). Check the data there, and compare a fit without.",
+        float(np.nan_to_num(cooks[worst], nan=math.inf)) / COOKS_DISTANCE,
     )

@@ -3,14 +3,15 @@
 import math
 from collections.abc import Iterable
 from itertools import chain
-from numbers import Integral
 from typing import TypeVar
 
 from linmod import _core
 from linmod.design import Design
 from linmod.design.refusals import missing_counts
 from linmod.design.text import missing_marks, twins_warning
-from linmod.errors import LinmodError, listed, warn
+from linmod.errors import listed, warn
+from linmod.report.digits import check_digits
+from linmod.report.equation import Equation
 
 from .record import Estimate
 
@@ -35,13 +36,13 @@ def linear_text(pairs: Iterable[tuple[float, str]], digits: int, most: int | Non
     return "-" + text[2:] if text.startswith("- ") else text.removeprefix("+ ")
 
 
-def equation(fit: Estimate, digits: int) -> str:
-    if not (isinstance(digits, Integral) and 1 <= digits <= 17):
-        raise LinmodError(f"digits must be a whole number from 1 to 17, not {digits!r}.")
+def equation(fit: Estimate, digits: int) -> Equation:
+    check_digits(digits, 1)
     terms = fit.design.terms
     pairs = [(value, name) for name, value in fit.coef.items() if not math.isnan(value)]
     pairs += [(1.0, f"offset({offset})") for offset in terms.offsets]
-    return f"{terms.response} = {linear_text(pairs, digits)}"
+    text = f"{terms.response} = {linear_text(pairs, digits)}"
+    return Equation.of(text, str(terms.response), pairs, digits)
 
 
 def dropped_note(design: Design, moments: _core.Moments) -> list[str]:
@@ -69,7 +70,7 @@ def _warnings(fit: Estimate) -> list[str]:
             f"{moments.dropped:,} of the {rows:,} rows are dropped for missing values "
             f"({missing_counts(fit.design, moments)}). Those that are left may not be typical."
         )
-    return found + _troubles(fit)
+    return found + troubles(fit)
 
 
 def design_warnings(design: Design) -> list[str]:
@@ -77,7 +78,7 @@ def design_warnings(design: Design) -> list[str]:
     return [*design.warnings, *chain.from_iterable(twins)]
 
 
-def _troubles(fit: Estimate) -> list[str]:
+def troubles(fit: Estimate) -> list[str]:
     """What both the warnings and the notes say."""
     found = []
     if relations := fit.solution.relations():
@@ -144,7 +145,7 @@ def notes(fit: Estimate) -> list[str]:
     if fit.df_resid == 0:
         found.append("There are no residual degrees of freedom, so errors and tests are undefined.")
     found += fit.covariance.notes
-    return [*found, *_troubles(fit), *fit.history.remarks]
+    return [*found, *troubles(fit), *fit.history.remarks]
 
 
 def covariance_note(fit: Estimate) -> list[str]:

@@ -13,8 +13,11 @@ from linmod.estimate.arithmetic import Numeric, ratio
 from linmod.estimate.notes import covariance_note, notes
 from linmod.estimate.record import Estimate
 from linmod.estimate.tails import t_multiplier, t_tails
+from linmod.report.choice import Style
 from linmod.report.summary import Summary
 from linmod.report.table import Table
+
+from .coefficients import coefficients_of, confounded
 
 GLANCE = ("n", "rank", "df_resid", "sigma", "r2", "adj_r2", "f", "f_p", "loglik", "aic", "bic")
 
@@ -31,13 +34,20 @@ def inference(estimate: Floats, se: Floats, df: Numeric, level: float) -> dict[s
 
 def tidy(fit: Estimate, level: float) -> Table:
     columns = inference(fit.coef.values, fit.se.values, fit.df_tests, level)
-    return Table(columns, fit.design.names, notes=covariance_note(fit))
+    remarks = covariance_note(fit)
+    return Table(columns, fit.design.names, notes=remarks, confounded=confounded(fit))
 
 
 def confint(fit: Estimate, level: float) -> Table:
     table = tidy(fit, level)
     limits = {name: table[name] for name in ("lower", "upper")}
     return Table(limits, table.rows, title=f"{100 * level:g}% confidence limits", notes=table.notes)
+
+
+def vcov(fit: Estimate) -> Table:
+    names, title = fit.design.names, "Covariance of the coefficients"
+    columns = dict(zip(names, fit.cov, strict=True))
+    return Table(columns, names, title=title, notes=covariance_note(fit), user_names=True)
 
 
 def glance(fit: Estimate) -> Table:
@@ -67,7 +77,13 @@ def summary(fit: Estimate) -> Summary:
         weighted=fit.design.weight is not None,
         covariance=None if fit.covariance.is_classical else fit.covariance.name,
         notes=remarks,
+        confounded=confounded(fit),
     )
+
+
+def styled_summary(fit: Estimate, style: Style) -> Summary:
+    plain = style.keep is style.drop is None and style.rename.is_empty
+    return summary(fit).styled(None if plain else coefficients_of(fit.design), style)
 
 
 def undefined_test_note(fit: Estimate) -> str:

@@ -9,6 +9,9 @@ from linmod.design.design import Functions
 from linmod.diagnostics import checks, influence
 from linmod.estimate import notes, robust
 from linmod.inference import anova, hypotheses, means, predict, score, tables, wild
+from linmod.report.choice import Renaming, Selection, StarChoice, Style
+from linmod.report.digits import STARS
+from linmod.report.equation import Equation
 from linmod.report.summary import Summary
 from linmod.report.table import Table
 from linmod.selection import refit, stepwise
@@ -19,6 +22,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+    from linmod.plots.lines import Interval
+
 
 class Fit(Figures):
     """A fitted linear model, as `lm` and `ols` return it. It never changes."""
@@ -27,6 +32,9 @@ class Fit(Figures):
 
     def __repr__(self) -> str:
         return f"Linear regression: {self.formula}\nObservations: {self.n:,}\n\n{self.coef}"
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
 
     @property
     def notes(self) -> list[str]:
@@ -38,13 +46,29 @@ class Fit(Figures):
         """The moves by which `step` or `drop_collinear` reached this fit."""
         return self._record.history.steps
 
-    def summary(self) -> Summary:
-        """The coefficients with their tests, the fit statistics and the notes, laid out as in R."""
-        return tables.summary(self._record)
+    def summary(
+        self,
+        *,
+        keep: Selection = None,
+        drop: Selection = None,
+        rename: Renaming = None,
+        stars: StarChoice = True,
+        digits: int | None = None,
+    ) -> Summary:
+        """The coefficients with their tests, the fit statistics and the notes, laid out as in R.
 
-    def equation(self, digits: int = 5) -> str:
-        """The fitted equation, to so many significant digits."""
+        The options choose and format the coefficients, as those of `compare` do.
+        """
+        style = Style.of(STARS, keep, drop, rename, stars, digits)
+        return tables.styled_summary(self._record, style)
+
+    def equation(self, digits: int = 5) -> Equation:
+        """The fitted equation, to so many significant digits. A notebook typesets it."""
         return notes.equation(self._record, digits)
+
+    def vcov(self) -> Table:
+        """The coefficients' covariance, `cov`, with their names on its rows and columns."""
+        return tables.vcov(self._record)
 
     def tidy(self, level: float = 0.95) -> Table:
         """A row for each coefficient: `estimate se t p lower upper`."""
@@ -193,7 +217,7 @@ class Fit(Figures):
         """Checks linearity, equal variance, normality, independence, collinearity and influence.
 
         Each row has a `statistic`, its `p`, the `size` of the departure, a `verdict` in words and
-        a `next_step`.
+        a `next_step`. It prints as a list of what was found, the worst first.
         """
         return checks.check(self._record.least_squares("check()"))
 
@@ -246,21 +270,51 @@ class Fit(Figures):
         self,
         x: str | None = None,
         *,
-        by: str | None = None,
+        by: str | bool | None = None,
+        interval: "Interval" = "auto",
+        residuals: bool = False,
         level: float = 0.95,
         ax: "Axes | None" = None,
     ) -> "Figure":
-        """The points and the fitted line against one column, with confidence and prediction bands.
+        """The points and the fitted line against one column, with bands.
 
         Args:
             x: The column. It may be left out if the model has only one.
-            by: The factor that gets a line for each level. By default, the model's own.
+            by: The factor that gets a line for each level, or `False` for one line. By default,
+                the model's own, if it has one of at most 8 levels.
+            interval: `"confidence"`, `"prediction"`, `"both"`, or `None` for no bands. By default
+                one line gets both, two or three get the first, and more get none.
+            residuals: Draw a segment from each point to the line.
             level: The bands' coverage.
             ax: Where to draw.
         """
         from linmod import plots
 
-        return plots.fitted_line(self._record, x, by, level, ax)
+        return plots.fitted_line(self._record, x, by, level, interval, residuals, ax)
+
+    def plot_effects(
+        self,
+        variables: str | Sequence[str] | None = None,
+        *,
+        level: float = 0.95,
+        ax: "Axes | None" = None,
+    ) -> "Figure":
+        """A panel for each variable: its fitted effect, a confidence band and partial residuals.
+
+        Args:
+            variables: The columns to show. By default, the model's first 24.
+            level: The bands' coverage.
+            ax: Where to draw a single panel.
+        """
+        from linmod import plots
+
+        return plots.effects(self._record, variables, level, ax)
+
+    def plot_squares(self) -> "Figure":
+        """The total sum of squares, and its two parts: the model's and the residuals'."""
+        from linmod import plots
+
+        return plots.sums_of_squares(self._record.least_squares("plot_squares()"))
 
     def plot_partial(self, term: str, *, ax: "Axes | None" = None) -> "Figure":
         """The added-variable plot of a term: it and the response, each less the other terms."""
@@ -269,12 +323,28 @@ class Fit(Figures):
         return plots.added_variable(self._record.least_squares("plot_partial()"), term, ax)
 
     def plot_coef(
-        self, *, level: float = 0.95, intercept: bool = False, ax: "Axes | None" = None
+        self,
+        terms: Selection = None,
+        *,
+        standardized: bool = False,
+        level: float = 0.95,
+        intercept: bool = False,
+        ax: "Axes | None" = None,
     ) -> "Figure":
-        """The coefficients with their confidence intervals."""
+        """The coefficients with their confidence intervals.
+
+        An `i()` term is drawn along its own axis, with its reference at zero.
+
+        Args:
+            terms: The terms or coefficients to draw, as for `keep` in `compare`.
+            standardized: Draw those of `standardized()`.
+            level: The intervals' coverage.
+            intercept: Whether to draw it with the others.
+            ax: Where to draw.
+        """
         from linmod import plots
 
-        return plots.coefficients(self._record, level, intercept, ax)
+        return plots.coefficients(self._record, terms, level, intercept, standardized, ax)
 
     def to_json(self) -> str:
         """The model with no rows, as text that `linmod.from_json` loads."""

@@ -1,15 +1,20 @@
 """Figures, axes and colours. Style is set on each artist, never globally."""
 
+from datetime import UTC
 from functools import partial
+from types import ModuleType
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from linmod.data import MICROSECONDS_PER_DAY, Floats, Numbers
+from linmod.data import MICROSECONDS_PER_DAY, Array, Floats, Numbers
+from linmod.data.times import zone_named, zone_of
 from linmod.errors import LinmodError
 from linmod.report.optional import require
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
     from matplotlib.figure import Figure
 
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
@@ -19,47 +24,62 @@ GREY = "#7F7F7F"
 GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "linestyle": ":", "zorder": 1.5}
 
 
-def pyplot() -> Any:
+def pyplot() -> ModuleType:
     require("matplotlib", "Plotting", '"linmod[plot]"')
     return require("matplotlib.pyplot", "Plotting")
 
 
-def panels(rows: int, columns: int, size: tuple[float, float], layout: str = "constrained") -> Any:
+def panels(
+    rows: int,
+    columns: int,
+    size: tuple[float, float],
+    layout: str = "constrained",
+    heights: list[float] | None = None,
+) -> Array:
     """A two-dimensional array of axes, on a new figure that `plt.show()` knows of."""
-    _, axes = pyplot().subplots(rows, columns, figsize=size, layout=layout, squeeze=False)
+    _, axes = pyplot().subplots(
+        rows, columns, figsize=size, layout=layout, squeeze=False, height_ratios=heights
+    )
     for ax in axes.flat:
         ax.spines[["top", "right"]].set_visible(False)
-    return axes
+    return np.asarray(axes)
 
 
-def panel(ax: Any, size: tuple[float, float] = (6.0, 4.2)) -> Any:
+def panel(ax: "Axes | None", size: tuple[float, float] = (6.0, 4.2)) -> "Axes":
     """The user's axes, or else new ones."""
     if ax is None:
-        return panels(1, 1, size)[0, 0]
-    if not isinstance(ax, pyplot().Axes):
+        return cast("Axes", panels(1, 1, size)[0, 0])
+    axes_class: type[Axes] = pyplot().Axes
+    if not isinstance(ax, axes_class):
         raise LinmodError(f"ax must be one matplotlib Axes, not {type(ax).__name__}.")
     return ax
 
 
-def figure_of(ax: Any) -> "Figure":
+def figure_of(ax: "Axes") -> "Figure":
     """The figure to return, set to appear once in a notebook."""
     figure = ax.figure.figure  # the whole figure, if the axes are in a subfigure
-    figure._repr_mimebundle_ = partial(_leave_pyplot, figure)
-    return cast("Figure", figure)
+    vars(figure)["_repr_mimebundle_"] = partial(_leave_pyplot, figure)
+    return figure
 
 
-def _leave_pyplot(figure: Any, **_: Any) -> None:
+def _leave_pyplot(figure: object, **_: object) -> None:
     """A notebook displays a cell's value and then each open figure, so a displayed one closes."""
     if "inline" in pyplot().get_backend():
         pyplot().close(figure)
 
 
+def rgb(colour: str) -> Floats:
+    from matplotlib.colors import to_rgb
+
+    return np.array(to_rgb(colour))
+
+
 def colours(count: int) -> Floats:
     """A row of red, green and blue for each level: the palette, or a ramp if that runs out."""
-    from matplotlib import colormaps, colors
+    from matplotlib import colormaps
 
     if count <= len(PALETTE):
-        return np.asarray(colors.to_rgba_array(PALETTE[:count]))[:, :3]
+        return np.array([rgb(colour) for colour in PALETTE[:count]]).reshape(count, 3)
     return np.asarray(colormaps["viridis"](np.linspace(0, 0.9, count)))[:, :3]
 
 
@@ -76,9 +96,11 @@ def on_axis(values: Floats, column: Numbers) -> Floats:
     return values / axis_unit(column) + float(origin)
 
 
-def show_dates(axis: Any, most: int = 8) -> None:
+def show_dates(axis: "Axis", most: int = 8, column: Numbers | None = None) -> None:
+    """Labels an axis with dates, in the zone of their column."""
     dates = require("matplotlib.dates", "Plotting")
-    locator = dates.AutoDateLocator(minticks=most // 3, maxticks=most)
-    axis.axis_date()
+    zone = zone_named(name) if column is not None and (name := zone_of(column)) else UTC
+    locator = dates.AutoDateLocator(zone, minticks=most // 3, maxticks=most)
+    axis.axis_date(zone)
     axis.set_major_locator(locator)
-    axis.set_major_formatter(dates.ConciseDateFormatter(locator))
+    axis.set_major_formatter(dates.ConciseDateFormatter(locator, zone))

@@ -1,14 +1,14 @@
 """A model's predictions along a section, with their limits and their breaks."""
 
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from linmod.data import Floats
+from linmod.data import Floats, Indices, Inputs, Mask
 from linmod.design import Factor
 from linmod.estimate.tails import t_multiplier
 
-from .points import Indices
 from .section import Section
 
 _STEPS = 150
@@ -23,10 +23,10 @@ class Curve(NamedTuple):
     code: int
     x: Floats
     fitted: Floats
-    is_estimable: Any
+    is_estimable: Mask
 
 
-def _inputs(section: Section, x: Floats, codes: Indices) -> list[Any]:
+def _inputs(section: Section, x: Floats, codes: Indices) -> Inputs:
     """The core's inputs. Rows outside a transform's domain are made missing."""
     design, frame = section.design, section.frame_at(x, codes)
     inputs = design.new_inputs(frame, allow_unseen=True)
@@ -47,13 +47,17 @@ def heights(section: Section, x: Floats, codes: Indices) -> Floats:
     return fitted
 
 
-def reaches(section: Section, curve: Curve, level: float) -> tuple[Floats, Floats]:
-    """The half-widths of the confidence band, and of that for a new row of mean weight."""
+def reaches(
+    section: Section, curve: Curve, level: float, kinds: Sequence[str]
+) -> dict[str, Floats]:
+    """Half the width of the confidence band, or of that for a new row of mean weight, or both."""
+    if not kinds:
+        return {}
     fit = section.fit
     inputs = _inputs(section, curve.x, np.full(len(curve.x), curve.code))
     se = fit.errors_of(np.nan_to_num(fit.solution.whitened(inputs, "new")))
-    multiplier = t_multiplier(level, fit.df_tests)
-    return multiplier * se, multiplier * np.hypot(se, fit.sigma / np.sqrt(section.weights.mean()))
+    noise = {"confidence": 0.0, "prediction": fit.sigma / np.sqrt(section.weights.mean())}
+    return {kind: t_multiplier(level, fit.df_tests) * np.hypot(se, noise[kind]) for kind in kinds}
 
 
 def curve_of(section: Section, code: int, seen: Floats) -> Curve:

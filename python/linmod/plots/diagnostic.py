@@ -1,19 +1,20 @@
 """The four plots of residuals that R draws for a linear model."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from linmod.data import Floats, Frame
+from linmod.data import Floats, Frame, Indices
 from linmod.errors import LinmodError, choose
 from linmod.estimate.record import Estimate
 
 from .canvas import GREY, GUIDE, VERMILION, figure_of, panel, panels
-from .points import MOST_POINTS, Indices, largest, name_rows, scatter
+from .points import MOST_POINTS, largest, name_rows, scatter
 from .smooth import lowess
 from .text import caption, label_axes
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 _STANDARDISED = "Standardised residual"
@@ -34,7 +35,7 @@ class _Cases(NamedTuple):
     extreme: Indices  # the positions, among these rows, of those to label
 
 
-def diagnostics(fit: Estimate, which: str | None, ax: Any, labels: int) -> "Figure":
+def diagnostics(fit: Estimate, which: str | None, ax: "Axes | None", labels: int) -> "Figure":
     choose("which", which, (None, *_PANELS))
     if which is None and ax is not None:
         raise LinmodError('ax= holds one panel, so name it, as in plot("qq", ax=ax).')
@@ -70,7 +71,7 @@ def diagnostics(fit: Estimate, which: str | None, ax: Any, labels: int) -> "Figu
     return figure_of(axes[0])
 
 
-def _cloud(ax: Any, cases: _Cases, x: Floats, y: Floats) -> list[str]:
+def _cloud(ax: "Axes", cases: _Cases, x: Floats, y: Floats) -> list[str]:
     """Points, their smoother and the names of the extreme rows."""
     notes = scatter(ax, x, y)
     ax.plot(*lowess(x, y), color=VERMILION, linewidth=1.5, scaley=False)
@@ -78,7 +79,7 @@ def _cloud(ax: Any, cases: _Cases, x: Floats, y: Floats) -> list[str]:
     return notes
 
 
-def _residuals(ax: Any, cases: _Cases) -> list[str]:
+def _residuals(ax: "Axes", cases: _Cases) -> list[str]:
     is_weighted = cases.fit.design.weight is not None
     label_axes(ax, "Fitted value", "Weighted residual" if is_weighted else "Residual")
     notes = _cloud(ax, cases, cases.fitted, cases.residuals)
@@ -86,14 +87,14 @@ def _residuals(ax: Any, cases: _Cases) -> list[str]:
     return notes
 
 
-def _normal_quantiles(ax: Any, cases: _Cases) -> list[str]:
+def _normal_quantiles(ax: "Axes", cases: _Cases) -> list[str]:
     from scipy.special import ndtr, ndtri
 
     ordered, n = np.sort(cases.standardised), len(cases.rows)
     shift = 3 / 8 if n <= 10 else 1 / 2  # as in R's ppoints
 
-    def expected(ranks: Any) -> Any:
-        return ndtri((ranks + 1 - shift) / (n + 1 - 2 * shift))
+    def expected(ranks: int | Indices) -> Floats:
+        return np.asarray(ndtri((ranks + 1 - shift) / (n + 1 - 2 * shift)))
 
     ranks: Indices = np.arange(n)
     if n > MOST_POINTS:
@@ -111,7 +112,7 @@ def _normal_quantiles(ax: Any, cases: _Cases) -> list[str]:
     return [f"Thinned from {n:,} rows; the tails are whole."] if len(ranks) < n else []
 
 
-def _scale_location(ax: Any, cases: _Cases) -> list[str]:
+def _scale_location(ax: "Axes", cases: _Cases) -> list[str]:
     label_axes(ax, "Fitted value", "√|Standardised residual|")
     ax.update_datalim([(cases.fitted[0], 0)])
     notes = _cloud(ax, cases, cases.fitted, np.sqrt(np.abs(cases.standardised)))
@@ -119,7 +120,7 @@ def _scale_location(ax: Any, cases: _Cases) -> list[str]:
     return notes
 
 
-def _leverage(ax: Any, cases: _Cases) -> list[str]:
+def _leverage(ax: "Axes", cases: _Cases) -> list[str]:
     label_axes(ax, "Leverage", _STANDARDISED)
     ax.update_datalim([(0, 0)])
     # In a balanced design the leverages differ only by rounding, which is not worth smoothing.

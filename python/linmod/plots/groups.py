@@ -4,9 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linmod.data import Frame
-
-from .points import Indices
+from linmod.data import Frame, Indices
 
 
 class Groups(NamedTuple):

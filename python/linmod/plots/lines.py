@@ -1,137 +1,231 @@
 """The data with the fitted line, or a line for each level, and the bands around it."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
-from linmod.data import Floats, Numbers
+from linmod.data import Floats, Indices, Numbers
+from linmod.errors import choose
 from linmod.estimate.notes import covariance_note
 from linmod.estimate.record import Estimate
-from linmod.estimate.tails import t_multiplier
+from linmod.estimate.tails import check_level
 
-from .canvas import GUIDE, PALETTE, colours, figure_of, on_axis, panel, pyplot, show_dates
+from .canvas import (
+    GUIDE,
+    PALETTE,
+    VERMILION,
+    colours,
+    figure_of,
+    on_axis,
+    panel,
+    pyplot,
+    rgb,
+    show_dates,
+)
 from .curves import Curve, curve_of, heights, reaches
-from .points import MARKERS, MOST_POINTS, Indices, scatter
+from .points import MARKERS, MOST_POINTS, scatter, segments
 from .section import Section
-from .text import caption, label_axes, label_ticks, legend, name_of
+from .text import caption, label_axes, label_levels, legend, name_of
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_MOST_BANDS = len(PALETTE)
-_MOST_IN_LEGEND = 16
+Interval = Literal["auto", "confidence", "prediction", "both"] | None
+
+_KINDS = ("confidence", "prediction")
+_MOST_BANDS = 3  # unless they are asked for
+_MOST_IN_LEGEND = 12
 _MOST_LINES = 60
-_MOST_TICKS = 30
+_MANY_ROWS = 500
+_UNNAMED, _QUIET = "#B4B4B4", "#8A97A0"
 
 
-def fitted_line(fit: Estimate, x: str | None, by: str | None, level: float, ax: Any) -> "Figure":
-    t_multiplier(level, fit.df_tests)  # refuses a bad level before there is a figure
-    section = Section(fit, x, by)
-    count = len(section.by.levels) if section.by else 1
+class Layers(NamedTuple):
+    """What is drawn beside the points and the lines."""
+
+    level: float
+    intervals: Sequence[str] | None  # None for as many as can be told apart
+    has_residuals: bool = False
+    is_small: bool = False  # as one panel of several is
+
+
+class _Lines(NamedTuple):
+    curves: list[Curve]
+    palette: Floats  # for each level, or else for the named ones and then for all the others
+    styles: Indices  # each level's place in the palette
+    named: list[int]
+
+
+def fitted_line(
+    fit: Estimate,
+    x: str | None,
+    by: str | bool | None,
+    level: float,
+    interval: Interval,
+    residuals: bool,
+    ax: "Axes | None",
+) -> "Figure":
+    check_level(level)
+    choose("interval", interval, ("auto", *_KINDS, "both", None))
+    choose("residuals", residuals, (True, False))
+    section = Section(fit, "plot_fit()").along(x, by)
+    intervals = {"auto": () if residuals else None, "both": _KINDS, None: ()}.get(
+        interval, (str(interval),)
+    )
+    ax = panel(ax)
+    notes = draw_section(ax, section, Layers(level, intervals, residuals))
+    if section.held:
+        notes.append(f"The fit and the points are adjusted to {section.describe_held()}.")
+    caption(ax, notes)
+    return figure_of(ax)
+
+
+def draw_section(ax: "Axes", section: Section, layers: Layers) -> list[str]:
+    """Draws the lines and the points, and returns what a caption should say."""
+    fit = section.fit
     codes = section.by.codes if section.by else np.zeros(len(section.rows), dtype=np.intp)
     values = section.across.codes.astype(float) if section.across else section.floats(section.x)
-    sizes = np.bincount(codes, minlength=count)
-    drawn = np.sort(np.argsort(-sizes, kind="stable")[: min(_MOST_LINES, np.count_nonzero(sizes))])
-    curves = [curve_of(section, int(code), values[codes == code]) for code in drawn]
+    lines = _lines(section, values, codes)
     # Where other columns are held, the points move as the line does, so the bands still fit them.
     centres = heights(section, values, codes) if section.held else fit.fitted[section.rows]
     y = centres + fit.residuals[section.rows]
 
-    ax = panel(ax)
     draw = _along_numbers if section.across is None else _across_levels
-    places, notes = draw(ax, section, curves, values, codes, level)
-    shown: Any = np.isfinite(places + y)
-    shown = slice(None) if shown.all() else shown
+    places, notes = draw(ax, section, lines, values, codes, layers)
+    is_shown = np.isfinite(places + y)
+    shown = slice(None) if is_shown.all() else is_shown
     weights = None if section.design.weight is None else section.weights[shown]
-    notes += scatter(ax, places[shown], y[shown], codes=codes[shown], count=count, weights=weights)
+    styles, area = lines.styles[codes[shown]], 10 if layers.is_small else 18
+    # Many points in the line's own colour would drown it.
+    palette = lines.palette if section.by or len(y) <= _MANY_ROWS else rgb(_QUIET)[None]
+    notes += scatter(
+        ax, places[shown], y[shown], codes=styles, palette=palette, weights=weights, area=area
+    )
+    if layers.has_residuals:
+        colour = lines.palette[styles] if section.by else VERMILION
+        notes += segments(ax, places[shown], centres[shown], y[shown], colour)
+        notes.append(
+            f"Each segment is a residual. Their sum of squares is {fit.statistics.ss_resid:.5g}."
+        )
 
     response = name_of(section.design.terms.response)
     is_duration = section.frame.column(section.x).kind == "duration" and not section.across
     label_axes(
         ax, section.x + " (days)" * is_duration, response + ", adjusted" * bool(section.held)
     )
-    if section.held:
-        notes.append(f"The fit and the points are adjusted to {section.describe_held()}.")
-    if not all(curve.is_estimable.all() for curve in curves):
+    if not all(curve.is_estimable.all() for curve in lines.curves):
         notes.append("Aliased coefficients count as 0.")
-    caption(ax, notes + _key(ax, section, curves))
-    return figure_of(ax)
+    return notes + _key(ax, section, lines)
 
 
-def _limits_note(section: Section, level: float, inner: str, outer: str) -> list[str]:
+def _lines(section: Section, values: Floats, codes: Indices) -> _Lines:
+    """Of many levels, only the commonest get a colour and a name."""
+    count = len(section.by.levels) if section.by else 1
+    sizes = np.bincount(codes, minlength=count)
+    commonest = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)].tolist()
+    curves = [
+        curve_of(section, code, values[codes == code]) for code in sorted(commonest[:_MOST_LINES])
+    ]
+    if count <= _MOST_IN_LEGEND:
+        return _Lines(curves, colours(count), np.arange(count), sorted(commonest))
+    named = sorted(commonest[: len(PALETTE) - 2])  # the last two are grey and yellow
+    styles = np.full(count, len(named))
+    styles[named] = np.arange(len(named))
+    return _Lines(curves, np.vstack([colours(len(named)), rgb(_UNNAMED)]), styles, named)
+
+
+def _limits_note(
+    section: Section, level: float, kinds: Sequence[str], looks: Sequence[str]
+) -> list[str]:
+    if not kinds:
+        return []
     if not section.fit.df_resid:
         return ["No degrees of freedom are left for intervals."]
     weighted = " at the mean weight" * (section.design.weight is not None)
-    note = f"{100 * level:g}% limits for the mean ({inner}) and for a new row{weighted} ({outer})."
-    return [note, *covariance_note(section.fit)]
+    meanings = {"confidence": "for the mean", "prediction": f"for a new row{weighted}"}
+    parts = [
+        meanings[kind] + f" ({look})" * (len(kinds) > 1)
+        for kind, look in zip(kinds, looks, strict=False)
+    ]
+    return [f"{100 * level:g}% limits {' and '.join(parts)}.", *covariance_note(section.fit)]
 
 
 def _along_numbers(
-    ax: Any, section: Section, curves: list[Curve], values: Floats, codes: Indices, level: float
+    ax: "Axes", section: Section, lines: _Lines, values: Floats, codes: Indices, layers: Layers
 ) -> tuple[Floats, list[str]]:
     """Draws lines and bands. Returns where the points go, and notes."""
-    column = section.frame.column(section.x)
+    column, count = section.frame.column(section.x), len(lines.curves)
     assert isinstance(column, Numbers)
-    palette = colours(len(section.by.levels) if section.by else 1)
-    has_bands = len(palette) <= _MOST_BANDS
+    kinds = layers.intervals
+    if kinds is None:
+        kinds = _KINDS if count == 1 else _KINDS[:1] if count <= _MOST_BANDS else ()
     breaks: list[float] = []
-    for curve in curves:
-        x, y, colour = on_axis(curve.x, column), curve.fitted, palette[curve.code]
-        is_on_shading = len(values) > MOST_POINTS
-        ax.plot(x, y, color=colour * (0.6 if is_on_shading else 1), linewidth=1 + 0.8 * has_bands)
-        if has_bands:
-            for reach, opacity in zip(reaches(section, curve, level), (0.24, 0.09), strict=True):
-                ax.fill_between(x, y - reach, y + reach, color=colour, alpha=opacity, linewidth=0)
+    for curve in lines.curves:
+        x, y, colour = (
+            on_axis(curve.x, column),
+            curve.fitted,
+            lines.palette[lines.styles[curve.code]],
+        )
+        is_named = curve.code in lines.named
+        shade = 0.6 if len(values) > MOST_POINTS else 0.85 if len(values) > _MANY_ROWS else 1
+        ax.plot(x, y, color=colour * shade, linewidth=1.8 if is_named else 0.6, zorder=2 + is_named)
+        for kind, reach in reaches(section, curve, layers.level, kinds if is_named else ()).items():
+            opacity = 0.24 if kind == "confidence" else 0.09
+            ax.fill_between(x, y - reach, y + reach, color=colour, alpha=opacity, linewidth=0)
         breaks += x[np.flatnonzero(np.isnan(x)) - 1].tolist()
-    if len(breaks) <= 4 * len(curves):
+    if len(breaks) <= 4 * count:
         for place in breaks:
             ax.axvline(place, **GUIDE)
     if column.kind == "date":
-        show_dates(ax.xaxis)
-    notes = _limits_note(section, level, "dark band", "light band")
-    crowded = [f"Bands are left out for more than {_MOST_BANDS} levels."]
-    return on_axis(values, column), notes if has_bands else crowded
+        show_dates(ax.xaxis, 5 if layers.is_small else 8, column)
+    elif layers.is_small:
+        ax.locator_params(axis="x", nbins=4)
+    return on_axis(values, column), _limits_note(
+        section, layers.level, kinds, ("dark band", "light band")
+    )
 
 
 def _across_levels(
-    ax: Any, section: Section, curves: list[Curve], values: Floats, codes: Indices, level: float
+    ax: "Axes", section: Section, lines: _Lines, values: Floats, codes: Indices, layers: Layers
 ) -> tuple[Floats, list[str]]:
     """Draws an estimate with its limits at each level of x. Returns as `_along_numbers` does."""
     assert section.across is not None
-    names = section.across.levels
-    palette = colours(len(section.by.levels) if section.by else 1)
-    width = 0.6 / len(palette)
-    shifts = width * (np.arange(len(palette)) - (len(palette) - 1) / 2)
-    size = float(np.interp(len(names) * len(curves), [12, 100], [1, 0.3]))
-    for curve in curves:
-        x, y = curve.x + shifts[curve.code], curve.fitted
-        style = {"color": palette[curve.code] * 0.7, "zorder": 3}
-        for reach, thickness in zip(reaches(section, curve, level), (3.5, 1), strict=True):
-            ax.vlines(x, y - reach, y + reach, linewidth=thickness * size, **style)
-        joined = "-" if section.by else ""  # lines that are not parallel show an interaction
-        ax.plot(x, y, f"o{joined}", markersize=6 * size, mfc="white", linewidth=size, **style)
-    is_tight = len(names) * max(map(len, names)) > 50
-    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if is_tight else {}
-    notes = label_ticks(ax.xaxis, names, _MOST_TICKS, **slant)
-    ax.set_xlim(-0.5, len(names) - 0.5)
+    names, count = section.across.levels, len(lines.palette)
+    width = 0.6 / count
+    shifts = width * (lines.styles - (count - 1) / 2)
+    estimates = len(names) * len(lines.named)
+    size = float(np.interp(estimates * (1 + layers.is_small), [12, 100], [1, 0.4]))
+    kinds = layers.intervals
+    if kinds is None:
+        kinds = _KINDS if estimates <= 12 else _KINDS[:1]
+    for curve in lines.curves:
+        x, y, is_named = curve.x + shifts[curve.code], curve.fitted, curve.code in lines.named
+        colour = lines.palette[lines.styles[curve.code]] * (0.7 if is_named else 1)
+        for kind, reach in reaches(section, curve, layers.level, kinds if is_named else ()).items():
+            thickness = (3.5 if kind == "confidence" else 1) * size
+            ax.vlines(x, y - reach, y + reach, linewidth=thickness, color=colour, zorder=3)
+        style = "o" * is_named + "-" * bool(section.by)  # lines that cross show an interaction
+        ax.plot(x, y, style, ms=6 * size, mfc="white", lw=size, color=colour, zorder=2 + is_named)
+    notes = _limits_note(section, layers.level, kinds, ("thick", "thin")) + label_levels(ax, names)
     jitter = np.random.default_rng(0).uniform(-0.35 * width, 0.35 * width, len(values))
-    return values + shifts[codes] + jitter, _limits_note(section, level, "thick", "thin") + notes
+    return values + shifts[codes] + jitter, notes
 
 
-def _key(ax: Any, section: Section, curves: list[Curve]) -> list[str]:
-    """Draws the legend, or returns a note in its place."""
+def _key(ax: "Axes", section: Section, lines: _Lines) -> list[str]:
+    """Draws the legend, and returns a note on the levels that it leaves out."""
     if section.by is None:
         return []
-    label, levels = section.by.label, section.by.levels
-    if len(levels) > _MOST_IN_LEGEND:
-        which = "each" if len(curves) == len(levels) else f"the {len(curves)} commonest"
-        return [f"A line for {which} of the {len(levels):,} levels of {label}."]
-    palette, line = colours(len(levels)), pyplot().Line2D
+    label, levels, drawn = section.by.label, section.by.levels, len(lines.curves)
+    others = drawn - len(lines.named)
+    names = [levels[code] for code in lines.named] + [f"{others} others"] * bool(others)
+    styles = [*lines.styles[lines.named], len(lines.palette) - 1][: len(names)]
+    line = pyplot().Line2D
     handles = [
-        line([], [], color=palette[c.code], marker=MARKERS[c.code % len(MARKERS)], markersize=4)
-        for c in curves
+        line([], [], color=lines.palette[at], marker=MARKERS[at % len(MARKERS)], ms=4)
+        for at in styles
     ]
-    beside = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
-    at = beside if len(levels) > 4 or section.across else {"loc": "best"}
-    legend(ax, handles, [levels[curve.code] for curve in curves], label, **at)
-    return []
+    legend(ax, handles, names, label, is_beside=len(names) > 3 or section.across is not None)
+    note = f"A line for the {drawn} commonest of the {len(levels):,} levels of {label}."
+    return [note] if drawn == _MOST_LINES < len(levels) else []

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from linmod.data import Floats, Frame, Numbers, as_frame
+from linmod.data import Array, Data, Floats, Frame, Indices, Mask, Numbers, as_frame
 from linmod.diagnostics.correlation import cor
 from linmod.errors import DataError, listed
 
@@ -16,6 +16,7 @@ from .points import MARKERS, MOST_POINTS, binned, scatter
 from .text import legend, literal, shortened
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 _MOST_COLUMNS = 12
@@ -23,7 +24,7 @@ _MOST_LEVELS = 16
 _CELLS = 50  # along each side of a shaded panel
 
 
-def pairs(data: Any, columns: Sequence[str] | None = None, *, by: str | None = None) -> "Figure":
+def pairs(data: Data, columns: Sequence[str] | None = None, *, by: str | None = None) -> "Figure":
     """Each numeric column against each other, with histograms and correlations.
 
     A panel uses the rows that have both of its columns. This needs the extra `plot`.
@@ -43,6 +44,7 @@ def pairs(data: Any, columns: Sequence[str] | None = None, *, by: str | None = N
             row = frame.describe_row(int(infinite[0]))
             raise DataError(f"{name!r} is infinite at {row}. Correct it, or make it missing.")
     groups = _groups(frame, by)
+    palette = colours(len(groups.levels))
     present = [~np.isnan(own) for own in values]
     bins_of = cache(lambda column: binned(values[column], _CELLS))
 
@@ -50,19 +52,19 @@ def pairs(data: Any, columns: Sequence[str] | None = None, *, by: str | None = N
     axes = panels(size, size, (side + (by is not None), side), "none")
     notes: list[str] = []
     for row, column in np.ndindex(size, size):
-        ax, both = axes[row, column], present[row] & present[column]
+        ax, both = axes.item(row, column), present[row] & present[column]
         ax.set_title("", y=1)  # or else each panel is measured to place its title
         if row < column:
             _correlation(ax, frame, [names[row], names[column]], both)
             continue
         is_shaded = row > column and np.count_nonzero(both) > MOST_POINTS
-        kept: Any = slice(None) if is_shaded or both.all() else both
+        kept = slice(None) if is_shaded or both.all() else both
         x, y, codes = values[column][kept], values[row][kept], groups.codes[kept]
         if row == column:
             _histogram(ax, x, codes, len(groups.levels))
         else:
             bins = (bins_of(column), bins_of(row)) if is_shaded else None
-            notes = scatter(ax, x, y, codes=codes, count=len(groups.levels), area=11, bins=bins)
+            notes = scatter(ax, x, y, codes=codes, palette=palette, area=11, bins=bins)
             ax.sharex(axes[column, column])
             if column:
                 ax.sharey(axes[row, 0])
@@ -75,12 +77,11 @@ def pairs(data: Any, columns: Sequence[str] | None = None, *, by: str | None = N
         for axis in (axes[-1, index].xaxis, axes[index, 0].yaxis)[: 2 if index else 1]:
             axis.set_label_text(shortened(name), **literal(name))
             if numbers[name].kind == "date":
-                show_dates(axis, 4)
+                show_dates(axis, 4, numbers[name])
 
     figure = figure_of(axes[0, 0])
     figure.align_labels()
     if by is not None:
-        palette = colours(len(groups.levels))
         handles = [
             line([], [], color=colour, marker=MARKERS[code % len(MARKERS)], linestyle="")
             for code, colour in enumerate(palette)
@@ -92,7 +93,7 @@ def pairs(data: Any, columns: Sequence[str] | None = None, *, by: str | None = N
     return figure
 
 
-def _fit_margins(figure: Any, axes: Any, has_note: bool) -> None:
+def _fit_margins(figure: "Figure", axes: Array, has_note: bool) -> None:
     """Makes room for the outer labels. A layout engine would measure every panel, for seconds."""
     width, height = figure.bbox.size
     pad = 0.15 * figure.dpi
@@ -143,7 +144,7 @@ def _groups(frame: Frame, by: str | None) -> Groups:
     return groups
 
 
-def _histogram(ax: Any, x: Floats, codes: Any, count: int) -> None:
+def _histogram(ax: "Axes", x: Floats, codes: Indices, count: int) -> None:
     ax.set_yticks([])
     ax.spines["left"].set_visible(False)
     if not len(x):
@@ -156,7 +157,7 @@ def _histogram(ax: Any, x: Floats, codes: Any, count: int) -> None:
         steps.sticky_edges.x.clear()
 
 
-def _correlation(ax: Any, frame: Frame, names: list[str], both: Any) -> None:
+def _correlation(ax: "Axes", frame: Frame, names: list[str], both: Mask) -> None:
     ax.set_axis_off()
     r = cor(frame, names)[0, 1] if both.any() else np.nan
     text = "r = " + ("NaN" if np.isnan(r) else f"{r:z.2f}".replace("-", "−"))

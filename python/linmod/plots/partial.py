@@ -1,6 +1,6 @@
 """The added-variable plot: what a term explains once the others have had their say."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,10 +15,11 @@ from .points import largest, name_rows, scatter
 from .text import caption, label_axes, name_of
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 
-def added_variable(fit: Estimate, term: str, ax: Any) -> "Figure":
+def added_variable(fit: Estimate, term: str, ax: "Axes | None") -> "Figure":
     frame = fit.source.whole("plot_partial()")
     label, span = _find(fit, term)
     columns = [column for column in span if not fit.aliased[column]]

@@ -1,23 +1,24 @@
 """Clouds of points, of any size, and the names of their extreme rows."""
 
 from numbers import Integral
-from typing import Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from linmod.data import Floats, Frame
+from linmod.data import Floats, Frame, Indices
 from linmod.errors import LinmodError
 
 from .canvas import colours
 from .text import literal, shortened
 
-Indices: TypeAlias = NDArray[np.integer[Any]]
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 MOST_POINTS = 10_000
 # A cell with no more rows than this shows them as points.
 _SPARSE = 2
 _MOST_SHADES = 32
+_MOST_SEGMENTS = 3_000
 MARKERS = "os^Dv<>P"
 
 
@@ -26,7 +27,7 @@ class Bins(NamedTuple):
 
     cells: Indices  # of each value; for NaN, one past the last
     edges: Floats
-    extremes: list[Any]  # the rows of the least and the greatest value
+    extremes: list[np.intp]  # the rows of the least and the greatest value
 
 
 def binned(values: Floats, count: int) -> Bins:
@@ -41,17 +42,17 @@ def binned(values: Floats, count: int) -> Bins:
 
 
 def scatter(
-    ax: Any,
+    ax: "Axes",
     x: Floats,
     y: Floats,
     *,
     codes: Indices | None = None,
-    count: int = 1,
+    palette: Floats | None = None,
     weights: Floats | None = None,
     area: float = 18,
     bins: tuple[Bins, Bins] | None = None,
 ) -> list[str]:
-    """Draws points, coloured by `codes` out of `count`, and returns what a caption should say.
+    """Draws points, each in the colour of its code, and returns what a caption should say.
 
     Past `MOST_POINTS`, the cells of a grid are shaded by their counts, and only the rows that
     stand nearly alone or at an extreme are drawn as points. Plots that share a column can
@@ -60,7 +61,8 @@ def scatter(
     if not len(x):
         return []
     codes = np.zeros(len(x), dtype=np.intp) if codes is None else codes
-    palette, notes = colours(count), []
+    palette, notes = colours(1) if palette is None else palette, []
+    count = len(palette)
     opacity = float(np.interp(np.log10(len(x)), [2, 4], [0.7, 0.25]))
     areas = np.broadcast_to(area * np.interp(np.log10(len(x)), [2, 4], [1, 0.3]), len(x))
     if len(x) > MOST_POINTS:
@@ -82,12 +84,29 @@ def scatter(
             marker=marker,
             alpha=opacity,
             linewidths=0,
+            zorder=1 - 0.01 * (first == count - 1 and count > 2),  # the last may stand for the rest
             rasterized=len(x) > 2_000,  # keeps a PDF small
         )
     return notes
 
 
-def _shade(ax: Any, x: Bins, y: Bins, codes: Indices, palette: Floats) -> tuple[int, Indices]:
+def segments(ax: "Axes", x: Floats, start: Floats, end: Floats, colour: str | Floats) -> list[str]:
+    """Draws an upright segment for each row, or for a sample of many, and returns what to say."""
+    rows = (
+        np.random.default_rng(0).permutation(len(x))[:_MOST_SEGMENTS]
+        if len(x) > _MOST_SEGMENTS
+        else slice(None)
+    )
+    opacity = float(np.interp(np.log10(len(x) + 1), [1.5, 3.3], [0.9, 0.3]))
+    colours = colour if isinstance(colour, str) else colour[rows].tolist()
+    ax.vlines(
+        x[rows], start[rows], end[rows], colors=colours, lw=opacity, alpha=opacity, zorder=0.95
+    )
+    note = f"Segments are drawn for a sample of {_MOST_SEGMENTS:,} rows."
+    return [note] if len(x) > _MOST_SEGMENTS else []
+
+
+def _shade(ax: "Axes", x: Bins, y: Bins, codes: Indices, palette: Floats) -> tuple[int, Indices]:
     """Shades the crowded cells in the mean colour of their rows.
 
     Returns the number of complete rows, and the rows that are left to draw.
@@ -119,14 +138,14 @@ def largest(sizes: Floats, count: int) -> Indices:
     return top[np.argsort(-sizes[top], kind="stable")]
 
 
-def name_rows(ax: Any, frame: Frame, rows: Indices, x: Floats, y: Floats) -> None:
+def name_rows(ax: "Axes", frame: Frame, rows: Indices, x: Floats, y: Floats) -> None:
     """Writes each row's index label, or else its position, beside its point."""
     from matplotlib.patheffects import withStroke
 
     halo = withStroke(linewidth=2, foreground=ax.get_facecolor())
     (left, right), (bottom, top) = ax.get_xlim(), ax.get_ylim()
     points_per_pixel = 72 / ax.figure.dpi
-    width, height = ax.bbox.size * points_per_pixel
+    width, height = np.array(ax.bbox.size) * points_per_pixel
     line, letter = 9, 5  # a label's size, in points
     taken: list[tuple[float, float, float]] = []
     for row, at in zip(rows, zip(x, y, strict=True), strict=True):

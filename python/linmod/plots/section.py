@@ -1,19 +1,19 @@
 """A section through a model: one column varies, one factor splits, and the rest are held."""
 
+from copy import copy
 from functools import cached_property
 
 import numpy as np
 
-from linmod.data import Column, Floats, Frame, Labels, Numbers
+from linmod.data import Column, Floats, Frame, Indices, Labels, Numbers
 from linmod.design import Factor
 from linmod.design.inputs import LevelInput
 from linmod.errors import LinmodError, listed, suggest
 from linmod.estimate.record import Estimate
 from linmod.formula import column_names
 
-from .canvas import axis_unit
+from .canvas import PALETTE, axis_unit
 from .groups import Groups, groups_of
-from .points import Indices
 from .text import name_of
 
 # A numeric column with more values than this is a measurement, not a set of groups.
@@ -21,12 +21,20 @@ _MOST_VALUES = 12
 
 
 class Section:
-    """`x` is a column's name. `across` has its levels if it is a factor, and `by` the lines'."""
+    """A model's fitted rows and columns; and once `along` has chosen it, one way through them."""
 
-    def __init__(self, fit: Estimate, x: str | None, by: str | None) -> None:
+    x: str
+    """The name of the column that varies."""
+    across: Groups | None
+    """Its levels, if it is a factor."""
+    by: Groups | None
+    """The levels that get a line each."""
+    held: dict[str, Column]
+
+    def __init__(self, fit: Estimate, purpose: str) -> None:
         self.fit, self.design = fit, fit.design
-        self.frame = fit.source.whole("plot_fit()")
-        weights = fit.per_row("plot_fit()", "weight")[0]
+        self.frame = fit.source.whole(purpose)
+        weights = fit.per_row(purpose, "weight")[0]
         self.rows: Indices = np.flatnonzero(weights > 0)
         self.weights = weights[self.rows]
 
@@ -36,11 +44,39 @@ class Section:
             for expr in (*terms.variables, *terms.offsets)
         }
         self.names = list(dict.fromkeys(name for own in self.reads.values() for name in own))
+        self._typical_values: dict[str, Column] = {}
+
+    def along(self, x: str | None, by: str | bool | None) -> "Section":
+        """None leaves the choice of `x` or of `by` to the model, and `by=False` gives one line."""
+        if self.design.program.shifts:
+            raise LinmodError(
+                "A lag reads other rows, so this model is no curve in one row's columns. "
+                "Use plot_partial(), or make the lag a column first."
+            )
+        new = copy(self)
+        new.choose(x, by)
+        return new
+
+    def choose(self, x: str | None, by: str | bool | None) -> None:
         self.x = self._only_column() if x is None else self._column(x, "x")
         self.across = self._by_column(self.x) if self._is_factor(self.x) else None
-        self.by = self._own_groups() if by is None else self._named_groups(by)
+        if isinstance(by, bool | None):
+            self.by = None if by is False else self._own_groups()
+        else:
+            self.by = self._named_groups(by)
         varied = [self.x, *(self.by.columns if self.by else ())]
-        self.held = {name: self._typical(name) for name in self.names if name not in varied}
+        self.held = {name: self._held(name) for name in self.names if name not in varied}
+
+    def choices(self) -> list[str]:
+        """The columns that could be `x`."""
+        if not self.names:
+            raise LinmodError("The model has no column to plot against. Try plot() or plot_coef().")
+        return self.names
+
+    def _held(self, name: str) -> Column:
+        if name not in self._typical_values:
+            self._typical_values[name] = self._typical(name)
+        return self._typical_values[name]
 
     def floats(self, name: str) -> Floats:
         column = self.frame.column(name)
@@ -51,8 +87,8 @@ class Section:
 
     def frame_at(self, x: Floats, codes: Indices) -> Frame:
         """New rows with these values of x, or codes of its levels, and these codes of `by`."""
-        frame = Frame(None, self.names, len(x))
-        frame.columns = {name: _repeated(value, len(x)) for name, value in self.held.items()}
+        frame, first = Frame(None, self.names, len(x)), np.zeros(len(x), dtype=np.intp)
+        frame.columns = {name: value.take(first) for name, value in self.held.items()}
         frame.columns |= {name: own.take(codes) for name, own in self._by_examples.items()}
         if self.across is None:
             frame.columns[self.x] = Numbers(x, len(x), self.frame.column(self.x).kind)
@@ -128,9 +164,7 @@ class Section:
         return self._by_factor(factor, name) if factor else groups_of(self.frame, name, self.rows)
 
     def _only_column(self) -> str:
-        if not self.names:
-            raise LinmodError("The model has no column to plot against. Try plot() or plot_coef().")
-        numeric = [n for n in self.names if not self._is_factor(n) and not self._is_dummy(n)]
+        numeric = [n for n in self.choices() if not self._is_factor(n) and not self._is_dummy(n)]
         if len(choices := numeric or self.names) > 1:
             raise LinmodError(
                 f"Name the column to plot against, as in plot_fit({choices[0]!r}). "
@@ -174,13 +208,15 @@ class Section:
         )
 
     def _own_groups(self) -> Groups | None:
-        """The model's first factor or 0/1 column, with a preference for those that x meets."""
+        """The model's first 0/1 column or factor of a few levels, above all one that x meets."""
         variables, terms = self.design.variables, self.design.terms
         with_x = {i for i, v in enumerate(variables) if self.x in self.reads[v.label]}
         partners = {i for term in terms.terms if with_x.intersection(term) for i in term}
         for index in sorted(range(len(variables)), key=lambda i: i not in partners):
             variable, names = variables[index], self.reads[variables[index].label]
             if index in with_x or not names:
+                continue
+            if isinstance(variable, Factor) and len(variable.levels) > len(PALETTE):
                 continue
             if isinstance(variable, Factor):
                 is_plain = self._factor_of(names[0]) is variable
@@ -189,9 +225,3 @@ class Section:
             if len(names) == 1 and self._is_dummy(names[0]):
                 return self._by_column(names[0])
         return None
-
-
-def _repeated(value: Column, count: int) -> Column:
-    if isinstance(value, Labels):
-        return value.take(np.zeros(count, dtype=np.intp))
-    return Numbers(np.broadcast_to(value.floats(), count), count, value.kind)

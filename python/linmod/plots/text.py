@@ -4,14 +4,23 @@ import math
 import textwrap
 from collections.abc import Iterator, Sequence
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from linmod.errors import warn
 from linmod.formula import Name
 
+if TYPE_CHECKING:
+    from matplotlib.artist import Artist
+    from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
+    from matplotlib.figure import Figure
+    from matplotlib.font_manager import FontEntry
+
 # Tried first, since they sit well beside matplotlib's own sans serif.
 _PREFERRED = ("Noto Sans", "NanumGothic", "Malgun Gothic", "Apple SD Gothic", "Nanum")
 _LONGEST_LABEL = 48
+_LETTER_WIDTH = 5.3  # in points
+_LETTERS_PER_INCH = 18  # of small print
 
 
 def name_of(expr: object) -> str:
@@ -63,13 +72,13 @@ def fallback_families(letters: frozenset[str]) -> list[str]:
     return families
 
 
-def _installed_fonts() -> Iterator[Any]:
+def _installed_fonts() -> Iterator["FontEntry"]:
     from matplotlib.font_manager import findSystemFonts, fontManager
 
-    def rank(font: Any) -> tuple[Any, ...]:
+    def rank(font: "FontEntry") -> tuple[list[bool], str]:
         return [not font.name.startswith(name) for name in _PREFERRED], font.name
 
-    def usable(fonts: Sequence[Any]) -> list[Any]:
+    def usable(fonts: Sequence["FontEntry"]) -> list["FontEntry"]:
         # A last-resort font claims every letter, and draws a box for each.
         return sorted((f for f in fonts if "LastResort" not in f.name.replace(" ", "")), key=rank)
 
@@ -84,20 +93,46 @@ def _installed_fonts() -> Iterator[Any]:
     yield from usable(fontManager.ttflist[len(listed) :])
 
 
-def label_axes(ax: Any, x: str, y: str) -> None:
+def label_axes(ax: "Axes", x: str, y: str) -> None:
     ax.set_xlabel(x, **literal(x))
     ax.set_ylabel(y, **literal(y))
 
 
-def label_ticks(axis: Any, names: Sequence[str], most: int, **style: Any) -> list[str]:
+def label_ticks(axis: "Axis", names: Sequence[str], most: int, **style: Any) -> list[str]:
     """Names the positions 0, 1, ...; only every so many if there are over `most`."""
     step = math.ceil(len(names) / most)
     shown = [shortened(name) for name in names[::step]]
-    axis.set_ticks(range(0, len(names), step), shown, **literal(*shown), **style)
+    axis.set_ticks(range(0, len(names), step), shown, **(literal(*shown) | style))
     return [f"One in {step} of the {len(names):,} names is shown."] if step > 1 else []
 
 
-def legend(owner: Any, handles: Sequence[Any], names: Sequence[str], title: str, **at: Any) -> None:
+def label_levels(ax: "Axes", names: Sequence[str]) -> list[str]:
+    """Names the positions along the foot of a plot, turning the names as their room demands."""
+    points = 72 * ax.bbox.width / ax.figure.dpi
+    room = points / len(names)
+    style: dict[str, object] = {}
+    letters = max(int(room / _LETTER_WIDTH) - 1, 1)
+    wrapped = [textwrap.wrap(name, letters, break_long_words=False) for name in names]
+    if all(len(lines) <= 3 and max(map(len, lines), default=0) <= letters for lines in wrapped):
+        names = ["\n".join(lines) for lines in wrapped]
+    else:
+        is_tight = room < 16
+        style = {"rotation": 90 if is_tight else 40, "ha": "right", "rotation_mode": "anchor"}
+        style |= {"fontsize": min(max(room, 5.5), 8), "va": "center"} if is_tight else {}
+    ax.set_xlim(-0.5, len(names) - 0.5)
+    return label_ticks(ax.xaxis, names, max(int(points / 5.5), 1), **style)
+
+
+def legend(
+    owner: "Axes | Figure",
+    handles: Sequence["Artist"],
+    names: Sequence[str],
+    title: str,
+    is_beside: bool = False,
+    **at: Any,
+) -> None:
+    if is_beside:
+        at = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
     # The names go in afterwards, as matplotlib may skip one that starts with an underscore.
     box = owner.legend(
         handles, ["-"] * len(names), frameon=False, fontsize="small", alignment="left", **at
@@ -108,12 +143,11 @@ def legend(owner: Any, handles: Sequence[Any], names: Sequence[str], title: str,
     box.get_title().set(fontsize="small", **literal(title))
 
 
-def caption(ax: Any, notes: Sequence[str]) -> None:
+def caption(ax: "Axes", notes: Sequence[str]) -> None:
     """Small print under the axes."""
     if not notes:
         return
-    letters_per_inch = 18
-    width = max(24, int(letters_per_inch * ax.bbox.width / ax.figure.dpi))
+    width = max(24, int(_LETTERS_PER_INCH * ax.bbox.width / ax.figure.dpi))
     text = textwrap.fill(" ".join(notes), width)
     ax.annotate(
         text,
@@ -127,3 +161,9 @@ def caption(ax: Any, notes: Sequence[str]) -> None:
         annotation_clip=False,
         **literal(text),
     )
+
+
+def footnote(figure: "Figure", notes: Sequence[str]) -> None:
+    """Small print under all the panels."""
+    text = textwrap.fill(" ".join(notes), int(0.9 * _LETTERS_PER_INCH * figure.get_figwidth()))
+    figure.supxlabel(text, x=0.01, ha="left", fontsize=7.5, alpha=0.75, **literal(text))

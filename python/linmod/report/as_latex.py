@@ -72,7 +72,8 @@ def render(page: Page, caption: str | None, label: str | None, bare: bool) -> st
     heading = rf"\caption{{{_escape(page.title if caption is None else caption)}}}"
     heading += rf"\label{{{label}}}" if label else ""
     if grid and len(grid.labels.cells) > _PAGE_ROWS:  # a float cannot break across pages
-        heading = r"\expandafter\def\csname @captype\endcsname{table}" + heading
+        as_table = r"\expandafter\def\csname @captype\endcsname{table}"
+        heading = _environment("minipage", as_table + heading, r"{\linewidth}")
         return _environment("center", _stacked([heading, above, table, _box(below)]))
     body = _stacked([heading, above, table, _box(below)])
     return _environment("table", f"\\centering\n{body}", "[htbp]")

@@ -84,7 +84,7 @@ def write_excel(sheet: Sheet, path: Path | IO[bytes]) -> None:
         first = _as_list(values[:1000])
         sizes = [width(text_of(x)) for x in first if not isinstance(x, float)]
         letter = openpyxl.utils.get_column_letter(position)
-        page.column_dimensions[letter].width = min(max(11, width(name), *sizes) + 2, 60)
+        page.column_dimensions[letter].width = min(max(13, width(name), *sizes) + 2, 60)
         sides.append({"alignment": right} if any(type(x) in (int, float) for x in first) else {})
     page.sheet_properties.pageSetUpPr.fitToPage, page.page_setup.fitToHeight = True, 0
     if sheet.title:

@@ -14,8 +14,8 @@ if TYPE_CHECKING:
 
 _MOST_COLUMNS = 63  # Word's own limit
 _MOST_ROWS = 10_000
-# Sizes are in points. A letter is about half as wide as its type is high.
-_TYPE, _SMALLEST_TYPE, _MARGIN, _GUTTER, _LETTER = 10.0, 6.0, 72, 12, 0.54
+# Sizes are in points. A letter's width, as a share of its type, allows for a broad font.
+_TYPE, _SMALLEST_TYPE, _MARGIN, _GUTTER, _LETTER = 10.0, 6.0, 72, 12, 0.62
 _PROSE_WIDTH = 40
 _AS_WIDE_AS_A_POINT, _AS_WIDE_AS_A_DIGIT = "\u00a0", "\u2007"
 
@@ -70,23 +70,25 @@ def _add_table(document: "Document", grid: Grid) -> None:
     table.autofit = False
     for own, width in zip(table.columns, widths, strict=True):
         own.width = Pt(width)
-    rows = list(zip(*map(_strip, columns), strict=True))
-    for position, texts in enumerate(rows, -1):
-        row = table.add_row()
-        # python-docx has no call for repeated headings or for rules, so they go in as XML.
-        if position < grid.head:
-            _add(row._tr.get_or_add_trPr(), "tblHeader")
-        above = 8 if position == -1 else 4 * (position in (grid.head, *grid.rules))
-        rules = {"top": above, "bottom": 8 * (position == len(rows) - 2)}
-        for cell, column, text in zip(row.cells, columns, texts, strict=True):
+    for texts in zip(*map(_strip, columns), strict=True):
+        for cell, column, text in zip(table.add_row().cells, columns, texts, strict=True):
             paragraph = cell.paragraphs[0]
             paragraph.add_run(text).font.size = Pt(size)
             if column.numeric:
                 paragraph.alignment = WD_ALIGN_PARAGRAPH.RIGHT
-            if any(rules.values()):
-                borders = _add(cell._tc.get_or_add_tcPr(), "tcBorders")
-                for edge in filter(rules.get, rules):
-                    _add(borders, edge, val="single", sz=str(rules[edge]))
+
+    # python-docx has no call for repeated headings or for rules, so they go in as XML.
+    rows = document.element.body.tbl_lst[-1].tr_lst
+    for position, row in enumerate(rows, -1):
+        if position < grid.head:
+            _add(row.get_or_add_trPr(), "tblHeader")
+        above = 8 if position == -1 else 4 * (position in (grid.head, *grid.rules))
+        eighths_of_a_point = {"top": above, "bottom": 8 * (row is rows[-1])}
+        rules = {edge: str(weight) for edge, weight in eighths_of_a_point.items() if weight}
+        for element in row.tc_lst if rules else ():
+            borders = _add(element.get_or_add_tcPr(), "tcBorders")
+            for edge, weight in rules.items():
+                _add(borders, edge, val="single", sz=weight)
 
 
 def _add(parent: "BaseOxmlElement", tag: str, **attributes: str) -> "BaseOxmlElement":
@@ -112,7 +114,7 @@ def _fit_to_page(document: "Document", columns: list[Column]) -> tuple[float, li
     def size_for(width: float) -> float:
         return (width - 2 * _MARGIN - _GUTTER * len(columns)) / (_LETTER * max(sum(letters), 1))
 
-    if size_for(short.pt) < _TYPE - 1:
+    if size_for(short.pt) < _TYPE - 2:
         section.orientation, short, long = WD_ORIENT.LANDSCAPE, long, short
     section.page_width, section.page_height = short, long
     size = min(max(int(2 * size_for(short.pt)) / 2, _SMALLEST_TYPE), _TYPE)

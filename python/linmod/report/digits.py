@@ -106,7 +106,7 @@ def star_legend(levels: Stars = STARS) -> str:
 def chosen_stars(choice: object, default: Stars) -> Stars:
     """What `stars=` asks for: yes or no, some p-values, or a mapping of marks to them."""
     if choice is None or isinstance(choice, bool):
-        return () if choice is False else default
+        return default if choice else ()
     pairs: list[tuple[object, object]] = [(None, None)]
     if isinstance(choice, Mapping):
         pairs = [(b, a) if isinstance(a, str) else (a, b) for a, b in choice.items()]

@@ -7,7 +7,7 @@ from typing import Self
 from linmod.report.strings import visible
 
 _MOST_TERMS = 60
-_LINE = 70  # letters
+_LINE = 60  # letters
 # MathJax and KaTeX agree on these in mathematics, but not within \text.
 _ESCAPES = {sign: "\\" + sign for sign in "&%$#_{} "} | {
     "\\": r"{\backslash}", "^": r"{\wedge}", "~": r"{\sim}", "<": "{<}", ">": "{>}",
@@ -43,7 +43,7 @@ def _mathematics(response: str, terms: Sequence[tuple[float, str]], digits: int)
         size = re.sub(r"e\+?(-?)0*(\d+)", r"\\times10^{\1\2}", f"{abs(value):.{digits}g}")
         named = _name(name) if size == "1" else rf"{size}\,{_name(name)}"
         lines[-1] += f" {'-' if value < 0 else '+'} {size if name == '(Intercept)' else named}"
-        used += len(name) + digits + 3
+        used += len(name) + len(size) + 3
     lines[0] = lines[0].removeprefix(" +") or " 0"
     lines[-1] += r" + \cdots" * (len(terms) > _MOST_TERMS)
     right = r" \\ &\quad".join(lines)

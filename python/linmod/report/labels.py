@@ -73,7 +73,7 @@ def _bare(name: str) -> str:
     return name.replace(" ", "").replace("`", "")
 
 
-def _in_any_order(name: str) -> str:
+def in_any_order(name: str) -> str:
     return ":".join(sorted(_bare(name).split(":")))
 
 
@@ -81,7 +81,7 @@ def paired(ours: list[str], theirs: list[str]) -> list[int]:
     """The position among `theirs` of each of `ours`. As in a formula, `a:b` is also `b:a`."""
     if ours == theirs:
         return list(range(len(ours)))
-    for spelt in (str, _in_any_order):
+    for spelt in (str, in_any_order):
         wanted, found = list(map(spelt, ours)), {spelt(name): at for at, name in enumerate(theirs)}
         if len(ours) == len(theirs) == len(found) and found.keys() == set(wanted):
             return [found[key] for key in wanted]

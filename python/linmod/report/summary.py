@@ -1,12 +1,15 @@
 """A fit's summary, in the layout of R's `summary.lm`."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
+from linmod.errors import listed
 from linmod.report.cells import CONFOUNDED_LEGEND, format_column, significance
+from linmod.report.choice import Coefficient, Style, chosen
 from linmod.report.digits import (
     STARS,
     Stars,
@@ -59,6 +62,24 @@ class Summary(Printable):
     digits: int | None = None
     """The decimals of the estimates and their errors, if they are chosen."""
     stars: Stars = STARS
+
+    def styled(self, described: Sequence[Coefficient] | None, style: Style) -> Self:
+        """The same with the user's choices, among the coefficients if they are `described`."""
+        styled = replace(self, digits=style.digits, stars=style.stars)
+        if described is None:
+            return styled
+        rows, table = chosen(described, style.keep, style.drop), self.coefficients
+        names = [style.rename.coefficient(described[row]) for row in rows]
+        shown = {described[row].term for row in rows}
+        hidden = [described[row] for row in sorted(set(range(len(described))) - set(rows))]
+        counts = Counter(own.name if own.term in shown else own.term for own in hidden)
+        each = (f"{term} ({n:,} coefficients)" if n > 1 else term for term, n in counts.items())
+        return replace(
+            styled,
+            coefficients=Table({name: table[name][rows] for name in table}, names),
+            confounded=np.flatnonzero(np.isin(rows, self.confounded)).tolist(),
+            notes=[f"Not shown: {listed(each, 30)}.", *self.notes] if hidden else self.notes,
+        )
 
     def to_pandas(self) -> "pandas.DataFrame":
         """The coefficients, as a pandas frame."""

@@ -99,7 +99,7 @@ class Vector(NDArrayOperatorsMixin):
 
     def __setitem__(self, key: "_One | _Several", values: ArrayLike) -> None:
         where = self._positions(key)
-        self._values[where] = values if isinstance(where, int) else self[where]._in_order(values)
+        self._values[where] = values if isinstance(where, int) else _in_order(self[where], values)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         return np.array(self._values, dtype=dtype, copy=copy)
@@ -112,7 +112,7 @@ class Vector(NDArrayOperatorsMixin):
             plain = (x.values if isinstance(x, Vector) else x for x in inputs)
             return getattr(ufunc, method)(*plain, **options)
         first = next((x for x in outputs if isinstance(x, Vector)), self)
-        result = ufunc(*map(first._in_order, inputs), **options)
+        result = ufunc(*(_in_order(first, x) for x in inputs), **options)
         if outputs:
             return outputs[0] if len(outputs) == 1 else outputs
         if ufunc.signature:  # such as a matrix product, whose rows are not ours
@@ -123,19 +123,9 @@ class Vector(NDArrayOperatorsMixin):
         is_ours = isinstance(result, np.ndarray) and result.shape == self.shape
         return Vector(np.asarray(result), self._names) if is_ours else result
 
-    def _in_order(self, other: object) -> Any:
-        """The values of something with names, in the order of ours; anything else as it is."""
-        if isinstance(other, Vector):
-            if other._names is self._names:
-                return other.values
-            return other.values[paired(self.names, other.names)]
-        if hasattr(other, "iloc") and getattr(other, "ndim", 0) == 1:
-            return np.asarray(other)[paired(self.names, list(map(str, other.index)))]  # type: ignore[attr-defined]
-        return other
-
     def dot(self, other: ArrayLike) -> Any:
         """The sum of products, as `@` gives it."""
-        return self._values.dot(self._in_order(other))
+        return self._values.dot(_in_order(self, other))
 
     def round(self, decimals: int = 0, out: None = None) -> "Vector":
         """The values rounded, under the same names."""
@@ -143,7 +133,9 @@ class Vector(NDArrayOperatorsMixin):
 
     def clip(self, min: object = None, max: object = None, out: None = None) -> "Vector":
         """The values held within limits, under the same names."""
-        return Vector(self._values.clip(self._in_order(min), self._in_order(max), out), self._names)
+        return Vector(
+            self._values.clip(_in_order(self, min), _in_order(self, max), out), self._names
+        )
 
     def copy(self) -> "Vector":
         """A vector that may be written to."""
@@ -199,7 +191,7 @@ class Vector(NDArrayOperatorsMixin):
             return self._position(key)
         if np.asarray(key).dtype != bool:
             return [self._position(one) for one in key]
-        mask = np.asarray(self._in_order(key))
+        mask = np.asarray(_in_order(self, key))
         if mask.shape != self.shape:
             raise PositionError(f"The mask has {mask.size} entries for {len(self)} values.")
         return list(map(int, np.flatnonzero(mask)))
@@ -230,3 +222,14 @@ class Vector(NDArrayOperatorsMixin):
 def _frozen(values: Array, names: Sequence[str]) -> Vector:
     values.flags.writeable = False
     return Vector(values, names)
+
+
+def _in_order(ours: Vector, other: Any) -> Any:
+    """The values of something with names, in the order of ours; anything else as it is."""
+    if other is ours:
+        return ours.values
+    if isinstance(other, Vector):
+        return other.values[paired(ours.names, other.names)]
+    if hasattr(other, "iloc") and other.ndim == 1:
+        return np.asarray(other)[paired(ours.names, list(map(str, other.index)))]
+    return other

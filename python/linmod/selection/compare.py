@@ -10,14 +10,12 @@ import numpy as np
 from linmod.data import Array
 from linmod.diagnostics.auxiliary import regress_on_columns
 from linmod.diagnostics.influence import loo_rmse
-from linmod.errors import DataError, LinmodError, as_names, listed, warn
+from linmod.errors import DataError, LinmodError, as_names, warn
 from linmod.estimate.arithmetic import ratio
-from linmod.estimate.notes import covariance_note
 from linmod.estimate.record import Estimate, LeastSquares
 from linmod.estimate.tails import f_tail
 from linmod.inference.squares import require_representable
-from linmod.inference.tables import figure, joint_test_notes, tidy
-from linmod.report.side_by_side import side_by_side
+from linmod.inference.tables import figure, joint_test_notes
 from linmod.report.table import Table
 
 from .scope import variable_sets
@@ -152,25 +150,24 @@ def _mismatch_in_rows(small: LeastSquares, large: LeastSquares) -> str:
     return "" if left < 1e-12 else "are not nested"
 
 
-def compare(fits: Sequence[Estimate], names: Sequence[str] | None, coefficients: bool) -> Table:
+def checked_names(names: Sequence[str] | None, count: int) -> list[str] | None:
     names = None if names is None else as_names("names", names)
-    if names is not None and not len(names) == len(set(names)) == len(fits):
-        raise LinmodError(f"names= needs {len(fits)} different names, one for each fit.")
+    if names is not None and not len(names) == len(set(names)) == count:
+        raise LinmodError(f"names= needs {count} different names, one for each fit.")
+    return names
+
+
+def mismatch_note(fits: Sequence[Estimate]) -> str:
+    """Why some fits' statistics cannot be compared, if they cannot."""
+    mismatch = next(filter(None, (_row_mismatch(fits[0], fit) for fit in fits[1:])), "")
+    return mismatch and f"The fits {mismatch}, so their fit statistics cannot be compared."
+
+
+def compare(fits: Sequence[Estimate], names: Sequence[str] | None) -> Table:
     notes = []
-    if mismatch := next(filter(None, (_row_mismatch(fits[0], fit) for fit in fits[1:])), ""):
-        notes.append(f"The fits {mismatch}, so their fit statistics cannot be compared.")
-        if not coefficients:
-            warn(notes[0])
-    if coefficients:
-        labels = list(names or (f"({i + 1})" for i in range(len(fits))))
-        pairs = list(zip(labels, fits, strict=True))
-        statistics = {
-            key: [figure(fit, key) for fit in fits] for key in ("n", "r2", "adj_r2", "aic", "bic")
-        }
-        notes += [f"{label}: {note}" for label, fit in pairs for note in covariance_note(fit)]
-        tables = {label: tidy(fit, 0.95) for label, fit in pairs}
-        responses = listed(dict.fromkeys(str(fit.design.terms.response) for fit in fits))
-        return side_by_side(tables, statistics, notes, f"Regressions of {responses}")
+    if mismatch := mismatch_note(fits):
+        notes.append(mismatch)
+        warn(mismatch)
     columns = {
         key: [figure(fit, key) for fit in fits] for key in ("n", "rank", "adj_r2", "aic", "bic")
     }

@@ -1,0 +1,63 @@
+"""The regression table: what each fit says in its column."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeAlias
+
+from linmod.errors import LinmodError, choose
+from linmod.estimate.notes import troubles
+from linmod.estimate.record import Estimate
+from linmod.formula import Name
+from linmod.inference.coefficients import coefficients_of
+from linmod.inference.tables import GLANCE, figure
+from linmod.report.choice import Style
+from linmod.report.side_by_side import HEADINGS, Model, Result, side_by_side
+from linmod.report.table import Table
+
+Stats: TypeAlias = Sequence[str | Mapping[str, Sequence[object]]] | Mapping[str, Sequence[object]]
+
+# Each is shown if any of the fits has it.
+_USUAL = ("n", "clusters", "r2", "adj_r2", "r2_within", "first_stage_f", "penalty", "aic", "bic")
+
+
+def column_of(fit: Estimate) -> Model:
+    design, covariance, response = fit.design, fit.covariance, fit.design.terms.response
+    numbers = fit.coef, fit.se, fit.p, (fit.entangled & ~fit.aliased).tolist()
+    statistics: dict[str, object] = {name: figure(fit, name) for name in GLANCE}
+    errors = covariance.name
+    if covariance.clusters:
+        names, counts = zip(*covariance.clusters, strict=True)
+        errors = f"{errors} by {' and '.join(names)}"
+        statistics["clusters"] = counts[0] if len(counts) == 1 else " and ".join(map(str, counts))
+    return Model(
+        outcome=response.name if isinstance(response, Name) else str(response),
+        results=dict(zip(coefficients_of(design), map(Result, *numbers), strict=True)),
+        absorbed=list(map(str, design.terms.effects)),
+        method=fit.method,
+        weights=design.recipe.weights,
+        errors=errors,
+        statistics=statistics,
+        notes=[
+            *(x for x in covariance.notes if not x.startswith("Errors are clustered")),
+            *troubles(fit),
+        ],
+    )
+
+
+def regression_table(
+    models: Mapping[str, Model], stats: Stats | str | None, style: Style, mismatch: str = ""
+) -> Table:
+    """`mismatch` says why the fits' likelihoods cannot be compared, if they cannot."""
+    if stats is None:
+        stats = [name for name in _USUAL if any(name in m.statistics for m in models.values())]
+    wanted = [stats] if isinstance(stats, str | Mapping) else stats
+    if not isinstance(wanted, Iterable):
+        raise LinmodError(f"stats must be a list of names, not {type(stats).__name__}.")
+    rows: dict[str, Sequence[object]] = {}
+    for item in wanted:
+        if isinstance(item, Mapping):
+            rows |= item
+        else:
+            choose("Each of stats", item, HEADINGS)
+            rows[item] = [model.statistics.get(item) for model in models.values()]
+    is_misleading = mismatch and not rows.keys().isdisjoint({"aic", "bic", "loglik"})
+    return side_by_side(models, rows, style, [mismatch] if is_misleading else [])
