@@ -84,10 +84,10 @@ class Frame:
         column = self.columns.get(name)
         if column is None:
             if name not in self.positions:
-                return self._keep(name, self._index_level(name))
+                return self.add(name, self._index_level(name))
             if len(self.positions) < len(self.names) and self.names.count(name) > 1:
                 raise DataError(f"The data have several columns named {name!r}. Rename them.")
-            column = self._keep(name, self._convert(name, self.positions[name]))
+            column = self.add(name, self._convert(name, self.positions[name]))
         return column
 
     def column_at(self, position: int) -> Column:
@@ -103,7 +103,8 @@ class Frame:
             raise DataError(f"The index has several levels named {name!r}. Rename them.")
         return as_column(index.get_level_values(name), name)
 
-    def _keep(self, name: str, column: Column) -> Column:
+    def add(self, name: str, column: Column) -> Column:
+        """Keeps a column, which must have the length of the others."""
         length = column.length
         if length != self.length:
             if self.length is not None:
@@ -158,7 +159,7 @@ class Frame:
         for name in filter(is_attached, self.columns):
             if self.index is not None and not self.index.equals(frame.index):
                 raise DataError(f"The rows have changed since the fit, so its {name} do not fit.")
-            frame._keep(name, self.columns[name])
+            frame.add(name, self.columns[name])
         return frame
 
     def take(self, rows: Indices) -> "Frame":

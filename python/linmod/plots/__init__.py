@@ -1,5 +1,6 @@
 """Plots. matplotlib is imported only when one is drawn, so the package loads without it."""
 
+from .adjusted import means
 from .diagnostic import diagnostics
 from .effects import effects
 from .intervals import coefficients
@@ -14,6 +15,7 @@ __all__ = [
     "diagnostics",
     "effects",
     "fitted_line",
+    "means",
     "pairs",
     "sums_of_squares",
 ]
