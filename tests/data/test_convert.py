@@ -246,7 +246,7 @@ def test_pandas_columns_are_borrowed_however_they_are_held(order):
     matrix = np.array(np.arange(12.0).reshape(4, 3), order=order)
     whole = pd.DataFrame(matrix, columns=list("abc"), copy=False)
     mixed = whole.assign(b=2**60 + np.arange(4))
-    for data in whole, whole[["c", "b", "a"]], mixed:
+    for data in whole, whole, mixed, whole[["c", "b", "a"]], mixed:
         frame = as_frame(data)
         for name in "abc":
             assert frame.column(name).labels().values == data[name].tolist()

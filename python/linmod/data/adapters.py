@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from importlib.util import find_spec
 from os import PathLike
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
@@ -23,33 +23,39 @@ if TYPE_CHECKING:
     import polars
     import pyarrow
 
+_SMALL = 10_000  # cells
+
 
 class PandasFrame(Frame):
+    """A Series for each column takes longer than a small fit does. So where pandas holds all the
+    columns in one array, that is read instead."""
+
+    # The columns of the last small frame that was held so, as the next in a loop will be.
+    _last_in_one_array: ClassVar[list[str]] = []
+
     def __init__(self, data: "pandas.DataFrame") -> None:
         self._keys = np.asarray(data.columns).tolist()
         super().__init__(data, list(map(str, self._keys)), len(data))
         self._index = data.index
-        self._matrix: Array | None = None
+        self._cells = len(data) * len(self.names)
+        is_likely = self._cells < _SMALL and self.names == self._last_in_one_array
+        self._matrix = self._one_array() if is_likely else None
 
     def _convert(self, name: str, position: int) -> Column:
         if self._matrix is not None:
             return from_numpy(self._matrix[:, position], name)
         is_text = isinstance(self._keys[position], str)
         column = from_pandas(self.data[name] if is_text else self.data.iloc[:, position], name)
-        if not self.columns:
-            self._matrix = self._as_one_matrix(column)
+        owner = getattr(getattr(column, "source", None), "base", None)
+        if not self.columns and len(self.names) > 1 and getattr(owner, "size", 0) == self._cells:
+            self._matrix = self._one_array()
         return column
 
-    def _as_one_matrix(self, first: Column) -> Array | None:
-        """All the columns, if pandas holds them in one array of numbers.
-
-        That spares a Series for each column, which would take longer than a small fit does.
-        """
-        owner = getattr(getattr(first, "source", None), "base", None)
-        if not isinstance(owner, np.ndarray) or owner.size != self.count_rows() * len(self.names):
-            return None
+    def _one_array(self) -> Array | None:
         matrix: Array = self.data.to_numpy()
-        return matrix if matrix.base is owner and len(self.names) > 1 else None
+        is_view = not matrix.flags.writeable  # a copy would have merged the columns' types
+        PandasFrame._last_in_one_array = self.names if is_view else []
+        return matrix if is_view else None
 
     @property
     def index(self) -> Index | None:

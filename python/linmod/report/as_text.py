@@ -1,7 +1,6 @@
 """A page for the terminal, laid out as R prints."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from linmod.report.grid import Column, Grid, Page
 from linmod.report.strings import pad, visible, width, wrap
@@ -88,7 +87,7 @@ def _with_key(grid: Grid, strips: list[list[str]]) -> list[str]:
     if len(names) > _MOST_KEYED or len(list(_panels(_strip(numbers), strips))) > 1:
         return []
     key = [f"{number} {name}" for number, name in zip(numbers.cells, names, strict=True)]
-    return [*_paragraphs(key), "", *_grid(replace(grid, labels=numbers))]
+    return [*_paragraphs(key), "", *_grid(grid._replace(labels=numbers))]
 
 
 def _strip(column: Column) -> list[str]:

@@ -4,9 +4,8 @@ Numbers here are already text. Nothing is escaped yet: that is each renderer's j
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from os import PathLike
-from typing import Self, TypeAlias
+from typing import NamedTuple, Self, TypeAlias
 
 from linmod.report.digits import Stars, star_legend
 from linmod.report.labels import Array
@@ -31,8 +30,7 @@ class Words(str):
     __slots__ = ()
 
 
-@dataclass(frozen=True)
-class Column:
+class Column(NamedTuple):
     """A heading over its cells."""
 
     heading: str
@@ -68,11 +66,10 @@ class Column:
         """This column with an ellipsis before `row`."""
         cells = [*self.cells[:row], ELLIPSIS, *self.cells[row:]]
         marks = self.marks and [*self.marks[:row], "", *self.marks[row:]]
-        return replace(self, cells=cells, marks=marks)
+        return self._replace(cells=cells, marks=marks)
 
 
-@dataclass(frozen=True)
-class Grid:
+class Grid(NamedTuple):
     """Row labels and the columns beside them."""
 
     labels: Column
@@ -91,16 +88,14 @@ class Grid:
 
     def with_gap(self, row: int) -> Self:
         """This grid with a row of ellipses before `row`."""
-        return replace(
-            self,
+        return self._replace(
             labels=self.labels.with_gap(row),
             columns=[column.with_gap(row) for column in self.columns],
             rules=[rule + (rule >= row) for rule in self.rules],
         )
 
 
-@dataclass(frozen=True)
-class Page:
+class Page(NamedTuple):
     """A whole report: its title, its grid, lines of figures, a list, and then notes."""
 
     title: str
@@ -111,14 +106,13 @@ class Page:
     items: Sequence[str] = ()
 
 
-@dataclass(frozen=True)
-class Sheet:
+class Sheet(NamedTuple):
     """A report's values as they are, for a spreadsheet."""
 
     title: str
     columns: Sequence[tuple[str, Sequence[object] | Array]]
     notes: Sequence[str] = ()
-    formats: Mapping[tuple[int, int], str] = field(default_factory=dict)
+    formats: Mapping[tuple[int, int], str] = {}
     """Excel's number format for some cells, by row and column."""
 
     @property
@@ -126,8 +120,7 @@ class Sheet:
         return len(self.columns[0][1]) if self.columns else 0, len(self.columns)
 
 
-@dataclass(frozen=True)
-class Window:
+class Window(NamedTuple):
     """The positions on display, out of `total`: all of them, or the head and the tail."""
 
     total: int

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import accumulate, chain
 from typing import NamedTuple
 
@@ -86,7 +85,7 @@ class RegressionTable(Table):
             for column, entry in enumerate(row.entries, 1)
             if isinstance(entry.value, int | float)
         }
-        return replace(sheet, formats=looks) if formats else sheet
+        return sheet._replace(formats=looks) if formats else sheet
 
 
 def _excel_format(entry: Entry) -> str:

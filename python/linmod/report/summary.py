@@ -129,8 +129,8 @@ class Summary(Printable):
         columns = [
             Column("Estimate", aligned(both[: len(rows)]), numeric=True),
             Column("Std. Error", aligned(both[len(rows) :]), numeric=True),
-            replace(t, heading="t value"),
-            replace(p, heading="Pr(>|t|)", marks=marks),
+            t._replace(heading="t value"),
+            p._replace(heading="Pr(>|t|)", marks=marks),
         ]
         return Grid(Column("", labels), columns, self._caption(), self.stars if any(marks) else ())
 

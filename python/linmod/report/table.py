@@ -1,7 +1,6 @@
 """The one result type."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from datetime import date, timedelta
 from functools import cached_property
 from importlib.util import find_spec
@@ -227,7 +226,7 @@ class Table(Printable):
         if columns.gap is not None:
             shown = list(grid.columns)
             shown.insert(columns.gap, Column(ELLIPSIS, [ELLIPSIS] * len(rows.positions)))
-            grid = replace(grid, columns=shown)
+            grid = grid._replace(columns=shown)
         if rows.gap is not None:
             grid = grid.with_gap(rows.gap)
         notes = [*rows.notes("rows"), *columns.notes("columns"), *self._all_notes]
@@ -252,7 +251,7 @@ class Table(Printable):
         if not (has_tests and "p" in names):
             return Grid(Column("", labels), columns)
         marks = significance(self._arrays["p"][taken], np.isin(taken, self._confounded))
-        columns[names.index("p")] = replace(columns[names.index("p")], marks=marks)
+        columns[names.index("p")] = columns[names.index("p")]._replace(marks=marks)
         return Grid(Column("", labels), columns, stars=STARS)
 
 
