@@ -251,3 +251,8 @@ def test_pandas_columns_are_borrowed_however_they_are_held(order):
         for name in "abc":
             assert frame.column(name).labels().values == data[name].tolist()
     assert np.shares_memory(as_frame(whole).column("c").floats(), matrix)
+
+
+def test_intervals_of_pandas_keep_their_names_in_arrow():
+    frame = pd.DataFrame({"y": Y, "g": pd.cut(np.arange(12), [0, 5, 10, 12], right=False)})
+    assert lm("y ~ g", pa.table(frame)).names == ["(Intercept)", "g[5, 10)", "g[10, 12)"]

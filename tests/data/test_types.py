@@ -277,7 +277,7 @@ def test_dates_in_text_are_refused():
         (lambda: lm("y ~ x", BASE, weights="ww"), "no column 'ww'"),
         (lambda: lm("y ~ x", BASE, weights=G), "weights must be numbers"),
         (lambda: lm("y ~ x", BASE, weights=0 * X), "weight of zero"),
-        (lambda: lm("y ~ x", BASE, subset=WHOLE), "subset must be true or false"),
+        (lambda: lm("y ~ x", BASE, subset=WHOLE), "holds the position 8"),
         (lambda: lm("y ~ x", BASE, subset=X < 0), "subset has no rows"),
         (lambda: lm("y ~ g", BASE, baseline={"g": "c"}), "no level 'c'"),
         (lambda: lm("y ~ g", BASE, baseline={"h": "u"}), "not a factor of the model"),

@@ -33,6 +33,7 @@ def assert_splits(condition, data, truth, others=()):
         ("I(0.7 <= (r))", RATE >= 0.7),
         ("I(r == 1 / 10)", RATE == 0.1),
         ("I(r != -0.1)", RATE != -0.1),
+        ("I(-r < -0.1)", RATE > 0.1),
         ("I(abs(r) <= 0.1)", abs(RATE) <= 0.1),
         ("I(r %in% c(0.1, 0.7))", np.isin(RATE, [0.1, 0.7])),
         ("I(r > median(r))", RATE > 0.1),
@@ -58,6 +59,12 @@ def test_short_floats_meet_a_constant_as_they_are_stored(condition, truth):
 def test_doubles_keep_their_own_precision():
     r = np.array([0.1, np.float32(0.1)] * 10, float)
     assert_splits("I(r > 0.1)", {"y": NOISE[:20], "r": r}, r > 0.1)
+
+
+def test_a_constant_that_several_long_ids_round_to_is_refused():
+    data = {"y": NOISE[:20], "id": 10**18 + np.arange(20) % 3}
+    with pytest.raises(DataError, match="too few to tell"):
+        lm("y ~ I(id == 1000000000000000001)", data)
 
 
 # Three days, in the second of which the clocks go back.

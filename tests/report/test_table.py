@@ -10,7 +10,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from linmod import LinmodError, lm
+from linmod import LinmodError, lm, ols
 from linmod.report.table import Table
 
 
@@ -182,6 +182,7 @@ def test_other_libraries_take_a_table_through_arrow(table):
 
 
 def test_a_fitter_takes_a_table():
+    assert ols(Table({"a": [0, 1, 2]}), [1, 3, 2]).names == ["(Intercept)", "a"]
     columns = {"y": [1.0, 3, 2], "x": [0, 1, 2]}
     np.testing.assert_allclose(lm("y ~ .", Table(columns, index=DAYS)).coef, [1.5, 0.5])
     np.testing.assert_allclose(lm("y ~ term", Table(columns, list("aab"))).coef, [2, 0], atol=1e-15)

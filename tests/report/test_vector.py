@@ -94,6 +94,13 @@ def test_names_that_differ_are_refused(v, kind, names):
             pair[0] * pair[1]
 
 
+def test_a_frame_pairs_by_its_columns(v):
+    frame = pd.DataFrame([[10, 10, 10]], columns=NAMES[::-1])
+    assert (frame @ v).tolist() == [60]
+    for product in frame * v, v * frame:
+        assert product.iloc[0].to_dict() == (10 * v).to_dict()
+
+
 def test_a_product_has_one_name_in_either_order():
     first, second = Vector(np.array([1, 2]), ["a", "a:b"]), Vector(np.array([5, 1]), ["b:a", "a"])
     assert (second - first).to_dict() == {"b:a": 3, "a": 0}

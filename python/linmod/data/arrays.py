@@ -16,7 +16,7 @@ from .times import Times, zone_name
 from .types import Array, Mask
 
 _FLOAT64 = np.dtype(np.float64)
-_SCALARS = (str, bytes, Number, np.bool_, date, time, timedelta, np.datetime64)
+_SCALARS = (str, bytes, bytearray, Number, np.bool_, date, time, timedelta, np.datetime64)
 
 
 class NotAVectorError(DataError):

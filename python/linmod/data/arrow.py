@@ -55,7 +55,7 @@ def from_arrow(array: "pyarrow.Array | pyarrow.ChunkedArray", name: str) -> Colu
         return _from_times(array, name)
     if isinstance(dtype, pa.BaseExtensionType):
         storage = pa.chunked_array([chunk.storage for chunk in array.chunks], dtype.storage_type)
-        details = {key: getattr(dtype, key, None) for key in ("type_name", "freq")}
+        details = {key: getattr(dtype, key, None) for key in ("type_name", "freq", "closed")}
         return _from_extension(storage, dtype.extension_name, details, name)
     raise not_a_vector(name, f"values of type {dtype}")
 
@@ -188,6 +188,10 @@ def _from_extension(
             _integers(storage, _NOT_A_TIME), freq=details["freq"]
         )
         return Times(periods.to_timestamp().to_numpy(), name)
+    if extension == "pandas.interval" and (closed := details.get("closed")):
+        left, right = "(["[closed in ("left", "both")], ")]"[closed in ("right", "both")]
+        texts = [x and f"{left}{x['left']}, {x['right']}{right}" for x in storage.to_pylist()]
+        return from_arrow(sys.modules["pyarrow"].array(texts, "string"), name)
     inner = details.get("type_name")
     if extension == "arrow.opaque" and inner in ("hugeint", "uhugeint"):  # DuckDB's
         labels = Labels.encode(_core.ArrowColumn(storage))

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from linmod import _core
+from linmod.errors import DataError
 
-from .levels import level_name, numeric_levels
+from .levels import LARGEST_EXACT_INTEGER, level_name, numeric_levels
 from .types import Buffer, Codes, CoreInput, Floats, Indices, Mask
 
 Kind: TypeAlias = Literal["number", "logical", "date", "duration", "text", "category"]
@@ -124,9 +125,11 @@ class Numbers:
         values: Floats = _core.evaluate([None], 0, [self.source], self.length)[0]
         return values
 
-    def beside(self, constants: Sequence[float]) -> CoreInput:
+    def beside(self, constants: Sequence[float], name: str) -> CoreInput:
         """The values, to compare with some constants: a float32 0.1 is not above 0.1, but equal."""
         if self.short is None:
+            for constant in constants:
+                self._refuse_merged_ids(constant, name)
             return self.source
         values = self.floats()  # a copy, since the source is shorter
         with np.errstate(over="ignore"):
@@ -135,6 +138,16 @@ class Numbers:
             if np.isfinite(rounded) and rounded:
                 values[values == rounded] = constant
         return values
+
+    def _refuse_merged_ids(self, constant: float, name: str) -> None:
+        if abs(constant) < LARGEST_EXACT_INTEGER:
+            return
+        ids = self.take(np.flatnonzero(self.floats() == constant)).labels().values
+        if len(ids) > 1:
+            raise DataError(
+                f"A number in a formula has 16 digits, too few to tell {ids[0]} from {ids[1]} in "
+                f"{name!r}. Make the condition a column first, or the ids text."
+            )
 
     def labels(self) -> Labels:
         """The distinct values as levels."""

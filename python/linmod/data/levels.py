@@ -37,7 +37,7 @@ def level_name(value: object) -> str:
 
 def text_of(value: object) -> str:
     """Any value of a column of text."""
-    if isinstance(value, bytes):
+    if isinstance(value, bytes | bytearray):
         return value.decode(errors="backslashreplace")
     return level_name(value)
 

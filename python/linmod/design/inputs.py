@@ -35,7 +35,7 @@ class NumberInput(NamedTuple):
         if column.kind == self.kind and isinstance(column, Numbers):
             if self.kind == "date":
                 return times_in(self.zone, column)
-            return column.beside(self.constants) if self.constants else column.source
+            return column.beside(self.constants, self.label) if self.constants else column.source
         if isinstance(column, Labels):
             if not column.values:
                 return column.recoded([])
@@ -60,6 +60,9 @@ def compared(program: Program, node: int, constants: Sequence[float]) -> int:
     if step and step[0] == "abs":
         signed = [*constants, *(-constant for constant in constants)]
         return program.apply("abs", compared(program, step[1][0], signed))
+    if step and step[0] == "-" and program.nodes[step[1][0]] == ("constant", (), (0.0,)):
+        negated = compared(program, step[1][1], [-constant for constant in constants])
+        return program.apply("-", step[1][0], negated)
     if not isinstance(source, NumberInput) or source.kind != "number":
         return node
     # Small multiples of a half, which are the commonest by far, are exact in every type.

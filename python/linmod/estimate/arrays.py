@@ -25,6 +25,7 @@ from linmod.design import Design, Recipe, build_design
 from linmod.design.learnt import as_numbers
 from linmod.errors import DataError, as_names, choose
 from linmod.formula import Name, Terms
+from linmod.report.table import Table
 from linmod.sources import InMemory
 
 from .fitting import least_squares
@@ -99,7 +100,9 @@ def is_series(values: object) -> bool:
 def is_named(values: object) -> bool:
     if isinstance(values, np.ndarray):
         return bool(values.dtype.names)
-    return isinstance(values, Mapping) or (bool(library_of(values)) and not is_series(values))
+    return isinstance(values, Mapping | Table) or (
+        bool(library_of(values)) and not is_series(values)
+    )
 
 
 def checked_names(names: Sequence[str], width: int) -> list[str]:

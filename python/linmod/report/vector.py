@@ -33,11 +33,11 @@ class Vector(NDArrayOperatorsMixin):
 
     A name or a position gives a number; a slice, a list or a mask gives a shorter vector.
     Iteration goes over the values and `in` over the names. Arithmetic and functions such as
-    `np.exp` keep the names. Two vectors, or a vector and a pandas Series, pair by name and must
-    have the same names; `values` pairs by position.
+    `np.exp` keep the names. Two vectors, or a vector and a pandas Series or frame, pair by name
+    and must have the same names; `values` pairs by position.
     """
 
-    __pandas_priority__ = 3500  # above a Series, which would pair its values with ours by position
+    __pandas_priority__ = 5000  # above those of pandas, which would pair values by position
 
     # Small fits take microseconds, so `_index` stays unset until a name is looked up, and the
     # modules that print are imported when they are used.
@@ -104,13 +104,18 @@ class Vector(NDArrayOperatorsMixin):
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         return np.array(self._values, dtype=dtype, copy=copy)
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: object, **options: Any) -> Any:
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         outputs = options.get("out", ())
         if outputs:
             options["out"] = tuple(x.values if isinstance(x, Vector) else x for x in outputs)
         if method != "__call__":
             plain = (x.values if isinstance(x, Vector) else x for x in inputs)
             return getattr(ufunc, method)(*plain, **options)
+        if frames := [
+            x for x in inputs if hasattr(x, "iloc") and x.ndim == 2 and not ufunc.signature
+        ]:
+            order = paired(list(map(str, frames[0].columns)), self.names)
+            return ufunc(*(self._values[order] if x is self else x for x in inputs), **options)
         first = next((x for x in outputs if isinstance(x, Vector)), self)
         result = ufunc(*(_in_order(first, x) for x in inputs), **options)
         if outputs:
@@ -130,6 +135,8 @@ class Vector(NDArrayOperatorsMixin):
     def round(self, decimals: int = 0, out: None = None) -> "Vector":
         """The values rounded, under the same names."""
         return Vector(self._values.round(decimals, out), self._names)
+
+    __round__ = round
 
     def clip(self, min: object = None, max: object = None, out: None = None) -> "Vector":
         """The values held within limits, under the same names."""
