@@ -45,7 +45,8 @@ mod validation;
 
 pub use design::{
     Binary, Bits, CodedColumn, Column, Contrast, Design, Factor, InputSummary, Layout,
-    MAX_COEFFICIENTS, Missing, Model, Node, Part, Survey, Term, Unary, Values, encode, evaluate,
+    MAX_COEFFICIENTS, Missing, Model, Node, Part, Survey, Term, Total, Unary, Values, encode,
+    evaluate, totals,
 };
 pub use error::{Error, Result};
 pub use fingerprint::{ColumnSums, Fingerprint};

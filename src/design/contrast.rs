@@ -1,7 +1,7 @@
 //! How a factor's levels become columns.
 
-/// A coding of `levels` levels in `levels - 1` columns, as in R.
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// A coding of a factor's levels, as in R: in one column fewer, unless the columns are given.
+#[derive(Clone, Debug, PartialEq)]
 pub enum Contrast {
     /// Each level against the one at this index.
     Treatment(usize),
@@ -11,16 +11,53 @@ pub enum Contrast {
     Helmert,
     /// Orthonormal polynomials in the level's rank.
     Polynomial,
+    /// These columns.
+    Given(Vec<CodedColumn>),
 }
 
 /// The non-zero `(level, value)` entries of one column of a coding.
 pub type CodedColumn = Vec<(usize, f64)>;
 
 impl Contrast {
-    /// The columns of the contrast matrix.
-    pub fn columns(self, levels: usize) -> Vec<CodedColumn> {
-        let columns = 0..levels.saturating_sub(1);
+    /// How many columns there are.
+    pub fn width(&self, levels: usize) -> usize {
+        if let Self::Given(columns) = self { columns.len() } else { levels.saturating_sub(1) }
+    }
+
+    /// Whether it names only levels that exist.
+    pub(crate) fn suits(&self, levels: usize) -> bool {
+        let is_whole = |column: &CodedColumn| {
+            !column.is_empty() && column.iter().all(|&(level, x)| level < levels && x.is_finite())
+        };
         match self {
+            Self::Treatment(base) => *base < levels,
+            Self::Given(columns) => !columns.is_empty() && columns.iter().all(is_whole),
+            _ => levels > 0,
+        }
+    }
+
+    /// Follows the levels to their new codes. One that has none is in no row.
+    pub(crate) fn recode(&mut self, codes: &[Option<usize>]) {
+        match self {
+            Self::Treatment(base @ 1..) => *base = codes[*base].unwrap_or(0),
+            Self::Given(columns) => {
+                for column in columns {
+                    column
+                        .retain_mut(|(level, _)| codes[*level].map(|code| *level = code).is_some());
+                    if column.is_empty() {
+                        column.push((0, 0.0));
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// The columns of the contrast matrix.
+    pub fn columns(&self, levels: usize) -> Vec<CodedColumn> {
+        let columns = 0..self.width(levels);
+        match *self {
+            Self::Given(ref columns) => columns.clone(),
             Self::Treatment(base) => {
                 columns.map(|j| vec![(j + usize::from(j >= base), 1.0)]).collect()
             }

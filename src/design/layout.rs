@@ -10,7 +10,7 @@ use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
 
-use super::{Binary, Column, Contrast, Design, MAX_COEFFICIENTS, Model, Node, Part, Plan, Term};
+use super::{Binary, Column, Design, MAX_COEFFICIENTS, Model, Node, Part, Plan, Term};
 use crate::error::{Error, Result, require};
 use crate::numeric::triangle;
 
@@ -260,8 +260,7 @@ fn validate(design: &Design) -> Result<()> {
     require(named.all(|node| node < design.nodes.len()), "the design names a node that it lacks")?;
     for factor in &design.factors {
         require(factor.node < design.nodes.len(), "a factor names a node that the design lacks")?;
-        let base = if let Contrast::Treatment(base) = factor.contrast { base } else { 0 };
-        require(base < factor.levels, "a factor lacks its baseline level")?;
+        require(factor.contrast.suits(factor.levels), "a factor lacks a level of its contrast")?;
     }
     design.check_model(&design.model)
 }

@@ -10,6 +10,7 @@ mod node;
 mod plan;
 mod reader;
 mod survey;
+mod totals;
 mod values;
 
 pub(crate) use ahead::{Ahead, Share};
@@ -24,6 +25,7 @@ pub(crate) use plan::Plan;
 pub use reader::evaluate;
 pub(crate) use reader::{BLOCK_ROWS, Reader, Shortcut, blocks};
 pub use survey::{InputSummary, Survey};
+pub use totals::{Total, totals};
 pub use values::{Bits, Missing, Values};
 
 /// The most coefficients that a model may have.
@@ -121,7 +123,7 @@ impl Design {
     pub(crate) fn width_of(&self, part: &Part) -> usize {
         match *part {
             Part::Numeric(ref nodes) => nodes.len(),
-            Part::Contrasts(factor) => self.factors[factor].levels.saturating_sub(1),
+            Part::Contrasts(f) => self.factors[f].contrast.width(self.factors[f].levels),
             Part::Indicators(factor) => self.factors[factor].levels,
         }
     }

@@ -171,7 +171,7 @@ impl<'a> Reader<'a> {
         self.columns.iter().for_each(|column| column.look_ahead(&next, widest, ahead));
     }
 
-    fn evaluate(&mut self, rows: Range<usize>) {
+    pub(super) fn evaluate(&mut self, rows: Range<usize>) {
         let (len, stride) = (rows.len(), self.stride);
         let padded = len.next_multiple_of(MAX_LANES);
         let mut columns = self.columns.iter();

@@ -1,7 +1,7 @@
 //! Merging moments that differ in their shifts, scales and levels.
 
 use super::{Moments, Precision};
-use crate::design::{Contrast, Group, Layout, Origin};
+use crate::design::{Group, Layout, Origin};
 use crate::error::{Result, require};
 use crate::numeric::double::Double;
 use crate::numeric::simd::vectorized;
@@ -172,9 +172,7 @@ impl Moments {
             let is_whole = codes.len() == seen.len() && codes.iter().zip(seen).all(fits);
             require(is_whole, "a level in use has no new code")?;
             factor.levels = count;
-            if let Contrast::Treatment(base @ 1..) = &mut factor.contrast {
-                *base = codes[*base].unwrap_or(0);
-            }
+            factor.contrast.recode(codes);
         }
         let layout = Layout::new(design)?;
         let mut new = Self::empty(&layout, self.precision, self.survey.clone());

@@ -2,6 +2,7 @@
 
 mod accumulator;
 mod cells;
+mod counts;
 mod dense;
 mod merge;
 mod pass;

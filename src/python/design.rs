@@ -1,15 +1,17 @@
 //! The pieces of a design, from Python's tuples.
 
 use ndarray::Array2;
-use numpy::{IntoPyArray, PyArray2};
+use numpy::{IntoPyArray, PyArray1, PyArray2};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
+use pyo3::types::PyList;
 
 use super::columns::{Input, borrow, outputs};
 use super::compute;
 use super::errors::invalid;
+use crate::error::require;
 use crate::numeric::matrix;
-use crate::{Binary, Contrast, Double, Factor, Node, Part, Unary};
+use crate::{Binary, Contrast, Double, Factor, Node, Part, Total, Unary};
 
 /// `(name, operands, numbers)`, or `None` for an input.
 impl FromPyObject<'_, '_> for Node {
@@ -47,7 +49,15 @@ fn unary(name: &str) -> PyResult<Unary> {
         "sin" => Unary::Sin,
         "cos" => Unary::Cos,
         "tan" => Unary::Tan,
+        "asin" => Unary::Asin,
+        "acos" => Unary::Acos,
+        "atan" => Unary::Atan,
+        "sinh" => Unary::Sinh,
+        "cosh" => Unary::Cosh,
         "tanh" => Unary::Tanh,
+        "asinh" => Unary::Asinh,
+        "acosh" => Unary::Acosh,
+        "atanh" => Unary::Atanh,
         "floor" => Unary::Floor,
         "ceiling" => Unary::Ceiling,
         "round" => Unary::Round,
@@ -77,11 +87,14 @@ fn binary(name: &str) -> PyResult<Binary> {
     })
 }
 
-/// `(name, baseline)`.
+/// `(name, baseline)`, or a list of columns as `(level, value)` pairs.
 impl FromPyObject<'_, '_> for Contrast {
     type Error = PyErr;
 
     fn extract(object: Borrowed<PyAny>) -> PyResult<Self> {
+        if object.is_instance_of::<PyList>() {
+            return Ok(Self::Given(object.extract()?));
+        }
         let (name, base): (PyBackedStr, usize) = object.extract()?;
         Ok(match &*name {
             "treatment" => Self::Treatment(base),
@@ -141,16 +154,34 @@ pub fn evaluate<'py>(
     Ok(outputs(py, (1, rows), fill)?.into_any())
 }
 
+/// The sums of `(node, cell, cells)`, one after another.
+#[pyfunction]
+pub fn totals<'py>(
+    py: Python<'py>,
+    nodes: Vec<Node>,
+    wanted: Vec<(usize, usize, usize)>,
+    inputs: Vec<Input<'py>>,
+    rows: usize,
+    precise: bool,
+) -> PyResult<Bound<'py, PyArray1<Double>>> {
+    let columns = borrow(&inputs)?;
+    let wanted: Vec<_> =
+        wanted.into_iter().map(|(node, cell, cells)| Total { node, cell, cells }).collect();
+    let sum = || crate::totals(&nodes, &wanted, &columns, rows, precise);
+    Ok(compute(py, rows.saturating_mul(wanted.len()), sum)?.into_pyarray(py))
+}
+
 /// A contrast matrix, with a row for each level.
 #[pyfunction]
 pub fn contrast_matrix(
     py: Python<'_>,
     contrast: Contrast,
     levels: usize,
-) -> Bound<'_, PyArray2<f64>> {
-    let mut matrix = Array2::zeros((levels, levels.saturating_sub(1)));
+) -> PyResult<Bound<'_, PyArray2<f64>>> {
+    require(contrast.suits(levels), "a contrast names a level that its factor lacks")?;
+    let mut matrix = Array2::zeros((levels, contrast.width(levels)));
     for (column, entries) in contrast.columns(levels).into_iter().enumerate() {
         entries.into_iter().for_each(|(level, value)| matrix[[level, column]] = value);
     }
-    matrix.into_pyarray(py)
+    Ok(matrix.into_pyarray(py))
 }

@@ -28,7 +28,7 @@ mod core {
     #[pymodule_export]
     use super::arrow::ArrowColumn;
     #[pymodule_export]
-    use super::design::{contrast_matrix, evaluate};
+    use super::design::{contrast_matrix, evaluate, totals};
     #[pymodule_export]
     use super::encode::encode;
     #[pymodule_export]

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -52,6 +53,16 @@ impl PyMoments {
     #[getter]
     fn levels_seen(&self) -> Vec<Vec<bool>> {
         self.0.levels_seen().to_vec()
+    }
+
+    fn cell_weights<'py>(
+        &self,
+        py: Python<'py>,
+        factors: Vec<usize>,
+    ) -> PyResult<Option<Bound<'py, PyArray1<f64>>>> {
+        let is_distinct = (0..factors.len()).all(|at| !factors[..at].contains(&factors[at]));
+        require(is_distinct, "a factor is repeated")?;
+        Ok(self.0.cell_weights(&factors).map(|weights| weights.into_pyarray(py)))
     }
 
     fn inputs(&self) -> Vec<results::InputSummary> {

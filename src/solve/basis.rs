@@ -115,7 +115,7 @@ impl Basis {
         let group = &layout.groups[group];
         let coding = |part: &Part| {
             let Some(factor) = part.factor() else { return Ok(Vec::new()) };
-            let Factor { levels, contrast, .. } = design.factors[factor];
+            let Factor { levels, ref contrast, .. } = design.factors[factor];
             match part {
                 _ if levels < 2 => Err(Error::OneLevel { factor }),
                 Part::Contrasts(_) => Ok(contrast.columns(levels)),

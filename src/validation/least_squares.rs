@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use super::leave_each_out;
-use crate::design::{Column, Group, Layout};
+use crate::design::{Column, Group};
 use crate::error::{Result, require};
 use crate::fit::Fit;
 use crate::moments::Moments;
@@ -147,25 +147,8 @@ impl Fit {
 
 /// For each factor, the weight of each level.
 fn level_weights(moments: &Moments) -> Vec<Vec<f64>> {
-    let layout: &Layout = &moments.layout;
-    let factors = &layout.design.factors;
-    let mut weights: Vec<Vec<f64>> =
-        factors.iter().map(|factor| vec![0.0; factor.levels]).collect();
-    let mut is_done = vec![false; factors.len()];
-    for group in &layout.groups {
-        for cell in 0..group.cells {
-            let mut rest = cell;
-            for &factor in &group.factors {
-                if !is_done[factor] {
-                    weights[factor][rest % factors[factor].levels] +=
-                        moments.squares(group.first_column + cell * group.values.len());
-                }
-                rest /= factors[factor].levels;
-            }
-        }
-        group.factors.iter().for_each(|&factor| is_done[factor] = true);
-    }
-    weights
+    let factors = moments.layout.design.factors.iter().enumerate();
+    factors.map(|(at, own)| moments.cell_weights(&[at]).unwrap_or(vec![0.0; own.levels])).collect()
 }
 
 /// The cells that stand in for one whose levels may be unseen, and the share of each.

@@ -9,7 +9,7 @@ import numpy as np
 
 from linmod import _core
 from linmod.data import Floats
-from linmod.formula import Call, Expr, Number
+from linmod.formula import Call, Expr, Name, Number
 
 from .compiler import Compiler
 from .functions import quantiles, spread
@@ -32,12 +32,25 @@ def several_columns(
     return Numeric(str(call), columns[0], suffixes or numbers)
 
 
-def poly(compiler: Compiler, call: Call) -> Numeric:
+def cbind(compiler: Compiler, call: Call) -> Numeric:
+    """Several columns as one term. As in R, a column's name or a keyword names each."""
+    compiler.bind(replace(call, args=call.children()[:1], keywords=()), "x")
+    pairs = zip(call.own()[1], call.children(), strict=True)
+    names = [key or (x.name if isinstance(x, Name) else "") for key, x in pairs]
+    is_named = len(set(names)) == len(names) > 1
+    nodes = [compiler.number(column) for column in call.children()]
+    return several_columns(compiler, call, nodes, names if is_named else ())
+
+
+def poly(compiler: Compiler, written: Call) -> Numeric:
     """A polynomial in one variable or several: every product up to a total degree."""
+    call = written
+    if call.args and isinstance(first := call.args[0], Call) and first.function == "cbind":
+        call = replace(call, args=(*first.children(), *call.args[1:]), places=())
     # After the first, an argument with no name is the degree if it is constant.
     others = [x for x in call.args[1:] if not compiler.is_constant(compiler.number(x))]
     single = replace(call, args=tuple(x for x in call.args if x not in others), places=())
-    given = compiler.bind(single if others else call, "x", "degree", "raw")
+    given = compiler.bind(single if others else call, "x", "degree", "raw", "simple")
     program = compiler.program
     degree = compiler.whole(given.get("degree", Number(1)), "The degree", 1, MAX_DEGREE)
     variables = [given["x"], *others]
@@ -58,7 +71,7 @@ def poly(compiler: Compiler, call: Call) -> Numeric:
         for ks in chosen[1:]
     }
     suffixes = list(columns) if len(columns) > 1 else ()
-    return several_columns(compiler, call, list(columns.values()), suffixes)
+    return several_columns(compiler, written, list(columns.values()), suffixes)
 
 
 def _orthonormal(compiler: Compiler, call: Call, variable: Expr, degree: int) -> list[int]:

@@ -8,7 +8,7 @@ from linmod.data.frames import no_such_column
 from linmod.errors import DataError, FormulaError, listed, suggest
 from linmod.formula import Call, Expr, Name, Terms
 
-from .bases import bs, ns, poly, several_columns
+from .bases import bs, cbind, ns, poly, several_columns
 from .compiler import Compiler
 from .cut import interval_number
 from .design import Design, Recipe
@@ -25,6 +25,7 @@ from .variables import Factor, Numeric, Variable
 _WHOLE_VARIABLES: dict[str, Callable[[Compiler, Call], Variable]] = {
     "poly": poly,
     "polym": poly,
+    "cbind": cbind,
     "bs": bs,
     "ns": ns,
     "i": indicators,

@@ -31,6 +31,18 @@ from .sample import Sample
 
 _CONSTANTS = {"pi": math.pi, "Inf": math.inf, "NA": math.nan, "T": 1.0, "F": 0.0}
 _CONSTANTS |= {"np.pi": math.pi, "np.inf": math.inf, "np.e": math.e, "np.nan": math.nan}
+_SMOOTH = "is a penalised smooth, as in mgcv. For a curve by least squares, use ns(x, df = 4)."
+# What R's other fitters take in a formula, and what to use here.
+_ELSEWHERE = {
+    "Error": "splits an ANOVA into strata, which takes a mixed model. For the tests within "
+    "blocks or subjects, add that factor as the first term, or absorb it: 'y ~ a * b | block'.",
+    **dict.fromkeys(("s", "te", "ti", "t2"), _SMOOTH),
+    "lo": "is a local regression. For a curve by least squares, use ns(x, df = 4).",
+    "Surv": "is a censored response, which least squares cannot fit. Use a survival model.",
+    "cluster": 'is not a term here. Pass cluster="g" to lm().',
+    "l": "is fixest's lag. Write lag(x, 1).",
+    "d": "is fixest's difference. Write diff(x).",
+}
 # Whole powers up to this are products, which the precise pass carries exactly.
 _LARGEST_EXACT_POWER = 64
 # Each level of nesting takes several of the 1,000 calls that Python allows.
@@ -245,6 +257,8 @@ class Compiler(Context):
         elif name == "cbind":
             each = ", ".join(repr(str(argument)) for argument in call.args)
             raise self.error(call, f"For several responses, use lm_each([{each}], '~ x', data).")
+        elif name in _ELSEWHERE:
+            raise self.error(call, f"{call.function}() {_ELSEWHERE[name]}")
         elif name not in self.variable_functions:
             known = [*self.library, *self.variable_functions, *self.functions]
             raise self.error(

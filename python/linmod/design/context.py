@@ -36,6 +36,7 @@ _NUMPY_SPELLINGS = {
     "isnan": "is.na",
     "std": "np.std",
     "array": "c",
+    **{f"arc{name}{h}": f"a{name}{h}" for name in ("sin", "cos", "tan") for h in ("", "h")},
 }
 
 

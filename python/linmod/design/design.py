@@ -129,7 +129,7 @@ class Design:
 
     def core_factors(self) -> list[CoreFactor]:
         # A factor that is missing throughout has no level, which the pass goes on to report.
-        return [(f.node, len(f.levels) or 1, f.contrast, f.is_logical) for f in self.factors]
+        return [(f.node, len(f.levels) or 1, f.core_contrast, f.is_logical) for f in self.factors]
 
     def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"_layout": None}

@@ -6,11 +6,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from linmod.data import level_name
-from linmod.errors import DataError, listed, suggest
-from linmod.formula import Call, Expr, Group, Logical, Name, Text, column_names
+from linmod.errors import DataError, listed
+from linmod.formula import Call, Expr, Group, Name, Text, column_names
 
 from . import cut
 from .compiler import Compiler
+from .contrasts import Contrast, contrast_of, level_of, level_position, with_contrast
 from .inputs import Computation, LabelSource, LevelInput
 from .labels import MISSING, AsText, Crossed, Excluding, Merger, Reordered
 from .lags import ShiftedLabels, shifts_of
@@ -31,10 +32,7 @@ FACTOR_FUNCTIONS = (
     *_DERIVED,
 )
 OTHER = "Other"
-_PARAMETERS = {"relevel": ("x", "ref"), "C": ("x", "contr", "base")}
-_CONTRASTS = ("treatment", "sum", "helmert", "poly")
-# Polynomial and Helmert contrasts are dense, so they suit only so many levels.
-_MAX_DENSE_LEVELS = {"poly": 100, "helmert": 1000}
+_PARAMETERS = {"relevel": ("x", "ref"), "C": ("x", "contr", "how.many", "base")}
 
 
 class Request(NamedTuple):
@@ -45,8 +43,7 @@ class Request(NamedTuple):
     order: list[str] | None = None
     labels: list[str] | None = None  # other names for the levels, in order
     first: str | int | None = None  # by name, or by position from 0
-    contrast: str = "treatment"
-    base: int | str | None = None
+    contrast: Contrast = Contrast()
     excluded: frozenset[str] | None = None
 
 
@@ -70,15 +67,17 @@ def request_of(compiler: Compiler, expr: Expr) -> Request | None:
         return Request(expr) if is_labels or compiler.is_logical(expr) else None
     if name == "cut":
         given = cut.arguments(compiler, expr)
-        contrast = "poly" if compiler.flag(given.get("ordered_result"), False) else "treatment"
+        contrast = Contrast(
+            "poly" if compiler.flag(given.get("ordered_result"), False) else "treatment"
+        )
         return None if cut.gives_numbers(given) else Request(expr, True, contrast=contrast)
-    parameters = _PARAMETERS.get(name, ("x", "levels", "labels", "exclude", "ordered"))
+    parameters = _PARAMETERS.get(name, ("x", "levels", "labels", "ordered", "exclude"))
     given = compiler.bind(expr, *parameters, required=2 if name == "relevel" else 1)
     request = (request_of(compiler, given["x"]) or Request(given["x"]))._replace(is_asked_for=True)
     if name == "relevel":
-        return request._replace(first=_level(compiler, given["ref"]))
+        return request._replace(first=level_of(compiler, given["ref"]))
     if name == "C":
-        return _with_contrast(compiler, request, given)
+        return request._replace(contrast=contrast_of(compiler, given))
     if "levels" in given:
         order = dict.fromkeys(map(level_name, compiler.literals(given["levels"])))
         request = request._replace(order=list(order))
@@ -89,41 +88,13 @@ def request_of(compiler: Compiler, expr: Expr) -> Request | None:
     if "labels" in given:
         request = request._replace(labels=list(map(level_name, compiler.literals(given["labels"]))))
     is_ordered = compiler.flag(given.get("ordered"), name.endswith("ordered"))
-    return request._replace(contrast="poly") if is_ordered else request
-
-
-def _level(compiler: Compiler, expr: Expr) -> str | int:
-    """A level as R takes it: text is its name, and a number is its position."""
-    if isinstance(expr, Text | Logical):
-        return level_name(expr.value)
-    return (
-        compiler.whole(expr, "A level is given in quotes, or by its position. This", 1, 10_000) - 1
-    )
+    return request._replace(contrast=Contrast("poly")) if is_ordered else request
 
 
 def _gives_text(compiler: Compiler, expr: Expr) -> bool:
     if compiler.function_name(expr) == "ifelse":
         return any(_gives_text(compiler, branch) for branch in expr.children()[1:])
     return isinstance(expr, Text)
-
-
-def _with_contrast(compiler: Compiler, request: Request, given: dict[str, Expr]) -> Request:
-    contrast, base = given.get("contr", Name("treatment")), given.get("base")
-    if isinstance(contrast, Call):  # contr.treatment(3, base = 2), or patsy's Treatment("b")
-        is_patsy = contrast.function[0].isupper()
-        inner = compiler.bind(
-            contrast, *(("reference",) if is_patsy else ("n", "base")), required=0
-        )
-        base = inner.get("reference", inner.get("base", base))
-    written = getattr(contrast, "function", None) or str(getattr(contrast, "value", contrast))
-    kind = written.removeprefix("contr.").lower()
-    if kind not in _CONTRASTS or (base is not None and kind != "treatment"):
-        raise compiler.error(
-            contrast, f"The contrasts are {', '.join(_CONTRASTS)}, and only the first has a base."
-        )
-    if isinstance(contrast, Call) and is_patsy and base is not None:  # it names a level by value
-        return request._replace(contrast=kind, base=level_name(compiler.literal(base)))
-    return request._replace(contrast=kind, base=None if base is None else _level(compiler, base))
 
 
 def build_factor(
@@ -151,11 +122,7 @@ def build_factor(
         level_position(
             label, levels, request.first
         )  # it may have been only in rows that were dropped
-    if len(levels) > _MAX_DENSE_LEVELS.get(request.contrast, math.inf):
-        raise compiler.error(expr, f"{len(levels):,} levels are too many for these contrasts.")
-    is_numbered = isinstance(request.base, int)
-    base = 0 if request.base is None or not levels else level_position(label, levels, request.base)
-    return Factor(label, node, levels, (request.contrast, base), is_numbered=is_numbered)
+    return with_contrast(compiler, expr, Factor(label, node, levels), request.contrast)
 
 
 def _from_intervals(
@@ -308,19 +275,3 @@ def _arranged(label: str, levels: Sequence[str], request: Request) -> tuple[str,
         return tuple(levels)
     first = level_position(label, levels, request.first)
     return (levels[first], *levels[:first], *levels[first + 1 :])
-
-
-def level_position(label: str, levels: Sequence[str], level: str | int) -> int:
-    if isinstance(level, int):
-        if level >= len(levels):
-            raise DataError(
-                f"{label} has only {len(levels)} levels, so none is in position {level + 1}. "
-                "To give a level by its name, put it in quotes."
-            )
-        return level
-    if level not in levels:
-        raise DataError(
-            f"{label} has no level {level!r} in the rows that are used, so it cannot be the "
-            f"baseline.{suggest(level, levels)} Its levels are {listed(map(repr, levels))}."
-        )
-    return levels.index(level)

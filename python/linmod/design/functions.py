@@ -12,7 +12,10 @@ from .compiler import Compiler
 from .learnt import QUANTILES, SPREAD, Spread
 from .sample import Sample
 
-_ELEMENTARY = ("log2", "log10", "log1p", "exp", "expm1", "sqrt", "sin", "cos", "tan", "tanh")
+_ELEMENTARY = ("log2", "log10", "log1p", "exp", "expm1", "sqrt")
+_TRIGONOMETRY = tuple(
+    a + f + h for f in ("sin", "cos", "tan") for a in ("", "a") for h in ("", "h")
+)
 _ELEMENTARY_EXACT = ("abs", "floor", "ceiling", "sign")
 _LONGEST_SEQUENCE = 10_000
 
@@ -166,14 +169,18 @@ def _scale(compiler: Compiler, call: Call) -> int:
 
 
 LIBRARY: dict[str, Callable[[Compiler, Call], int]] = {
-    **{name: partial(_elementary, name) for name in _ELEMENTARY + _ELEMENTARY_EXACT},
+    **{
+        name: partial(_elementary, name) for name in _ELEMENTARY + _TRIGONOMETRY + _ELEMENTARY_EXACT
+    },
     "I": _argument,
     "as.numeric": _argument,
     "as.double": _argument,
     "as.integer": _as_integer,
     "as.logical": _as_logical,
+    "trunc": _as_integer,
     "as.Date": lambda compiler, call: compiler.date(compiler.bind(call, "x")["x"]),
     "log": _log,
+    "logb": _log,
     "round": _round,
     "power": _power,
     "square": lambda compiler, call: compiler.program.power(_argument(compiler, call), 2),

@@ -4,7 +4,8 @@ from linmod.data import level_name
 from linmod.formula import Call, Expr, Logical, Name
 
 from .compiler import Compiler
-from .factors import Request, from_labels, inner_source, level_position, request_of
+from .contrasts import level_position
+from .factors import Request, from_labels, inner_source, request_of
 from .inputs import LabelSource
 from .labels import Crossed, Merger
 from .variables import Factor, Indicated

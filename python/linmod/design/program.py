@@ -10,8 +10,10 @@ from linmod.errors import CoreError, DataError, NegativeWeightError, NotFiniteEr
 Node: TypeAlias = tuple[str, tuple[int, ...], tuple[float, ...]] | None
 # One variable of a term: ("numeric", first node, count), or its coding and (factor, 0).
 Part: TypeAlias = tuple[str, int, int]
+# A contrast's name and its baseline, or else its columns, each as (level, value) pairs.
+CoreContrast: TypeAlias = tuple[str, int] | list[list[tuple[int, float]]]
 # A factor: its node, its number of levels, its contrast, and whether unused levels stay.
-CoreFactor: TypeAlias = tuple[int, int, tuple[str, int], bool]
+CoreFactor: TypeAlias = tuple[int, int, CoreContrast, bool]
 
 
 class Input(Protocol):

@@ -8,6 +8,8 @@ import numpy as np
 from linmod import _core
 from linmod.data import Floats
 
+from .program import CoreContrast
+
 
 class Numeric(NamedTuple):
     """One column of numbers, or several consecutive nodes for a basis."""
@@ -35,6 +37,13 @@ class Indicated(NamedTuple):
     is_full: bool | None  # whether every level has a column; None leaves that to R's rule
 
 
+class Coding(NamedTuple):
+    """A contrast matrix that the core has no rule for."""
+
+    matrix: Floats  # a row for each level
+    suffixes: Sequence[str]
+
+
 class Factor(NamedTuple):
     """A node of level codes."""
 
@@ -45,6 +54,13 @@ class Factor(NamedTuple):
     is_logical: bool = False  # both levels stay even if one is in no row, as in R
     is_numbered: bool = False  # R names the columns by position if the base was given so
     indicated: Indicated | None = None
+    given: Coding | None = None  # with the contrast "given"
+
+    @property
+    def core_contrast(self) -> CoreContrast:
+        if self.given is None:
+            return self.contrast
+        return [[(at, x) for at, x in enumerate(own) if x] for own in self.given.matrix.T.tolist()]
 
     @property
     def multiplier(self) -> int | None:
@@ -65,6 +81,8 @@ class Factor(NamedTuple):
     def suffixes(self) -> Sequence[str]:
         """What R appends to the label to name each contrast."""
         kind, base = self.contrast
+        if self.given is not None:
+            return self.given.suffixes
         if kind == "treatment":
             names = self.levels
             if self.is_numbered:
@@ -75,6 +93,9 @@ class Factor(NamedTuple):
             return [{1: ".L", 2: ".Q", 3: ".C"}.get(degree, f"^{degree}") for degree in degrees]
         return [str(degree) for degree in degrees]
 
+    def width(self, is_full: bool) -> int:
+        return len(self.levels if is_full else self.suffixes)
+
     def under(self, levels: Sequence[str]) -> "Factor":
         """The same variable with other levels, and with contrasts that suit any."""
         return Factor(self.label, self.node, levels, indicated=self.indicated)
@@ -82,7 +103,7 @@ class Factor(NamedTuple):
     def coding(self, is_full: bool) -> Floats:
         """A row for each level, and a column for each coefficient."""
         count = len(self.levels)
-        return np.eye(count) if is_full else _core.contrast_matrix(self.contrast, count)
+        return np.eye(count) if is_full else _core.contrast_matrix(self.core_contrast, count)
 
 
 Variable: TypeAlias = Numeric | Factor

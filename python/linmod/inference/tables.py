@@ -141,7 +141,7 @@ def vif(fit: Estimate) -> Table:
         core = core.submodel(True, parts)
     widths = [
         math.prod(
-            count or len(design.factors[index].levels) - (coding == "contrasts")
+            count or design.factors[index].width(coding == "indicators")
             for coding, index, count in term
         )
         for term in parts
