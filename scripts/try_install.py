@@ -11,7 +11,6 @@ from importlib.util import find_spec
 import numpy as np
 
 import linmod
-import linmod.statsmodels.formula.api as smf
 
 FORMULA = "Sepal.Length ~ Sepal.Width + Petal.Length + Petal.Width"
 # In R: coef(lm(Sepal.Length ~ . - Species, iris))
@@ -47,16 +46,10 @@ def use_core() -> None:
     for report in (fit.summary(), fit.anova(), fit.vif(), fit.check()):
         assert str(report)
 
-    def use_pandas() -> None:
-        fit.tidy().to_pandas()
-        assert_as_in_r(
-            smf.ols("y ~ a + b + c", dict(zip("abc", X.T, strict=True), y=y)).fit().params
-        )
-
     if find_spec("pandas"):
-        use_pandas()
+        fit.tidy().to_pandas()
     else:
-        assert_asks_for("pandas", use_pandas)
+        assert_asks_for("pandas", fit.tidy().to_pandas)
     assert_asks_for("polars", fit.tidy().to_polars)
 
 
@@ -77,6 +70,14 @@ def use_sklearn() -> None:
     assert_as_in_r([model.intercept_, *model.coef_])
 
 
+def use_statsmodels() -> None:
+    import linmod.statsmodels.formula.api as smf
+
+    results = smf.ols("y ~ a + b + c", dict(zip("abc", X.T, strict=True), y=y)).fit()
+    assert_as_in_r(results.params)
+    assert "R-squared" in str(results.summary())
+
+
 def use_dask() -> None:
     import dask.dataframe as dd
 
@@ -86,10 +87,11 @@ def use_dask() -> None:
 if __name__ == "__main__":
     extras = sys.argv[1:]
     uses = {"plot": use_plot, "office": use_office, "sklearn": use_sklearn, "dask": use_dask}
+    uses["statsmodels"] = use_statsmodels
     use_core()
     for extra in extras:
         uses[extra]()
     # Nobody has a Dask frame without Dask, so there is nothing to ask for.
-    for extra in {"plot", "office", "sklearn"}.difference(extras):
+    for extra in {"plot", "office", "sklearn", "statsmodels"}.difference(extras):
         assert_asks_for(f"linmod[{extra}]", uses[extra])
     print(f"linmod {linmod.__version__} works with {', '.join(extras) or 'no extras'}.")

@@ -67,6 +67,8 @@ def both(formula, data=DATA, **options):
         "y ~ np.clip(x, 0, 1) + np.arcsinh(z) + pow(w, 2) + C(day)",
         "y ~ center(x) + standardize(z) + scale(w, ddof=1) + standardize(f, center=False)",
         "y ~ bs(x, df=5) + bs(z, knots=[2, 3], degree=2, lower_bound=0):h",
+        "y ~ 0 + cr(x, df=4) + cc(z, df=3, constraints='center')",
+        "y ~ cr(np.log(z), knots=[0.5, 1], constraints='center'):h + I(x - x.abs())",
     ],
 )
 def test_formulas_agree(formula):
@@ -98,6 +100,44 @@ def test_formulas_agree(formula):
 def test_the_intercept_is_added_and_removed_as_in_patsy(terms):
     ours, theirs = both(f"y ~ {terms}")
     assert ours.exog_names == theirs.exog_names
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "y.diff() ~ x.diff(2) + y.shift() + x.shift(periods=-1) + z.pct_change()",
+        "np.log(z).diff() ~ Q('odd name').shift(2).diff() + np.log(w.shift(1)) + C(g.shift(1))",
+        "y ~ I((z - z.mean()) / z.std()) + I(w / w.max()) + I(x.shift(1) ** 2)",
+        "y ~ b.astype(int) + I((z > 2).astype('float')) + h.isin(['hi']) + I(day)",
+    ],
+)
+def test_the_methods_of_a_series(formula):
+    ours, theirs = (model.fit() for model in both(formula, GAPS))
+    same_results(ours, theirs)
+    same(ours.predict(GAPS), theirs.predict(GAPS))
+
+
+@pytest.mark.parametrize(
+    "days",
+    [
+        DATA.day,
+        DATA.day.dt.date,
+        DATA.day.dt.tz_localize("Asia/Tokyo").astype(object),
+        DATA.day.astype("datetime64[s]").astype("category"),
+        DATA.day.mask(DATA.w > 1.9),
+    ],
+)
+def test_dates_are_factors(days):
+    data = DATA.assign(day=days)
+    # patsy takes a missing date for a level, and then cannot find it.
+    ours = our.formula.ols("y ~ x * day", data).fit()
+    theirs = their.formula.ols("y ~ x * day", data.dropna()).fit()
+    same_results(ours, theirs)
+    same(ours.predict(data.dropna()[:2]), theirs.predict(data.dropna()[:2]))
+
+
+def test_whole_numbers_held_as_objects_are_a_factor():
+    same_results(*(model.fit() for model in both("y ~ x + k", DATA.astype({"k": object}))))
 
 
 def test_a_constant_column_of_the_data_is_left_out_of_the_robust_f_test():
@@ -186,6 +226,20 @@ def test_nested_models():
     same(ours[2].compare_lr_test(ours[0]), theirs[2].compare_lr_test(theirs[0]))
 
 
+def test_nested_models_in_any_order():
+    small, middle, large = (both(f"y ~ {terms}")[0].fit() for terms in ("x", "x + w", "x * g + w"))
+    expected = their.stats.anova_lm(small, middle, large)[["F", "Pr(>F)"]].to_numpy()
+    table = our.stats.anova_lm(large, middle, small)
+    same(table[["F", "Pr(>F)"]].to_numpy()[1:], expected[:0:-1])
+    assert table.df_diff.tolist() == [0, -4, -1]
+    with pytest.raises(LinmodError, match="Swap"):
+        small.compare_f_test(large)
+
+
+def test_dropped_columns():
+    same_results(*(model.fit() for model in both("y ~ x + g + z", drop_cols=["Intercept", "z"])))
+
+
 def test_hypotheses_influence_and_new_rows():
     ours, theirs = (model.fit() for model in both("y ~ x * C(g, Treatment('b'))", GAPS))
     level = "C(g, Treatment('b'))[T.{}]".format
@@ -218,7 +272,6 @@ def test_other_frames_and_own_functions():
     ("formula", "options", "words"),
     [
         ("y ~ x", {"weights": GAPS.w}, "WLS"),
-        ("y ~ x", {"eval_env": 1}, "eval_env="),
         ("y ~ x", {"missing": "raise"}, "missing"),
         ("y ~ xx", {}, "no column 'xx'"),
         ("y + z ~ x", {}, "one response"),
@@ -226,7 +279,11 @@ def test_other_frames_and_own_functions():
         ("y ~ I(x ^ 2)", {}, r"\*\*"),
         ("y ~ (1 + x):g", {}, "intercept"),
         ("y ~ x[0]", {}, "indexing"),
-        ("y ~ cr(x, df=3)", {}, "'cr'"),
+        ("y ~ cr(x)", {}, "df"),
+        ("y ~ I(x - cutoff)", {}, r"cannot see Python's variables.*data\.assign"),
+        ("y ~ C(g, Treatment(base))", {}, "cannot see Python's variables"),
+        ("y ~ np.log(z).real", {}, "attribute access"),
+        ("y ~ x.cumsum()", {}, "no function"),
         ("y ~ C(g, Simple)", {}, "Simple"),
         ("y ~ C(g, Poly(scores=[1, 2, 4]))", {}, "scores="),
         ("y ~ C(g, Treatment('q'))", {}, "no level 'q'"),

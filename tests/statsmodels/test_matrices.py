@@ -1,8 +1,6 @@
 """The statsmodels drop-in on arrays and frames. Every expected value is statsmodels' own."""
 
 import pickle
-import subprocess
-import sys
 import warnings
 import weakref
 
@@ -271,10 +269,10 @@ X, Y, W = sample()
     ("attempt", "words"),
     [
         (lambda: our.OLS(Y, X, weights=W), "WLS"),
-        (lambda: our.OLS(Y, X, offset=W), "offset="),
+        (lambda: our.OLS(Y, X, offset=W).fit(), "offset="),
         (lambda: our.OLS(Y, X, missing="omit"), "missing must be"),
         (lambda: our.OLS(Y[1:], X), "39 rows"),
-        (lambda: our.OLS(X, X), "shape"),
+        (lambda: our.WLS(Y, X, W[1:]), "39 weights"),
         (lambda: our.OLS(Y, pd.DataFrame({"g": ["a", "b"] * 20})), "'g' must hold numbers"),
         (lambda: our.OLS(pd.Series(Y)[::-1], pd.DataFrame(X)), "not aligned"),
         (lambda: our.OLS(np.where(W > 1, Y, np.nan), X, missing="raise"), "missing"),
@@ -285,14 +283,8 @@ X, Y, W = sample()
         (lambda: our.OLS(Y, X).fit(cov_type="HAC"), "maxlags"),
         (lambda: our.OLS(Y, X).fit(cov_type="HC1", cov_kwds={"maxlags": 1}), "maxlags="),
         (lambda: our.OLS(Y, X).fit(cov_type="cluster", cov_kwds={"groups": [1, 2]}), "2 rows"),
-        (lambda: our.OLS(Y, X).fit_regularized(), "fit_regularized"),
-        (lambda: our.OLS(Y, X).fit().summary2(), "summary2"),
-        (lambda: our.OLS(Y, X).fit().f_test("x1", invcov=1), "invcov="),
         (lambda: our.OLS(Y, X).fit().predict(X[:, :2]), "3 columns"),
         (lambda: our.stats.anova_lm(our.OLS(Y, X).fit()), "formula"),
-        (lambda: our.GLM, "GLM"),
-        (lambda: our.stats.het_white, "het_white"),
-        (lambda: our.formula.logit, "logit"),
     ],
 )
 def test_what_is_lacking_or_wrong_is_named(attempt, words):
@@ -313,26 +305,11 @@ def test_results_pickle():
     same_results(pickle.loads(pickle.dumps(fit)), fit)
 
 
-def test_arrays_need_neither_pandas_nor_statsmodels():
-    code = """if True:
-        import sys
-        sys.modules.update(pandas=None, statsmodels=None, patsy=None)
-        import linmod.statsmodels.api as sm
-        fit = sm.OLS([3, 5, 4, 8], sm.add_constant([1, 2, 3, 4])).fit()
-        assert abs(fit.params[1] - 1.4) < 1e-12 and fit.resid.shape == (4,)
-    """
-    subprocess.run([sys.executable, "-c", code], check=True)
-
-
 @pytest.mark.parametrize(
     ("call", "message"),
     [
         (lambda fit: fit.model.fit(cov_type="HAC", cov_kwds=3), "cov_kwds must be a dict"),
-        (lambda fit: fit.model.fit(cov_kwds={"maxlags": 3}), "maxlags="),
-        (lambda fit: fit.conf_int("5%"), "alpha must be"),
-        (lambda fit: fit.cov_params([1, 2, 3]), "each of 2 parameters"),
-        (lambda fit: fit.compare_f_test(fit.model), "takes results"),
-        (lambda fit: our.stats.anova_lm([fit, fit]), "takes results .* not list"),
+        (lambda fit: our.stats.anova_lm([fit, fit]), "each as its own argument"),
     ],
 )
 def test_arguments_of_the_wrong_kind(call, message):

@@ -1,16 +1,9 @@
 """In place of `statsmodels.api`."""
 
-from typing import Any
+from .constant import add_constant as add_constant
+from .influence import variance_inflation_factor as variance_inflation_factor
+from .models import OLS as OLS
+from .models import WLS as WLS
+from .views import view_of
 
-from . import stats, tools
-from .formula import api as formula
-from .models import OLS, WLS
-from .stats.outliers_influence import variance_inflation_factor
-from .tools import add_constant
-from .unsupported import lacking
-
-__all__ = ["OLS", "WLS", "add_constant", "formula", "stats", "tools", "variance_inflation_factor"]
-
-
-def __getattr__(name: str) -> Any:
-    raise lacking("statsmodels.api", name)
+__getattr__, __dir__ = view_of(__name__)

@@ -1,53 +1,81 @@
 """`endog` and `exog` as arrays or frames. Their columns are borrowed, not copied."""
 
-from typing import Any
+from collections.abc import Hashable, Sequence
+from typing import TypeAlias
 
 import numpy as np
+import pandas as pd
 
-from linmod.data import Floats, Numbers, as_column, as_frame, library_of
-from linmod.errors import DataError
-from linmod.estimate import arrays
-
-from .problem import pandas
+from linmod.data import Array, Column, Data, Floats, Numbers, as_column, as_frame, library_of
+from linmod.errors import DataError, listed
+from linmod.estimate.arrays import as_matrix, is_named
 
 
-class Columns(list[Floats]):
+class Vectors(list[Array]):
     """Vectors that stand for the columns of a matrix, where a plain list would be its rows."""
 
 
-def index_of(values: Any) -> Any:
-    return None if type(values) is np.ndarray or library_of(values) != "pandas" else values.index
+# A matrix's columns: a list of them, or its transpose.
+Columns: TypeAlias = Vectors | Array
+Pandas: TypeAlias = pd.Series | pd.DataFrame
+
+_COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 
 
-def _floats(column: Any, name: str) -> Floats:
+def snapshot(data: Data) -> Data:
+    """A frame that shares the user's columns. From pandas 3, their later edits leave it alone."""
+    return data.copy(deep=False) if isinstance(data, Pandas) else data
+
+
+def own_copy(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.copy(deep=not _COPIES_ON_WRITE)
+
+
+def index_of(values: Data) -> pd.Index | None:
+    return values.index if isinstance(values, Pandas) else None
+
+
+def names_of(values: Data) -> list[Hashable]:
+    """The names that a matrix or a vector gives its columns, if it gives any."""
+    if type(values) is np.ndarray:
+        return []
+    if isinstance(values, pd.DataFrame):
+        if isinstance(values.columns, pd.MultiIndex):
+            return ["_".join(map(str, filter(None, levels))) for levels in values.columns]
+        return list(values.columns.tolist())
+    if info := getattr(values, "design_info", None):  # patsy's matrices
+        return list(info.column_names)
+    if library_of(values) and is_named(values):
+        return list(as_frame(values).names)
+    return [name] if (name := getattr(values, "name", None)) else []
+
+
+def _floats(column: Column, name: str) -> Floats:
     if not isinstance(column, Numbers) or column.kind not in ("number", "logical"):
         raise DataError(f"{name} must hold numbers. Convert it, or use a formula.")
     return column.floats()
 
 
-def as_vector(values: Any, name: str) -> Floats:
+def as_vector(values: Data, name: str) -> Floats:
     if type(values) is np.ndarray and values.ndim == 1 and values.dtype == np.float64:
         return values
     return _floats(as_column(values, name), name)
 
 
-def columns_of(exog: Any) -> Any:
-    """The columns, as a list of vectors or as a transposed matrix."""
-    if isinstance(exog, Columns):
+def columns_of(exog: Data) -> Columns:
+    if isinstance(exog, Vectors):
         return exog
-    if type(exog) is not np.ndarray and library_of(exog) and hasattr(exog, "columns"):
+    if type(exog) is not np.ndarray and library_of(exog) and is_named(exog):
         frame = as_frame(exog)
-        return [
-            _floats(frame._convert(name, position), f"The column {name!r}")
-            for position, name in enumerate(frame.names)
-        ]
-    matrix = arrays.as_matrix(exog, "exog")
+        pairs = enumerate(frame.names)
+        return Vectors(_floats(frame.column_at(at), f"The column {name!r}") for at, name in pairs)
+    matrix = as_matrix(exog, "exog")
     if type(matrix) is np.ndarray and matrix.dtype.kind in "biuf":
         return matrix.T
-    return [as_vector(column, "exog") for column in matrix.T]
+    return Vectors(as_vector(column, "exog") for column in matrix.T)
 
 
-def constant_columns(columns: Any) -> list[int]:
+def constant_columns(columns: Columns) -> list[int]:
     """The columns that hold one finite value, other than zero. Few are read to their end."""
     if not len(columns) or not len(columns[0]):
         return []
@@ -61,16 +89,27 @@ def constant_columns(columns: Any) -> list[int]:
     ]
 
 
-def new_matrix(exog: Any, width: int) -> tuple[Floats, Any]:
-    """New rows, matched by position. A vector is one row, unless the model has one column."""
-    matrix, index = np.asarray(columns_of(np.atleast_1d(exog) if np.isscalar(exog) else exog)), None
-    if np.ndim(exog) < 2 and width > 1:
-        index = None if index_of(exog) is None else pandas().Index([None])
-    else:
-        matrix, index = matrix.T, index_of(exog)
-    if matrix.shape[1] != width:
+def in_order(values: Data, names: Sequence[Hashable]) -> Data:
+    """A frame, or a Series that is one of its rows, with its columns in the order of `names`.
+
+    Columns that have other names are paired by position, unless that would part a name from itself.
+    """
+    is_row = isinstance(values, pd.Series) and len(names) > 1
+    given = names_of(values.to_frame().T if is_row else values)  # type: ignore[attr-defined]
+    if not given or not names or given == names:
+        return values
+    places = {name: place for place, name in enumerate(given)}
+    if len(places) == len(given) and len(places.keys() & names) == len(names):
+        order = [places[name] for name in names]
+        if isinstance(values, Pandas):
+            return values.take(order, axis=values.ndim - 1)
+        columns = columns_of(values)
+        return Vectors(columns[place] for place in order)
+    pairs = zip(names, given, strict=False)
+    moved = [own for own, other in pairs if isinstance(own, str) and own != other and own in places]
+    if moved and len(given) == len(names):
         raise DataError(
-            f"The model has {width} columns, but exog has {matrix.shape[1]}. If it lacks the "
-            'constant, call add_constant(exog, has_constant="add").'
+            f"The columns {listed(map(repr, given))} cannot be paired with the model's, which are "
+            f"{listed(map(repr, names))}. Rename them, or call .to_numpy() to pair by position."
         )
-    return matrix, index
+    return values

@@ -1,125 +1,125 @@
-"""Each `cov_type`, with statsmodels' options and small-sample factors."""
+"""The kinds of `cov_type` that linmod computes, with statsmodels' small-sample factors."""
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
+from statsmodels.base.covtype import descriptions
+from statsmodels.stats.sandwich_covariance import weights_bartlett
 
-from linmod.data import as_column
-from linmod.data.frames import cluster_name
-from linmod.errors import DataError, LinmodError, choose
-from linmod.estimate.covariance import Covariance, Rule, SmallSample
+from linmod.data import Array, Codes, VectorLike, as_column
+from linmod.errors import DataError, LinmodError
+from linmod.estimate.covariance import Rule, SmallSample
 from linmod.estimate.record import Estimate
-from linmod.estimate.robust import with_covariance
+from linmod.estimate.robust import name_clusters, split_clusters, with_covariance
 from linmod.estimate.serial import default_lags
 from linmod.sources import InMemory
 
 from .problem import Problem
-from .unsupported import refuse
 
-_KINDS = ("nonrobust", "HC0", "HC1", "HC2", "HC3", "HAC", "cluster")
+Options: TypeAlias = dict[str, Any]
 
-
-class Sandwich(NamedTuple):
-    fit: Estimate  # under that covariance
-    df: float  # of t and F tests
-    description: str
+_HETEROSCEDASTIC = ("HC0", "HC1", "HC2", "HC3")
 
 
-def sandwich(problem: Problem, cov_type: str, options: Mapping[str, Any]) -> Sandwich:
-    kind = cov_type.upper() if str(cov_type).lower().startswith("h") else cov_type
-    choose("cov_type", kind if kind in _KINDS else cov_type, _KINDS)
-    if kind == "HAC":
-        return _newey_west(problem, **options)
-    if kind == "cluster":
-        return _clustered(problem, **options)
-    if options:
-        refuse(f"cov_type={cov_type!r}", **options)
+def settled(problem: Problem, cov_type: str, given: Mapping[str, object]) -> Options:
+    """`cov_kwds` with any labels in the order of the fitted rows, as arrays."""
+    options: Options = dict(given)
+    if cov_type.upper().startswith("HAC") and "maxlags" not in options:
+        raise LinmodError(f'{cov_type} needs maxlags, as in cov_kwds={{"maxlags": 4}}.')
+    if cov_type.lower().startswith("cluster") and isinstance(options.get("groups", ""), str | None):
+        raise LinmodError('Clustered errors need labels, as in cov_kwds={"groups": data["firm"]}.')
+    for key in ("groups", "time"):
+        if options.get(key) is not None:
+            ways = [_of_fitted_rows(problem, way, key) for way in _ways(options[key])]
+            if len(ways) > 2:
+                raise LinmodError(f"{key} must have one column of labels, or two.")
+            # Two columns of labels need not have a type in common, but their codes do.
+            options[key] = ways[0] if len(ways) == 1 else np.column_stack(list(map(_codes, ways)))
+    return options
+
+
+def _ways(labels: VectorLike) -> list[VectorLike]:
+    if isinstance(labels, list | tuple) and len(labels) > 2:  # a label, or a pair, for each row
+        labels = pd.DataFrame(labels) if np.ndim(labels[0]) and len(labels[0]) <= 2 else labels
+    return split_clusters(labels, len(labels))  # type: ignore[arg-type]
+
+
+def _of_fitted_rows(problem: Problem, labels: VectorLike, name: str) -> Array:
+    """From labels for the complete rows or for all, or from a Series that has those rows."""
+    if isinstance(labels, pd.Series) and problem.input_index is not None:
+        own, rows = labels.index, problem.row_labels()
+        if not own.equals(rows) and not own.equals(problem.input_index):
+            if own.is_unique and rows.isin(own).all():
+                labels = labels.reindex(rows)
+            elif not isinstance(own, pd.RangeIndex) and not isinstance(rows, pd.RangeIndex):
+                raise DataError(
+                    f"The index of {name} does not match that of the data. Align them, or call "
+                    ".to_numpy() on it to pair the rows by position."
+                )
+    values = np.asarray(labels)
+    if len(values) == problem.nobs:
+        return values
+    if len(values) != problem.nobs + problem.fit.solution.moments.dropped:
+        raise DataError(f"{name} has {len(values):,} rows, but the model has {problem.nobs:,}.")
+    return values[problem.complete]
+
+
+def _codes(labels: Array) -> Codes:
+    codes = as_column(labels, "groups").labels().code_array()
+    if codes.min() < 0:
+        raise DataError("groups has missing values. Fill them in, or fit without those rows.")
+    return codes
+
+
+def robust(problem: Problem, cov_type: str, options: Options) -> Estimate | None:
+    """The fit under a covariance, or None if statsmodels is to compute that.
+
+    statsmodels' factors count rows of zero weight and aliased columns, so they are applied here.
+    Its defaults and its description are added to the options.
+    """
     fit: Estimate = problem.fit
-    df = float(problem.nobs - fit.rank)
-    if kind == "nonrobust":
-        # Rows of zero weight add to statsmodels' degrees of freedom, and so shrink its scale.
-        if df != fit.df_resid:
-            fit = replace(
-                fit, covariance=Covariance(meat=np.eye(len(fit.aliased)) * fit.df_resid / df)
-            )
-        assumption = "assume that the covariance matrix of the errors is correctly specified."
-        return Sandwich(fit, df, f"Standard Errors {assumption}")
-    factor = problem.nobs / df if kind == "HC1" and df else 1
-    fit = _robust(fit, Rule("HC0" if kind == "HC1" else kind), factor)
-    return Sandwich(fit, df, f"Standard Errors are heteroscedasticity robust ({kind})")
-
-
-def _robust(fit: Estimate, rule: Rule, factor: float) -> Estimate:
-    """statsmodels' factors count the rows of zero weight, so they are applied here."""
+    kind, rows, factor = cov_type.upper(), problem.nobs, 1.0
+    spare = max(rows - len(problem.names), 1)
+    kernel = options.get("kernel", options.get("weights_func", "bartlett"))
+    if kind in _HETEROSCEDASTIC:
+        if extra := options.keys() - {"use_t", "adjust_df", "description"}:
+            raise LinmodError(f"cov_type={cov_type!r} takes no {min(extra)}=.")
+        rule, description = Rule("HC0" if kind == "HC1" else kind), descriptions[kind]
+        factor = rows / max(rows - fit.rank, 1) if kind == "HC1" else 1
+    elif kind == "HAC" and kernel in ("bartlett", weights_bartlett):
+        lags = default_lags(fit.n) if options["maxlags"] is None else options["maxlags"]
+        if not (isinstance(lags, int | np.integer) and lags >= 0):
+            raise LinmodError(f"maxlags must be a whole number, zero or more, not {lags!r}.")
+        if lags >= fit.n:
+            return None
+        options["weights_func"] = weights_bartlett
+        is_corrected = options.setdefault("use_correction", False)
+        rule, factor = Rule("HAC", lags=int(lags)), rows / spare if is_corrected else 1
+        correction = "with" if is_corrected else "without"
+        description = descriptions["HAC"].format(maxlags=lags, correction=correction)
+    elif kind == "CLUSTER":
+        ways = [_codes(way) for way in options["groups"].reshape(rows, -1).T]
+        fit = replace(fit, source=InMemory(fit.source.whole("This").copy()))
+        names = name_clusters(fit.source, [_of_all_rows(problem, way) for way in ways])
+        is_corrected = options.setdefault("use_correction", True)
+        corrections = SmallSample(False, "own" if is_corrected else "none", clips=False)
+        rule, description = (
+            Rule("cluster", names, small_sample=corrections),
+            descriptions["cluster"],
+        )
+        factor = (rows - 1) / spare if is_corrected else 1
+        options["adjust_df"] = options.get("df_correction") is not False
+    else:
+        return None
+    options["description"] = description
     fit = with_covariance(fit, rule)
     return replace(fit, covariance=fit.covariance.times(factor))
 
 
-def _newey_west(
-    problem: Problem, use_correction: bool = False, kernel: Any = "bartlett", **options: Any
-) -> Sandwich:
-    if "maxlags" not in options:
-        raise LinmodError('cov_type="HAC" needs maxlags, as in cov_kwds={"maxlags": 4}.')
-    lags = options.pop("maxlags")
-    refuse('cov_type="HAC"', **options)
-    choose("kernel", kernel, ("bartlett",))
-    lags = default_lags(problem.fit.n) if lags is None else lags
-    if not (isinstance(lags, int | np.integer) and 0 <= lags < problem.fit.n):
-        raise LinmodError(f"maxlags must be a whole number below the row count, not {lags!r}.")
-    rows = problem.nobs
-    factor = rows / max(rows - len(problem.names), 1) if use_correction else 1
-    return Sandwich(
-        _robust(problem.fit, Rule("HAC", lags=int(lags)), factor),
-        float(rows - problem.fit.rank),
-        "Standard Errors are heteroscedasticity and autocorrelation robust (HAC) using "
-        f"{lags} lags and {'with' if use_correction else 'without'} small sample correction",
-    )
-
-
-def _clustered(
-    problem: Problem,
-    groups: Any = None,
-    use_correction: bool = True,
-    df_correction: bool | None = True,
-    **options: Any,
-) -> Sandwich:
-    refuse('cov_type="cluster"', **options)
-    if groups is None or isinstance(groups, str):
-        raise LinmodError('cov_type="cluster" needs labels: cov_kwds={"groups": data["firm"]}.')
-    ways = [groups] if np.ndim(groups) == 1 else list(np.asarray(groups).T)
-    if len(ways) not in (1, 2):
-        raise LinmodError("groups must have one column of labels, or two.")
-    codes = [_codes(problem, way) for way in ways]
-    counts, rows = [int(np.count_nonzero(np.bincount(way))) for way in codes], problem.nobs
-    if min(counts) < 2:
-        raise DataError("The rows are all in one group, but clustered errors need two.")
-    source = InMemory(problem.fit.source.whole("This").copy())
-    names = [cluster_name(way + 1) for way in range(len(codes))]
-    for name, way in zip(names, codes, strict=True):
-        of_inputs = np.zeros(source.frame.count_rows(), np.int32)
-        of_inputs[problem.complete] = way
-        source.attach(of_inputs, name)
-    factor = (rows - 1) / max(rows - len(problem.names), 1) if use_correction else 1
-    corrections = SmallSample(by_rows=False, by_clusters="none", clips=False)
-    if use_correction and len(codes) == 1:
-        factor *= counts[0] / (counts[0] - 1)
-    elif use_correction:
-        corrections = corrections._replace(by_clusters="own")
-    rule = Rule("cluster", tuple(names), small_sample=corrections)
-    fit = _robust(replace(problem.fit, source=source), rule, factor)
-    df = rows - problem.fit.rank if df_correction is False else min(counts) - 1
-    return Sandwich(fit, float(df), "Standard Errors are robust to cluster correlation (CRV1)")
-
-
-def _codes(problem: Problem, groups: Any) -> Any:
-    """A code for each complete row, from labels for those rows or for all."""
-    codes = as_column(groups, "groups").labels().code_array()
-    if len(codes) != problem.nobs:
-        if len(codes) != problem.nobs + problem.fit.solution.moments.dropped:
-            raise DataError(f"groups has {len(codes):,} rows, but the model has {problem.nobs:,}.")
-        codes = codes[problem.complete]
-    if codes.min() < 0:
-        raise DataError("groups has missing values. Fill them in, or fit without those rows.")
-    return codes
+def _of_all_rows(problem: Problem, codes: Codes) -> Codes:
+    spread = np.zeros(len(codes) + problem.fit.solution.moments.dropped, np.int32)
+    spread[problem.complete] = codes
+    return spread

@@ -1,146 +1,203 @@
-"""`OLS` and `WLS`."""
+"""`OLS` and `WLS`: statsmodels' own classes, with the fit done by linmod."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Collection, Mapping
 from functools import cached_property
 from typing import Any, Self
 
+import numpy as np
+import pandas as pd
+from statsmodels.regression import linear_model
+
+from linmod.data import Data, Floats, VectorLike, library_of
+from linmod.design.design import Functions
 from linmod.errors import LinmodError, choose
 
-from .formula.problem import FormulaProblem, rows_in
+from .data import WithRows, data_of
+from .dialect.problem import FormulaProblem
 from .matrices import MatrixProblem
+from .options import ignore
 from .problem import Problem
-from .results import RegressionResults
-from .unsupported import Partial, refuse
+from .results import OLSResults, WLSResults, Wrapper
 
 
-class WLS(Partial):
-    """Weighted least squares.
+def _is_plain(endog: Data, exog: Data) -> bool:
+    """Whether these are one response and a matrix, of kinds that linmod reads."""
+    return getattr(endog, "shape", ())[1:] in ((), (1,)) and all(
+        isinstance(each, np.ndarray | list | tuple | range) or library_of(each)
+        for each in (endog, exog)
+    )
 
-    Args:
-        endog: The response.
-        exog: A column for each parameter. No constant is added: see `add_constant`.
-        weights: Inverse variances.
-        missing: `"drop"` leaves out incomplete rows. `"none"` and `"raise"` refuse them.
-        hasconst: Whether the columns span a constant. By default, that is found out.
+
+def pose_formula(
+    formula: str,
+    data: Data,
+    subset: VectorLike,
+    weights: VectorLike,
+    missing: str,
+    eval_env: object,
+    functions: Functions | None,
+) -> FormulaProblem:
+    if subset is not None:
+        if not isinstance(data, pd.DataFrame):
+            raise LinmodError("subset= needs a pandas frame. Filter other data before the fit.")
+        data = data.loc[subset]
+    if isinstance(eval_env, Mapping):
+        functions = {k: v for k, v in eval_env.items() if callable(v)} | dict(functions or {})
+    return FormulaProblem(formula, data, weights, missing, functions)
+
+
+class WLS(WithRows, linear_model.WLS):  # type: ignore[misc]
+    """Weighted least squares, as in statsmodels. Its arrays are made when first asked for.
+
+    statsmodels itself fits a model that has several responses, further options, a subclass's
+    own `whiten`, or arrays that were assigned to it.
     """
+
+    row_attributes = ("endog", "exog", "weights", "wendog", "wexog", "pinv_wexog")
+    problem: Problem | None = None  # None if statsmodels does the fitting
+    _df_model = _df_resid = None
 
     def __init__(
         self,
-        endog: Any,
-        exog: Any,
-        weights: Any = 1.0,
+        endog: Data,
+        exog: Data,
+        weights: VectorLike = 1.0,
         missing: str = "none",
         hasconst: bool | None = None,
-        **unsupported: Any,
+        **options: object,
     ) -> None:
-        refuse(type(self).__name__, **unsupported)
-        self._pose(MatrixProblem, (endog, exog, weights, missing), hasconst)
-
-    def _pose(self, kind: Callable[..., Problem], given: tuple[Any, ...], hasconst: Any) -> None:
-        self._posed, self._hasconst = (kind, given, hasconst), hasconst
-        self._problem = kind(*given)
-        choose("missing", self._problem.missing, ("none", "drop", "raise"))
-        if self._problem.missing == "raise":
-            self._problem.fit  # noqa: B018, since the refusal is due now
-
-    def __getstate__(self) -> Any:
-        return self._posed
-
-    def __setstate__(self, posed: Any) -> None:
-        self._pose(*posed)
+        is_weighted = not isinstance(self, OLS)
+        is_standard = type(self).whiten in (WLS.whiten, OLS.whiten)
+        if isinstance(endog, Problem):
+            problem = endog
+        elif is_standard and not options and _is_plain(endog, exog):
+            problem = MatrixProblem(endog, exog, weights if is_weighted else None, missing)
+        else:
+            options |= {"weights": weights} if is_weighted else {}
+            self._check_kwargs(options, ["weights", "offset"])
+            super().__init__(endog, exog, missing=missing, hasconst=hasconst, **options)
+            return
+        choose("missing", problem.missing, ("none", "drop", "raise"))
+        if problem.missing == "raise":
+            problem.fit  # noqa: B018, since the refusal is due now
+        keys = ["weights"] * is_weighted + ["hasconst"] * (hasconst is not None)
+        self.__dict__.update(data=data_of(problem, hasconst), hasconst=hasconst, _init_keys=keys)
+        self.problem = problem if is_standard else None
+        if isinstance(problem, FormulaProblem):
+            self.formula = problem.text
 
     @classmethod
     def from_formula(
         cls,
         formula: str,
-        data: Any,
-        subset: Any = None,
+        data: Data,
+        subset: VectorLike = None,
+        drop_cols: Collection[str] | None = None,
         *,
-        weights: Any = None,
+        weights: VectorLike = None,
         missing: str = "drop",
         hasconst: bool | None = None,
-        functions: Mapping[str, Callable[..., Any]] | None = None,
-        **unsupported: Any,
+        eval_env: object = None,
+        functions: Functions | None = None,
+        **options: Any,
     ) -> Self:
-        """A model from a formula in patsy's spelling.
+        """A model from a formula in patsy's spelling, which is parsed and never run as code.
 
-        Args:
-            formula: Such as `"y ~ np.log(x) * C(g)"`. It is parsed, and never run as code.
-            data: A frame or a mapping of columns.
-            subset: The rows of a pandas frame to use, as `data.loc` takes them.
-            weights: For WLS, inverse variances.
-            missing: `"drop"` leaves out incomplete rows. `"none"` and `"raise"` refuse them.
-            hasconst: Whether the columns span a constant. By default, that is found out.
-            functions: Your own functions by name, for the formula to call.
+        `functions` holds your own functions by name, as `eval_env` may if it is a mapping.
+        With `drop_cols` or further options, the result is a model of the formula's matrices.
         """
-        refuse(f"{cls.__name__}.from_formula()", **unsupported)
         if issubclass(cls, OLS):
             _refuse_weights(weights)
-        model, data = object.__new__(cls), rows_in(data, subset)
-        model._pose(FormulaProblem, (formula, data, weights, missing, functions), hasconst)
-        model.__dict__["formula"] = formula
-        return model
+        problem = pose_formula(formula, data, subset, weights, missing, eval_env, functions)
+        model = cls(problem, None, hasconst=hasconst)
+        if not options and (drop_cols is None or not len(drop_cols)):
+            return model
+        exog = model.data.orig_exog
+        exog = exog.loc[:, ~exog.columns.isin([] if drop_cols is None else drop_cols)]
+        options |= {} if weights is None else {"weights": model.weights}
+        return cls(model.data.orig_endog, exog, hasconst=hasconst, **options)
 
     def fit(
         self,
         method: str = "pinv",
         cov_type: str = "nonrobust",
-        cov_kwds: Mapping[str, Any] | None = None,
+        cov_kwds: Mapping[str, object] | None = None,
         use_t: bool | None = None,
-        **unsupported: Any,
-    ) -> RegressionResults:
-        """Fits the model.
-
-        Args:
-            method: `"pinv"` or `"qr"`. Both name the same solution, which one solver finds.
-            cov_type: `"nonrobust"`, `"HC0"` to `"HC3"`, `"HAC"` or `"cluster"`.
-            cov_kwds: `maxlags` and `use_correction` for HAC; `groups`, `use_correction` and
-                `df_correction` for clusters.
-            use_t: Whether tests have t or normal tails. By default, t only if nonrobust.
-        """
-        refuse("fit()", **unsupported)
+        **options: object,
+    ) -> Wrapper:
+        """Fits the model. Both methods, `"pinv"` and `"qr"`, name the same solution."""
+        ignore("fit()", options, ("method", "cov_type", "cov_kwds", "use_t"))
+        if hasattr(self, "offset"):
+            raise LinmodError("fit() would ignore offset=. Subtract it from the response.")
+        if self.problem is None:
+            return super().fit(method, cov_type, cov_kwds, use_t)
         choose("method", method, ("pinv", "qr"))
         if cov_kwds is not None and not isinstance(cov_kwds, Mapping):
             raise LinmodError('cov_kwds must be a dict, such as {"maxlags": 4}.')
-        options = dict(cov_kwds or {})
-        use_t = options.pop("use_t", use_t)
-        self._problem.warn_of_aliasing()
-        use_t = cov_type == "nonrobust" if use_t is None else bool(use_t)
-        return RegressionResults(self, cov_type, options, use_t)
+        self.problem.warn_of_aliasing()
+        kind = OLSResults if isinstance(self, OLS) else WLSResults
+        return Wrapper(kind(self, cov_type, dict(cov_kwds or {}), use_t))
 
-    endog = property(lambda self: self._problem.endog)
-    exog = property(lambda self: self._problem.exog)
-    endog_names = property(lambda self: self._problem.response)
-    exog_names = property(lambda self: list(self._problem.names))
-    nobs = property(lambda self: float(self._problem.nobs))
-    rank = property(lambda self: self._problem.fit.rank)
-    df_model = property(lambda self: float(self.rank - self.k_constant))
-    df_resid = property(lambda self: self.nobs - self.rank)
+    def fit_regularized(self, *args: object, **options: object) -> Wrapper:
+        """statsmodels' own, on a model of its own class, since it builds results from that."""
+        kind = linear_model.OLS if isinstance(self, OLS) else linear_model.WLS
+        model = kind(self.endog, self.exog, **self._get_init_kwds())
+        model.data = self.data
+        if hasattr(self, "formula"):
+            model.formula = self.formula
+        return model.fit_regularized(*args, **options)
 
-    @property
-    def k_constant(self) -> int:
-        return int(self._problem.spans_constant if self._hasconst is None else self._hasconst)
+    endog = cached_property(lambda self: self.data.endog)
+    exog = cached_property(lambda self: self.data.exog)
+    weights = cached_property(lambda self: self.data.problem.per_row("weight")[0])
+    wendog = cached_property(lambda self: self.whiten(self.endog))
+    wexog = cached_property(lambda self: self.whiten(self.exog))
+    k_constant = cached_property(lambda self: self.data.k_constant)
+    nobs = cached_property(lambda self: float(self.data.problem.nobs))
+    rank = cached_property(lambda self: self.data.problem.fit.rank)
+    _data_attr = cached_property(lambda self: list(self.row_attributes))
 
     @cached_property
-    def weights(self) -> Any:
-        return self._problem.per_row("weight")[0]
+    def normalized_cov_params(self) -> Floats:
+        root: Floats = self.data.problem.root
+        return root.T @ root
+
+    @cached_property
+    def pinv_wexog(self) -> Floats:
+        root: Floats = self.data.problem.root
+        return np.asarray(root.T @ (root @ self.wexog.T))
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name in self.row_attributes:
+            self.__dict__["problem"] = None
+        super().__setattr__(name, value)
+
+    def __getstate__(self) -> dict[str, object]:
+        return self.__dict__ if self.problem is None else super().__getstate__()
+
+    def __setstate__(self, state: Any) -> None:
+        if isinstance(state, tuple):  # from version 0.1.0
+            kind, arguments, hasconst = state
+            WLS.__init__(self, kind(*arguments), None, hasconst=hasconst)
+        else:
+            super().__setstate__(state)
 
 
-class OLS(WLS):
+class OLS(WLS, linear_model.OLS):  # type: ignore[misc]
     """Ordinary least squares. The arguments are those of `WLS`, less the weights."""
 
     def __init__(
         self,
-        endog: Any,
-        exog: Any = None,
+        endog: Data,
+        exog: Data = None,
         missing: str = "none",
         hasconst: bool | None = None,
-        **unsupported: Any,
+        **options: object,
     ) -> None:
-        _refuse_weights(unsupported.pop("weights", None))
-        super().__init__(endog, exog, None, missing, hasconst, **unsupported)
+        _refuse_weights(options.pop("weights", None))
+        super().__init__(endog, exog, None, missing, hasconst, **options)
 
 
-def _refuse_weights(weights: Any) -> None:
+def _refuse_weights(weights: VectorLike) -> None:
     if weights is not None:
         raise LinmodError("OLS takes no weights=. Use WLS, or wls with a formula.")

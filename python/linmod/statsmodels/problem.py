@@ -1,33 +1,43 @@
 """A least-squares problem in statsmodels' terms: its columns, its rows and its pseudo-inverse."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Sequence
-from functools import cached_property, lru_cache
-from typing import Any
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
+from statsmodels.tools import sm_exceptions
 
-from linmod.data import Floats, Frame
+from linmod.data import Array, Data, Floats, Frame, Mask, VectorLike
 from linmod.design.refusals import missing_counts
-from linmod.errors import DataError, listed, warn
+from linmod.errors import CoreError, DataError, LinmodWarning, listed, warn
 from linmod.estimate.record import LeastSquares
-from linmod.report.optional import require
+from linmod.estimate.rows import Rows
+
+from .columns import Columns, columns_of, in_order, index_of
 
 
-def pandas() -> Any:
-    return require("pandas", "This result of linmod.statsmodels")
+class MissingDataError(DataError, sm_exceptions.MissingDataError):  # type: ignore[misc]
+    """Values are missing, and their rows were not to be dropped."""
 
 
-def each_weight(weights: Any, frame: Frame) -> Any:
+class SingularMatrixWarning(LinmodWarning, sm_exceptions.SingularMatrixWarning):  # type: ignore[misc]
+    """Some columns are aliased."""
+
+
+class NewRows(NamedTuple):
+    """Rows to predict: as the core reads them, or else as the model matrix's columns."""
+
+    values: Rows | Columns
+    labels: pd.Index | None
+
+
+def each_weight(weights: VectorLike, frame: Frame) -> VectorLike:
     """A weight for each row, where one may stand for all."""
-    is_single = isinstance(weights, int | float | np.number)
+    is_single = isinstance(weights, int | float) or getattr(weights, "ndim", 1) == 0
     return np.full(frame.count_rows(), weights) if is_single else weights
-
-
-@lru_cache(maxsize=64)
-def _index_of(names: tuple[str, ...]) -> Any:
-    """Making an index of text takes as long as a small fit does."""
-    return pandas().Index(names)
 
 
 class Problem(ABC):
@@ -35,37 +45,59 @@ class Problem(ABC):
 
     missing: str
     response: Hashable
+    names: Sequence[Hashable]
+    given_names: Sequence[Hashable]  # the same if the user chose them, and otherwise none
     is_labelled: bool  # whether results are pandas objects
-    input_index: Any  # the labels of all rows, incomplete ones too; or None
+    input_index: pd.Index | None  # the labels of all rows, incomplete ones too
     constant: int | None  # which column is the fit's intercept
     constant_value = 1.0
-    names: Sequence[Any]
+    has_rows = True
 
     @abstractmethod
     def _solve(self) -> LeastSquares: ...
 
     @abstractmethod
-    def new_rows(self, exog: Any) -> tuple[Floats, Any]:
-        """The model matrix of new data, and its rows' labels or None."""
+    def _arguments(self) -> tuple[object, ...]:
+        """What poses the same problem, with no column that it does not read."""
+
+    @abstractmethod
+    def matrices(self) -> tuple[Array, Array]:
+        """`endog` and `exog`, in the complete rows."""
+
+    def __reduce_ex__(self, protocol: object) -> str | tuple[object, ...]:
+        if not self.has_rows:
+            return super().__reduce_ex__(2)
+        if "fit" in vars(self):
+            self.fit.reopened("Saving")  # refuses rows that would give another fit on loading
+        return type(self), self._arguments()
+
+    def remove_rows(self) -> None:
+        for name in ("names", "given_names", "response", "spans_constant"):
+            getattr(self, name)  # these outlive the rows that they are worked out from
+        self.fit, self.has_rows, self.input_index = self.fit.without_rows(), False, None
+        vars(self).pop("complete", None)
 
     @cached_property
     def fit(self) -> LeastSquares:
         fit = self._solve()
         if self.missing != "drop" and fit.solution.moments.dropped:
             counts = missing_counts(fit.design, fit.solution.moments)
-            raise DataError(f'Values are missing ({counts}). Fill them in, or pass missing="drop".')
+            raise MissingDataError(
+                f'Values are missing ({counts}). Fill them in, or pass missing="drop".'
+            )
         return fit
 
     def warn_of_aliasing(self) -> None:
-        if not self.fit.solution.is_ordinary and (relations := self.fit.solution.relations()):
+        if self.null_space is not None:
             positions = self.reorder(np.arange(len(self.names))).argsort()
-            aliased = listed(self.names[positions[relation.column]] for relation in relations)
+            aliased = listed(self.names[at] for at in positions[self.fit.aliased])
             warn(
                 f"The design matrix is rank-deficient, since other columns determine {aliased}. "
-                "The parameters are not unique: these are the ones of least norm."
+                "The parameters are not unique: these are the ones of least norm.",
+                SingularMatrixWarning,
             )
 
-    @cached_property
+    @property
     def nobs(self) -> int:
         """statsmodels counts rows of zero weight too."""
         return self.fit.solution.moments.complete
@@ -78,7 +110,7 @@ class Problem(ABC):
         widened = self.fit.solution.submodel(True, self.fit.design.parts)
         return widened.statistics().rank == self.fit.rank
 
-    def reorder(self, values: Any) -> Any:
+    def reorder(self, values: Array) -> Array:
         """Moves the intercept, first along the last axis, to the constant column's place."""
         if not self.constant:
             return values
@@ -86,7 +118,7 @@ class Problem(ABC):
 
     def as_parameters(self, values: Floats) -> Floats:
         """A copy of the fit's coefficients, along the last axis, for the user's own columns."""
-        moved: Floats = self.reorder(values.copy())
+        moved = self.reorder(values.copy())
         if self.constant_value != 1:
             moved[..., self.constant] /= self.constant_value
         return moved
@@ -114,61 +146,60 @@ class Problem(ABC):
         return values
 
     @cached_property
-    def params(self) -> Floats:
-        return self.least_norm(self.fit.solution.coefficients())
-
-    @cached_property
     def root(self) -> Floats:
         """K, with K'K the pseudo-inverse of X'WX."""
         return self.least_norm(self.fit.inverse_root)
 
-    @property
-    def inputs(self) -> list[Any]:
-        return self.fit.all_rows("This").inputs
+    def on_coefficients(self, matrix: Floats) -> Floats:
+        """Combinations of the parameters, a row each, as those of the fit's own coefficients."""
+        if self.null_space is None and not self.constant and self.constant_value == 1:
+            return matrix
+        return matrix @ self.least_norm(np.eye(len(self.names))).T
 
     @cached_property
-    def complete(self) -> Any:
+    def complete(self) -> Mask | slice:
         """Picks the rows that were not dropped."""
-        return ~np.isnan(self.fit.residuals) if self.fit.solution.moments.dropped else slice(None)
+        if self.missing != "drop" or not self.fit.solution.moments.dropped:
+            return slice(None)
+        return np.asarray(~np.isnan(self.fit.per_row("This", "residual")[0]))
 
     def per_row(self, *quantities: str) -> Floats:
-        values: Floats = self.fit.per_row("This", *quantities)[:, self.complete]
-        return values
+        return self.fit.per_row("This", *quantities)[:, self.complete]
 
-    @cached_property
-    def exog(self) -> Floats:
-        matrix = self.fit.solution.model_matrix(self.inputs, "fitted")[:, self.complete].T
-        matrix = self.reorder(matrix)
-        if self.constant is not None:
-            matrix[:, self.constant] = self.constant_value
-        return np.asarray(matrix)
+    def row_labels(self) -> pd.Index:
+        index = self.input_index
+        if index is None:
+            index = pd.RangeIndex(self.fit.source.whole("This").count_rows())
+        return index[self.complete]
 
-    @cached_property
-    def endog(self) -> Floats:
-        design, frame = self.fit.design, self.fit.source.whole("This")
-        values: Floats = design.program.values(design.response, frame)[self.complete]
-        return values
+    def new_rows(self, exog: Data, transform: bool) -> NewRows:
+        """From a model matrix. A vector is one row, unless the model has one column."""
+        exog, width = in_order(exog, self.given_names), len(self.names)
+        columns = columns_of(np.atleast_1d(exog) if np.isscalar(exog) else exog)
+        index = index_of(exog)
+        if len(columns) == 1 < width and np.ndim(exog) < 2:  # type: ignore[arg-type]
+            columns, index = np.transpose(columns), None if index is None else pd.Index([None])
+        if len(columns) != width:
+            raise DataError(
+                f"The model has {width} columns, but exog has {len(columns)}. If it lacks the "
+                'constant, call add_constant(exog, has_constant="add").'
+            )
+        return NewRows(columns, index)
 
-    @cached_property
-    def row_labels(self) -> Any:
-        if self.input_index is not None:
-            return self.input_index[self.complete]
-        return pandas().RangeIndex(len(self.fit.residuals))[self.complete]
+    def core_rows(self, values: Rows | Columns) -> Rows | None:
+        """The rows for the core, if its coefficients predict them as the parameters do."""
+        return values if isinstance(values, Rows) and self.null_space is None else None
 
-    @property
-    def column_labels(self) -> Any:
-        return _index_of(tuple(self.names)).view()
+    @contextmanager
+    def explaining(self, rows: Rows) -> Iterator[None]:
+        """Gives the core's refusals of these rows their names."""
+        try:
+            yield
+        except CoreError as error:
+            raise self.fit.design.program.explain(error, rows.frame) from None
 
-    def by_row(self, values: Floats) -> Any:
-        return pandas().Series(values, self.row_labels, copy=False) if self.is_labelled else values
-
-    def by_column(self, values: Floats, columns: Any = None) -> Any:
-        """A vector or matrix with a row for each parameter."""
-        if not self.is_labelled:
-            return values
-        if values.ndim == 1:
-            return pandas().Series(values, self.column_labels, copy=False)
-        return pandas().DataFrame(values, self.column_labels, columns)
-
-    def by_columns(self, square: Floats) -> Any:
-        return self.by_column(square, self.column_labels) if self.is_labelled else square
+    def matrix_of(self, values: Rows | Columns) -> Floats:
+        if isinstance(values, Rows):
+            with self.explaining(values):
+                values = self.fit.solution.model_matrix(values.inputs, values.role)
+        return np.transpose(values)

@@ -1,289 +1,231 @@
-"""The results of OLS and WLS, under statsmodels' names. Each is worked out on first use."""
+"""The results of OLS and WLS: statsmodels' own classes, with figures from linmod's fit."""
 
 import math
-from collections.abc import Mapping
+from copy import deepcopy
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from html import escape
+from typing import TypeAlias
 
 import numpy as np
+import pandas as pd
+from statsmodels.iolib import summary
+from statsmodels.regression import linear_model
 
 from linmod.data import Floats
-from linmod.errors import DataError, LinmodError, warn
-from linmod.estimate.arithmetic import ratio
-from linmod.estimate.tails import chi_squared_tail, f_tail
+from linmod.errors import DataError, LinmodError
+from linmod.estimate.tails import f_tail
 
-from .columns import as_vector, constant_columns, new_matrix
-from .covariance import sandwich
-from .estimates import Estimates
-from .outcomes import PredictionResults, TTest, WaldTest
-from .problem import pandas
-from .report import summarise
-from .stats.outliers_influence import OLSInfluence
-from .summary import Summary
-from .unsupported import Partial, refuse, refuse_foreign
+from .covariance import Options, settled
+from .data import WithRows
+from .inference import Inference, covariance_matrix
+from .influence import OLSInfluence
+from .options import ignore
 
-if TYPE_CHECKING:
-    from .models import WLS
+Wrapper: TypeAlias = linear_model.RegressionResultsWrapper
 
 
-def _over(top: float, bottom: float) -> Any:
+def _over(top: float, bottom: float) -> np.float64:
     return np.float64(top / bottom if bottom > 0 else math.nan)
 
 
-class RegressionResults(Partial):
-    """What `fit()` returns."""
+class WLSResults(WithRows, Inference):
+    """What `fit()` wraps. Each figure is worked out on first use."""
+
+    row_attributes = ("fittedvalues", "resid", "wresid")
 
     def __init__(
-        self, model: "WLS", cov_type: str, options: Mapping[str, Any], use_t: bool
+        self, model: linear_model.WLS, cov_type: str, options: Options, use_t: bool | None
     ) -> None:
-        self.model, self.cov_type, self.use_t = model, cov_type, use_t
-        self._problem, self._fit, self._options = model._problem, model._problem.fit, options
-        if cov_type != "nonrobust" or options:
-            self._estimates  # noqa: B018, since any refusal is due now
+        self.problem = problem = model.data.problem
+        own = options.pop("use_t", None)
+        use_t = own if use_t is None else use_t
+        super().__init__(
+            model, problem.least_norm(problem.fit.solution.coefficients()), use_t=use_t
+        )
+        del self.normalized_cov_params, self.scale  # placeholders, which hide the lazy ones
+        if cov_type == "nonrobust":
+            ignore('cov_type="nonrobust"', options)
+        else:
+            self._set_covariance(cov_type, settled(problem, cov_type, options), bool(use_t))
 
-    @cached_property
-    def _estimates(self) -> Estimates:
-        return Estimates(self._problem, sandwich(self._problem, self.cov_type, self._options))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.model, self.cov_type, self._options, self.use_t)
+    def _set_covariance(self, cov_type: str, options: Options, use_t: bool) -> None:
+        self.cov_type, self.use_t = cov_type, use_t
+        self.cov_kwds = {"use_t": use_t, "adjust_df": False} | options
+        if (fit := self._robust) is None:
+            super().get_robustcov_results(cov_type, use_t, use_self=True, **options)
+            return
+        self.cov_params_default = self._own_matrix = covariance_matrix(self.problem, fit)
+        if self.cov_kwds["adjust_df"]:
+            counts = tuple(count for _, count in fit.covariance.clusters)
+            self.n_groups = counts[0] if len(counts) == 1 else counts
+            self.df_resid_inference = min(counts) - 1
 
     def get_robustcov_results(
-        self, cov_type: str = "HC1", use_t: bool | None = None, **options: Any
-    ) -> "RegressionResults":
-        """The same fit under another covariance. Unlike `fit`, it keeps `use_t` by default."""
-        return type(self)(self.model, cov_type, options, self.use_t if use_t is None else use_t)
+        self, cov_type: str = "HC1", use_t: bool | None = None, **options: object
+    ) -> Wrapper:
+        """The same fit under another covariance. Unlike in statsmodels, it keeps its labels."""
+        use_t = self.use_t if use_t is None else use_t
+        if options.pop("use_self", False):
+            for name in (
+                "_robust",
+                "bse",
+                "tvalues",
+                "pvalues",
+                "_overall",
+                "df_resid_inference",
+                "_summary_cache",
+            ):
+                self.__dict__.pop(name, None)
+            self._set_covariance(cov_type, settled(self.problem, cov_type, options), use_t)
+            return self
+        results = type(self)(self.model, cov_type, options, use_t)
+        if hasattr(results, "n_groups"):
+            self.n_groups = results.n_groups
+        return _RobustWrapper(results) if self.problem.is_labelled else results
 
-    @property
-    def cov_kwds(self) -> dict[str, Any]:
-        return {**self._options, "description": self._estimates.sandwich.description}
+    def _under(self, cov_type: str) -> "WLSResults":
+        return type(self)(self.model, cov_type, {}, None)
 
-    # The parameters
-
-    @cached_property
-    def params(self) -> Any:
-        return self._problem.by_column(self._problem.params.copy())
-
-    @cached_property
-    def bse(self) -> Any:
-        return self._problem.by_column(self._estimates.errors())
-
-    @cached_property
-    def _tests(self) -> TTest:
-        params, errors = self._problem.params, self._estimates.errors()
-        return TTest(params, errors, 0.0, self.df_resid_inference, self.use_t)
-
-    @cached_property
-    def tvalues(self) -> Any:
-        return self._problem.by_column(self._tests.tvalue.flatten())
-
-    @cached_property
-    def pvalues(self) -> Any:
-        return self._problem.by_column(self._tests.pvalue.flatten())
-
-    def conf_int(self, alpha: float = 0.05, **unsupported: Any) -> Any:
-        refuse("conf_int()", **unsupported)
-        return self._problem.by_column(self._tests.conf_int(alpha))
-
-    def cov_params(self, r_matrix: Any = None, **unsupported: Any) -> Any:
-        """The covariance of the parameters, or of the combinations in the rows of `r_matrix`."""
-        refuse("cov_params()", **unsupported)
-        covariance = self._estimates.covariance()
-        if r_matrix is None:
-            return self._problem.by_columns(covariance)
-        matrix = np.asarray(r_matrix)
-        if matrix.shape[-1:] != covariance.shape[:1]:
-            raise LinmodError(f"r_matrix needs a column for each of {len(covariance)} parameters.")
-        return matrix @ covariance @ matrix.T
-
-    @cached_property
-    def normalized_cov_params(self) -> Any:
-        return self._problem.by_columns(self._problem.root.T @ self._problem.root)
-
-    HC0_se = property(lambda self: self.get_robustcov_results("HC0").bse)
-    HC1_se = property(lambda self: self.get_robustcov_results("HC1").bse)
-    HC2_se = property(lambda self: self.get_robustcov_results("HC2").bse)
-    HC3_se = property(lambda self: self.get_robustcov_results("HC3").bse)
-    cov_HC0 = property(lambda self: np.asarray(self.get_robustcov_results("HC0").cov_params()))
-    cov_HC1 = property(lambda self: np.asarray(self.get_robustcov_results("HC1").cov_params()))
-    cov_HC2 = property(lambda self: np.asarray(self.get_robustcov_results("HC2").cov_params()))
-    cov_HC3 = property(lambda self: np.asarray(self.get_robustcov_results("HC3").cov_params()))
-
-    # The fit as a whole
+    cov_HC0 = cached_property(lambda self: self._under("HC0").cov_params_default)
+    cov_HC1 = cached_property(lambda self: self._under("HC1").cov_params_default)
+    cov_HC2 = cached_property(lambda self: self._under("HC2").cov_params_default)
+    cov_HC3 = cached_property(lambda self: self._under("HC3").cov_params_default)
+    normalized_cov_params = cached_property(lambda self: self.model.normalized_cov_params)
+    df_resid_inference = cached_property(lambda self: self.df_resid)
 
     nobs = property(lambda self: self.model.nobs)
-    k_constant = property(lambda self: self.model.k_constant)
-    df_model = property(lambda self: self.model.df_model)
-    df_resid = property(lambda self: self.model.df_resid)
-    df_resid_inference = property(lambda self: self._estimates.sandwich.df)
-    ssr = property(lambda self: np.float64(self._fit.statistics.ss_resid))
-    mse_model = property(lambda self: _over(self.ess, self.df_model))
-    mse_resid = scale = property(lambda self: _over(self.ssr, self.df_resid))
-    mse_total = property(lambda self: _over(self.ess + self.ssr, self.df_model + self.df_resid))
+    ssr = property(lambda self: np.float64(self.problem.fit.statistics.ss_resid))
+    scale = cached_property(lambda self: _over(self.ssr, self.df_resid))
     rsquared = property(lambda self: _over(self.ess, self.ess + self.ssr))
     rsquared_adj = property(lambda self: 1 - _over(self.mse_resid, self.mse_total))
+    fvalue = property(lambda self: self._overall[0])
+    f_pvalue = property(lambda self: self._overall[1])
+
+    fittedvalues = cached_property(lambda self: self.problem.per_row("fitted")[0])
+    resid = cached_property(lambda self: self.problem.per_row("residual")[0])
+    wresid = cached_property(lambda self: self.model.whiten(self.resid))
 
     @property
     def centered_tss(self) -> float:
-        return np.float64(self._fit.solution.moments.response().norm) ** 2
+        return np.float64(self.problem.fit.solution.moments.response().norm) ** 2
 
     @property
     def uncentered_tss(self) -> float:
-        moments = self._fit.solution.moments
+        moments = self.problem.fit.solution.moments
         return self.centered_tss + moments.total_weight * moments.response().mean ** 2
 
     @property
     def ess(self) -> float:
         """The explained sum of squares: about the mean if there is a constant, else about zero."""
-        if bool(self.k_constant) == (self._problem.constant is not None):
-            return np.float64(self._fit.statistics.ss_model)
-        return (
-            self.centered_tss if self.k_constant else self.uncentered_tss
-        ) - self._fit.statistics.ss_resid
-
-    @cached_property
-    def _overall_test(self) -> tuple[float, float]:
-        if self.cov_type == "nonrobust":
-            f = _over(self.mse_model, self.mse_resid)
-            return f, np.float64(f_tail(f, self.df_model, self.df_resid))
-        slopes = np.eye(len(self._problem.names))
-        if self.k_constant:
-            known = self._problem.constant
-            constants = constant_columns(self._problem.exog.T) if known is None else [known]
-            if not constants or len(slopes) == 1:  # an implied constant has no row to leave out
-                return math.nan, math.nan
-            slopes = np.delete(slopes, constants[0], axis=0)
-        test = self.f_test(slopes)
-        return test.fvalue, test.pvalue
-
-    fvalue = property(lambda self: self._overall_test[0])
-    f_pvalue = property(lambda self: self._overall_test[1])
+        if bool(self.k_constant) == (self.problem.constant is not None):
+            return np.float64(self.problem.fit.statistics.ss_model)
+        return np.float64(
+            (self.centered_tss if self.k_constant else self.uncentered_tss) - self.ssr
+        )
 
     @property
     def llf(self) -> float:
         """The log-likelihood, to which a row of zero weight adds the log of zero."""
-        return np.float64(self._fit.statistics.loglik if self._fit.n == self.nobs else -math.inf)
-
-    # Unlike R, statsmodels does not count the error variance as a parameter.
-    aic = property(lambda self: 2 * self._fit.rank - 2 * self.llf)
-    bic = property(lambda self: math.log(self.nobs) * self._fit.rank - 2 * self.llf)
+        fit = self.problem.fit
+        return np.float64(fit.statistics.loglik if fit.n == self.nobs else -math.inf)
 
     @cached_property
-    def condition_number(self) -> float:
-        is_singular = self._problem.null_space is not None
-        return math.inf if is_singular else float(np.linalg.cond(self._problem.root))
-
-    # The rows
-
-    @cached_property
-    def fittedvalues(self) -> Any:
-        return self._problem.by_row(self._problem.per_row("fitted")[0])
-
-    @cached_property
-    def resid(self) -> Any:
-        return self._problem.by_row(self._problem.per_row("residual")[0])
-
-    @cached_property
-    def wresid(self) -> Any:
-        return self.resid * np.sqrt(self.model.weights)
+    def _overall(self) -> tuple[float, float]:
+        """The F test of all but the constant."""
+        if self.cov_type == "nonrobust":
+            f = _over(self.mse_model, self.mse_resid)
+            return f, np.float64(f_tail(f, self.df_model, self.df_resid))
+        slopes, constant = np.eye(len(self.params)), self.model.data.const_idx
+        if self.k_constant:
+            if constant is None or len(slopes) == 1:  # an implied constant has no row to leave out
+                return math.nan, math.nan
+            slopes = np.delete(slopes, constant, axis=0)
+        test = self.f_test(slopes)
+        return float(test.fvalue), float(test.pvalue)
 
     @cached_property
-    def resid_pearson(self) -> Floats:
-        return ratio(np.asarray(self.wresid), math.sqrt(self.scale))
+    def eigenvals(self) -> Floats:
+        """Those of X'WX, largest first. Each aliased column adds a zero."""
+        rank = self.problem.fit.rank
+        roots = np.linalg.svd(self.problem.root, compute_uv=False)[:rank]
+        return np.append(roots[::-1] ** -2.0, np.zeros(len(self.params) - rank))
 
     def get_influence(self) -> OLSInfluence:
         return OLSInfluence(self)
 
-    def _new_rows(self, exog: Any, transform: bool) -> tuple[Floats, Any]:
-        problem = self._problem
-        return problem.new_rows(exog) if transform else new_matrix(exog, len(problem.names))
+    def compare_f_test(self, restricted: Wrapper) -> tuple[float, float, float]:
+        return tuple(super().compare_f_test(self._smaller(restricted)))
 
-    def predict(self, exog: Any = None, transform: bool = True, **unsupported: Any) -> Any:
-        """Predictions for new rows. Without `transform`, a formula's `exog` is its model matrix."""
-        refuse("predict()", **unsupported)
-        if exog is None:
-            return self._problem.per_row("fitted")[0]
-        matrix, index = self._new_rows(exog, transform)
-        values = matrix @ self._problem.params
-        return values if index is None else pandas().Series(values, index, copy=False)
+    def compare_lr_test(self, restricted: Wrapper, large_sample: bool = False) -> object:
+        return super().compare_lr_test(self._smaller(restricted), large_sample)
 
-    def get_prediction(
-        self,
-        exog: Any = None,
-        transform: bool = True,
-        weights: Any = None,
-        row_labels: Any = None,
-        **unsupported: Any,
-    ) -> PredictionResults:
-        """Predictions with their errors. New rows have a weight of 1, unless `weights` says."""
-        refuse("get_prediction()", **unsupported)
-        problem = self._problem
-        if exog is None:
-            matrix, index = problem.exog, problem.row_labels if problem.is_labelled else None
-            weights = self.model.weights if weights is None else weights
-        else:
-            matrix, index = self._new_rows(exog, transform)
-        variance = self.scale
-        if weights is not None:
-            weights = as_vector(weights, "weights")
-            if len(weights) not in (1, len(matrix)):
-                raise DataError(f"There are {len(weights):,} weights for {len(matrix):,} rows.")
-            variance = ratio(variance, weights)
-        mean, errors = matrix @ problem.params, self._estimates.errors(matrix)
-        labels = index if row_labels is None else row_labels
-        return PredictionResults(mean, errors, variance, self.df_resid, self.use_t, labels)
-
-    # Tests
-
-    def t_test(self, r_matrix: Any, *, use_t: bool | None = None, **unsupported: Any) -> TTest:
-        """Tests each of R b = q, given as text such as `"x = z, w = 1"`, as R, or as `(R, q)`."""
-        refuse("t_test()", **unsupported)
-        matrix, targets = self._estimates.read(r_matrix)
-        effects, errors = matrix @ self._problem.params, self._estimates.errors(matrix)
-        use_t = self.use_t if use_t is None else use_t
-        return TTest(effects, errors, targets, self.df_resid_inference, use_t)
-
-    def wald_test(
-        self, r_matrix: Any, *, use_f: bool | None = None, scalar: bool = True, **unsupported: Any
-    ) -> WaldTest:
-        """Tests all of R b = q at once, by F if `use_t` is set and otherwise by chi-squared."""
-        refuse("wald_test()", scalar=None if scalar else scalar, **unsupported)
-        statistic, count = self._estimates.chi_squared(*self._estimates.read(r_matrix))
-        use_f = self.use_t if use_f is None else use_f
-        return WaldTest(statistic, count, self.df_resid_inference, use_f)
-
-    def f_test(self, r_matrix: Any, **unsupported: Any) -> WaldTest:
-        refuse("f_test()", **unsupported)
-        return self.wald_test(r_matrix, use_f=True)
-
-    def compare_f_test(self, restricted: "RegressionResults") -> tuple[float, float, float]:
-        """F, its p-value and its degrees of freedom, against a model nested in this one."""
-        df = self._extra_df(restricted)
-        f = _over(restricted.ssr - self.ssr, df * self.scale)
-        return f, np.float64(f_tail(f, df, self.df_resid)), df
-
-    def compare_lr_test(
-        self, restricted: "RegressionResults", large_sample: bool = False
-    ) -> tuple[float, float, float]:
-        """The same for the likelihood ratio."""
-        refuse("compare_lr_test()", large_sample=large_sample or None)
-        df, statistic = self._extra_df(restricted), 2 * (self.llf - restricted.llf)
-        return statistic, chi_squared_tail(statistic, df), df
-
-    def _extra_df(self, restricted: "RegressionResults") -> float:
-        refuse_foreign("A comparison", restricted)
+    def _smaller(self, restricted: Wrapper) -> Wrapper:
         if self.nobs != restricted.nobs:
             raise DataError("The models have different rows. Fit both to the complete ones.")
-        if {self.cov_type, restricted.cov_type} != {"nonrobust"}:
-            warn("This comparison does not use the robust covariance. f_test() does.")
-        return float(restricted.df_resid - self.df_resid)
+        if self.df_resid > restricted.df_resid:
+            raise LinmodError("The restricted model is the larger. Swap the two.")
+        return restricted
 
-    def summary(
-        self,
-        yname: str | None = None,
-        xname: Any = None,
-        title: str | None = None,
-        alpha: float = 0.05,
-        slim: bool = False,
-    ) -> Summary:
-        return summarise(self, yname, xname, title, alpha, slim)
+    def summary(self, *args: object, **options: object) -> summary.Summary:
+        # statsmodels would build the model matrix for its shape alone.
+        known = self.__dict__.setdefault("_summary_cache", {})
+        known["rank_deficient"] = self.nobs < len(self.params)
+        return _Summary(super().summary(*args, **options))
+
+    def remove_data(self) -> None:
+        """Lets go of the rows. What needs none still works, as does predicting new ones."""
+        if self.problem.has_rows:
+            self.model.data.const_idx  # noqa: B018, since it may need the rows
+            self.problem.remove_rows()
+        if self._own_matrix is not None and self._robust is not None:
+            self._robust = self._robust.without_rows()
+        self._cache.clear()
+        for holder in (self, self.model, self.model.data):
+            holder.remove_rows()
+
+    def __getstate__(self) -> dict[str, object]:
+        state = super().__getstate__()
+        if self.problem.has_rows:
+            state.pop("_robust", None)
+        return state
+
+
+class OLSResults(WLSResults, linear_model.OLSResults):  # type: ignore[misc]
+    """The same, with the methods that statsmodels has for OLS alone."""
+
+
+class _ByLabelOrPlace(pd.Series):  # type: ignore[misc]
+    def __getitem__(self, key: object) -> object:
+        is_place = isinstance(key, int | np.integer) and key not in self.index
+        return self.iloc[key] if is_place else super().__getitem__(key)
+
+
+class _RobustWrapper(linear_model.RegressionResultsWrapper):  # type: ignore[misc]
+    """statsmodels' `get_robustcov_results` gives bare arrays, so scripts index them by place."""
+
+    def __getattribute__(self, name: str) -> object:
+        value = super().__getattribute__(name)
+        return _ByLabelOrPlace(value) if type(value) is pd.Series else value
+
+
+class _Summary(summary.Summary):  # type: ignore[misc]
+    """One whose HTML shows names such as `I(x<1)` as text."""
+
+    def __init__(self, plain: summary.Summary) -> None:
+        self.tables, self.extra_txt = plain.tables, plain.extra_txt
+
+    def as_html(self) -> str:
+        escaped = deepcopy(self)
+        for table in escaped.tables:
+            table.title = table.title and escape(table.title, quote=False)
+            for cell in (cell for row in table for cell in row if isinstance(cell.data, str)):
+                cell.data = escape(cell.data, quote=False)
+        return str(summary.Summary.as_html(escaped))
+
+
+def RegressionResults(
+    model: linear_model.WLS, cov_type: str, options: Options, use_t: bool
+) -> Wrapper:
+    """What the pickles of version 0.1.0 call. It paired `groups` with the rows by position."""
+    groups = {"groups": np.asarray(options["groups"])} if "groups" in options else {}
+    return model.fit("pinv", cov_type, options | groups, use_t)

@@ -1,1 +1,5 @@
-"""patsy's formulas, read by linmod's parser and never run as code."""
+"""In place of `statsmodels.formula`."""
+
+from ..views import view_of
+
+__getattr__, __dir__ = view_of(__name__)

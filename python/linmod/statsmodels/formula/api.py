@@ -1,15 +1,8 @@
 """In place of `statsmodels.formula.api`."""
 
-from typing import Any
-
 from ..models import OLS, WLS
-from ..unsupported import lacking
-
-__all__ = ["ols", "wls"]
+from ..views import view_of
 
 ols = OLS.from_formula
 wls = WLS.from_formula
-
-
-def __getattr__(name: str) -> Any:
-    raise lacking("statsmodels.formula.api", name)
+__getattr__, __dir__ = view_of(__name__)

@@ -1,9 +1,12 @@
 """patsy's terms. Their order, their variables' order and their coding all differ from R's."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import lru_cache
-from itertools import chain, combinations
+from itertools import chain
 from typing import NamedTuple
+
+import patsy
+from patsy.redundancy import pick_contrasts_for_term
 
 from linmod.errors import FormulaError
 from linmod.formula import Binary, Call, Expr, Group, Name, Number, Unary, error_at
@@ -25,6 +28,7 @@ class Formula(NamedTuple):
     response: Variable
     variables: tuple[Variable, ...]
     terms: tuple[Term, ...]
+    splines: tuple[str, ...]  # the functions that stand for each call of `cr` or `cc`
 
 
 @lru_cache(maxsize=256)
@@ -44,7 +48,8 @@ def read_formula(text: str, own_functions: tuple[str, ...]) -> Formula:
     used = {old: new for new, old in enumerate(dict.fromkeys(chain(*terms)))}
     renumbered = tuple(tuple(used[index] for index in term) for term in terms)
     variables = tuple(algebra.variables[index] for index in used)
-    return Formula(algebra.variables[responses[0][0]], variables, ((),) * intercept + renumbered)
+    response, splines = algebra.variables[responses[0][0]], tuple(algebra.speller.splines)
+    return Formula(response, variables, ((),) * intercept + renumbered, splines)
 
 
 def _sum_of(terms: Iterable[Term]) -> _Sum:
@@ -146,35 +151,15 @@ def coded_terms(
         families.setdefault(frozenset(term) - factors, []).append(term)
     coded = []
     for family in families.values():
-        spanned: set[frozenset[int]] = set()
+        spanned: set[object] = set()
         for term in sorted(family, key=len):
-            own = [index for index in term if index in factors]
+            if len(factors.intersection(term)) > _MOST_FACTORS:
+                raise FormulaError(f"A term can cross at most {_MOST_FACTORS} factors.")
             blocks = tuple(
                 tuple((i, coding.get(i, False)) for i in term if i in coding or i not in factors)
-                for coding in _merged(list(_unspanned(own, spanned)))
+                for coding in pick_contrasts_for_term(
+                    patsy.Term(term), set(term) - factors, spanned
+                )
             )
             coded.append((term, blocks))
     return tuple(coded)
-
-
-def _unspanned(factors: list[int], spanned: set[frozenset[int]]) -> Iterator[dict[int, bool]]:
-    """The cells of some factors are spanned by the contrasts of each of their subsets."""
-    if len(factors) > _MOST_FACTORS:
-        raise FormulaError(f"A term can cross at most {_MOST_FACTORS} categorical variables.")
-    for size in range(len(factors) + 1):
-        for subset in combinations(factors, size):
-            if frozenset(subset) not in spanned:
-                spanned.add(frozenset(subset))
-                yield dict.fromkeys(subset, False)
-
-
-def _merged(codings: list[dict[int, bool]]) -> list[dict[int, bool]]:
-    """A block, and that block times a factor's contrasts, make that block times its dummies."""
-    while True:
-        for (at, short), (_, long) in combinations(enumerate(codings), 2):
-            if len(long) == len(short) + 1 and short.items() <= long.items():
-                long.update(dict.fromkeys(long.keys() - short.keys(), True))
-                del codings[at]
-                break
-        else:
-            return codings

@@ -1,17 +1,17 @@
 """One variable in patsy's spelling: its label, and the expression that linmod compiles for it."""
 
 from collections.abc import Collection
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from linmod.formula import Binary, Call, Expr, Group, Logical, Name, Number, Text, Unary, error_at
 from linmod.formula.parser import check_depth
 
-from .contrasts import PARAMETERS
+Literal: TypeAlias = str | float
 
 # NumPy computes these row by row, since the core has no such functions.
-NUMPY_FUNCTIONS: dict[str, Any] = {"pow": np.power} | {
+NUMPY_FUNCTIONS = {"pow": np.power} | {
     f"np.{name}": getattr(np, name)
     for name in (
         *("arcsin", "arccos", "arctan", "sinh", "cosh", "arcsinh", "arccosh", "arctanh"),
@@ -19,6 +19,16 @@ NUMPY_FUNCTIONS: dict[str, Any] = {"pow": np.power} | {
     )
 }
 _PYTHON_SIGNS = {"^": "**", "%%": "%", "%/%": "//", "!": " ~"}
+_CONTRASTS = {"Treatment": ("reference",), "Sum": ("omit",), "Helmert": (), "Diff": (), "Poly": ()}
+# The methods of a pandas Series, and the functions that mean the same.
+_METHODS = {"shift": "lag", "diff": "diff", "pct_change": "diff", "std": "sd"}
+_METHODS |= {name: name for name in ("mean", "median", "min", "max", "abs", "isin", "astype")}
+_CASTS = {"int": "as.integer", "float": "as.numeric"}
+_DEVIATIONS: dict[Literal, str] = {0: "np.std", 1: "sd"}  # by ddof
+NO_VARIABLES = (
+    "A formula is never run, so it cannot see Python's variables. Write a value into it, as in "
+    'f"y ~ I(x - {cutoff})", or make a column, as in data.assign(z=z).'
+)
 
 
 class Variable(NamedTuple):
@@ -27,8 +37,8 @@ class Variable(NamedTuple):
     as_factor: Expr  # the expression that makes a factor of it
     is_categorical: bool = False  # whether C() asks for that
     contrast: str = "Treatment"
-    level: Any = None  # the contrast's reference level, or the one that it omits
-    levels: tuple[Any, ...] | None = None
+    level: Literal | None = None  # the contrast's reference level, or the one that it omits
+    levels: tuple[Literal, ...] | None = None
 
 
 class Speller:
@@ -36,12 +46,17 @@ class Speller:
 
     def __init__(self, text: str, own: Collection[str]) -> None:
         self.text, self.own = text, own
+        self.splines: list[str] = []
 
     def variable(self, expr: Expr) -> Variable:
         check_depth(self.text, expr)
         label = self.label(expr)
         if not (isinstance(expr, Call) and expr.function == "C"):
             source = self.translate(expr)
+            if getattr(source, "function", "") == "I" and list(map(type, source.children())) == [
+                Name
+            ]:
+                source = source.children()[0]  # so that a date is still a factor
             return Variable(label, source, Call("factor", (source,), span=expr.span))
         given = self.bind(expr, "data", "contrast", "levels", required=1)
         source, levels = self.translate(given["data"]), None
@@ -66,8 +81,11 @@ class Speller:
             return f"({self.label(expr.inner)})"
         if isinstance(expr, Call):
             keywords = [f"{key}={self.label(value)}" for key, value in expr.keywords]
-            inside = ", ".join([*map(self.label, expr.args), *keywords])
-            return f"[{inside}]" if self.text[expr.span[0]] == "[" else f"{expr.function}({inside})"
+            arguments = list(map(self.label, expr.args))
+            owner = arguments.pop(0) if expr.function.startswith(".") else ""
+            inside = ", ".join([*arguments, *keywords])
+            name = owner + expr.function
+            return f"[{inside}]" if self.text[expr.span[0]] == "[" else f"{name}({inside})"
         return self.text[slice(*expr.span)]
 
     def bind(self, call: Call, *parameters: str, required: int = 0) -> dict[str, Expr]:
@@ -83,23 +101,22 @@ class Speller:
             raise error_at(self.text, call.span, f"{takes}.")
         return given
 
-    def literal(self, expr: Expr) -> Any:
+    def literal(self, expr: Expr) -> Literal:
         if isinstance(expr, Text | Logical):
             return expr.value
         if isinstance(expr, Number):
             written = self.label(expr)
             return int(written) if written.isdigit() else expr.value
         if isinstance(expr, Unary) and expr.op == "-" and isinstance(expr.operand, Number):
-            return -self.literal(expr.operand)
-        message = "Write the value out here. A formula cannot see Python's variables."
-        raise error_at(self.text, expr.span, message)
+            return -self.literal(expr.operand)  # type: ignore[operator]
+        raise error_at(self.text, expr.span, f"A value is needed here. {NO_VARIABLES}")
 
-    def contrast(self, expr: Expr) -> tuple[str, Any]:
+    def contrast(self, expr: Expr) -> tuple[str, Literal | None]:
         name = expr.function if isinstance(expr, Call) else str(expr)
-        if name not in PARAMETERS:
-            message = f"The supported contrasts are {', '.join(PARAMETERS)}, not {name}."
+        if name not in _CONTRASTS:
+            message = f"The supported contrasts are {', '.join(_CONTRASTS)}, not {name}."
             raise error_at(self.text, expr.span, message)
-        given = self.bind(expr, *PARAMETERS[name]) if isinstance(expr, Call) else {}
+        given = self.bind(expr, *_CONTRASTS[name]) if isinstance(expr, Call) else {}
         return name, next(map(self.literal, given.values()), None)
 
     def translate(self, expr: Expr) -> Expr:
@@ -116,6 +133,13 @@ class Speller:
         call = Call(expr.function, tuple(map(self.translate, expr.args)), keywords, expr.span)
         if call.function in self.own:
             return call
+        if call.function in ("cr", "cc"):  # each call learns its own knots
+            self.splines.append(f"{call.function}.{len(self.splines) + 1}")
+            return Call(self.splines[-1], call.args, call.keywords, call.span)
+        owner, dot, method = call.function.rpartition(".")
+        if dot and method in _METHODS and owner not in ("np", "numpy"):
+            first = (Name(owner, call.span),) if owner else ()
+            return self._method(Call(method, first + call.args, call.keywords, call.span))
         if call.function == "Q":
             return Name(str(self.literal(self.bind(call, "name", required=1)["name"])), call.span)
         if call.function == "center":
@@ -124,11 +148,32 @@ class Speller:
             return self._standardized(call)
         return self._spline(call) if call.function == "bs" else call
 
+    def _method(self, call: Call) -> Expr:
+        function, span = _METHODS[call.function], call.span
+        if function == "isin":
+            return Binary("%in%", *self._pair(call, "values"), span)
+        if function == "astype":
+            owner, kind = self._pair(call, "dtype")
+            if (cast := _CASTS.get(getattr(kind, "value", str(kind)))) is None:
+                raise error_at(self.text, kind.span, "Write int or float. For a factor, use C().")
+            return Call(cast, (owner,), span=span)
+        counts = ["periods"] if function in ("lag", "diff") else []
+        given = self.bind(call, "self", *counts, required=1)
+        arguments = (given.pop("self"), *given.values())
+        result = Call(function, arguments, span=span)
+        if call.function == "pct_change":
+            return Binary("/", result, Call("lag", arguments, span=span), span)
+        return result
+
+    def _pair(self, call: Call, parameter: str) -> tuple[Expr, Expr]:
+        given = self.bind(call, "self", parameter, required=2)
+        return given["self"], given[parameter]
+
     def _standardized(self, call: Call) -> Expr:
         given = self.bind(call, "x", "center", "rescale", "ddof", required=1)
         x = given.pop("x")
         options = {key: self.literal(value) for key, value in given.items()}
-        deviation = {0: "np.std", 1: "sd"}.get(options.get("ddof", 0))
+        deviation = _DEVIATIONS.get(options.get("ddof", 0))
         if deviation is None:
             raise error_at(self.text, call.span, "ddof= must be 0 or 1.")
         top = _centred(x) if options.get("center", True) else x

@@ -1,0 +1,190 @@
+"""Errors, tests and predictions from linmod's estimate, which keeps digits that a matrix loses."""
+
+import math
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from patsy.constraint import linear_constraint
+from statsmodels.regression import linear_model
+from statsmodels.stats.contrast import ContrastResults
+
+from linmod.data import Data, Floats, UserFrame, VectorLike, as_frame
+from linmod.errors import DataError
+from linmod.estimate.arithmetic import norms, ratio
+from linmod.estimate.combinations import whiten
+from linmod.estimate.covariance import Covariance
+from linmod.estimate.precise import multiply
+from linmod.estimate.record import Estimate
+from linmod.estimate.rows import Rows
+from linmod.estimate.tails import t_tails
+from linmod.inference.predict import evaluate
+
+from .columns import Columns, as_vector, in_order
+from .covariance import robust
+from .problem import Problem
+
+
+def covariance_matrix(problem: Problem, fit: Estimate) -> Floats:
+    each = problem.on_coefficients(np.eye(len(problem.names)))
+    whitened = whiten(fit.solution, fit.covariance, each)[1]
+    matrix = fit.covariance.between(multiply(whitened, fit.sigma))
+    undefined = fit.covariance.is_undefined(whitened)
+    matrix[undefined] = matrix[:, undefined] = np.nan
+    return matrix
+
+
+class Inference(linear_model.RegressionResults):  # type: ignore[misc]
+    """Under a covariance that is not linmod's, each method is statsmodels' own."""
+
+    problem: Problem
+    _own_matrix: Floats | None = None  # `cov_params_default`, if linmod computed it
+
+    @cached_property
+    def _robust(self) -> Estimate | None:
+        return robust(self.problem, self.cov_type, self.cov_kwds)
+
+    @property
+    def estimate(self) -> Estimate | None:
+        """linmod's estimate under these results' covariance, unless that came from elsewhere."""
+        matrix, fit = vars(self).get("cov_params_default"), self.problem.fit
+        if matrix is not None:
+            return self._robust if matrix is self._own_matrix else None
+        # The scale can be assigned to, and rows of zero weight shrink it.
+        own = fit.statistics.ss_resid / fit.df_resid if fit.df_resid else math.nan
+        if self.scale == own or math.isnan(self.scale):
+            return fit
+        meat = np.diag(np.full(len(self.params), self.scale / own)) if own > 0 else None
+        return None if meat is None else replace(fit, covariance=Covariance(meat=meat))
+
+    @cached_property
+    def bse(self) -> Floats:
+        problem, fit = self.problem, self.estimate
+        if fit is None:
+            return np.asarray(np.sqrt(np.diag(self.cov_params())))
+        if problem.null_space is None:
+            return np.abs(problem.as_parameters(fit.se.values))
+        return fit.combine(problem.on_coefficients(np.eye(len(self.params)))).errors
+
+    @cached_property
+    def tvalues(self) -> Floats:
+        return ratio(self.params, self.bse)
+
+    @cached_property
+    def pvalues(self) -> Floats:
+        return t_tails(self.tvalues, self.df_resid_inference if self.use_t else math.inf)
+
+    def _hypotheses(self, given: object) -> tuple[Floats, Floats]:
+        """R and q of R b = q. patsy parses text here, and runs none."""
+        names = self.model.data.cov_names
+        if type(given) is tuple and len(given) == 2:
+            given = np.asarray(in_order(given[0], names)), given[1]
+        elif hasattr(given, "shape"):
+            given = np.asarray(in_order(given, names))
+        constraint = linear_constraint(given, list(map(str, names)))
+        return constraint.coefs, constraint.constants[:, 0]
+
+    def t_test(
+        self, r_matrix: object, cov_p: Floats | None = None, use_t: bool | None = None
+    ) -> ContrastResults:
+        (matrix, targets), fit = self._hypotheses(r_matrix), self.estimate
+        if fit is None or cov_p is not None:
+            return super().t_test((matrix, targets), cov_p, use_t)
+        effect, errors, _ = fit.combine(self.problem.on_coefficients(matrix))
+        errors = errors[None] if len(errors) == 1 else errors  # as statsmodels has them
+        statistic = ratio(effect - targets, errors)
+        parts = {"effect": effect, "sd": errors, "df_denom": self.df_resid_inference}
+        if self.use_t if use_t is None else use_t:
+            return ContrastResults(t=statistic, **parts)
+        return ContrastResults(statistic=statistic, distribution="norm", **parts)
+
+    def wald_test(
+        self,
+        r_matrix: object,
+        cov_p: Floats | None = None,
+        invcov: Floats | None = None,
+        use_f: bool | None = None,
+        df_constraints: int | None = None,
+        scalar: bool = True,
+    ) -> ContrastResults:
+        matrix, targets = self._hypotheses(r_matrix)
+        is_plain = scalar and cov_p is invcov is None and df_constraints is None
+        f, count = self._f(matrix, targets) if is_plain else None, float(len(matrix))
+        if f is None:
+            options = (cov_p, invcov, use_f, df_constraints, scalar)
+            return super().wald_test((matrix, targets), *options)
+        if self.use_t if use_f is None else use_f:
+            return ContrastResults(F=f, df_denom=self.df_resid_inference, df_num=count)
+        return ContrastResults(statistic=f * count, df_denom=count, distribution="chi2")
+
+    def _f(self, matrix: Floats, targets: Floats) -> float | None:
+        """The F statistic; None for hypotheses that are not independent under the covariance."""
+        problem, fit = self.problem, self.estimate
+        if fit is None:
+            return None
+        whitened = problem.root @ matrix.T
+        if not fit.sigma > 0 or fit.covariance.is_undefined(whitened).any():
+            return math.nan
+        lengths = norms(whitened)
+        if not lengths.all() or np.linalg.matrix_rank(whitened / lengths, 1e-12) < len(matrix):
+            return None
+        f = fit.wald(problem.on_coefficients(matrix), targets)
+        return None if math.isnan(f) else f
+
+    def predict(self, exog: Data = None, transform: bool = True) -> UserFrame:
+        """Predictions for new rows. Named columns are paired with the model's by name."""
+        problem = self.problem
+        if exog is None:
+            return problem.per_row("fitted")[0]
+        values, index = problem.new_rows(exog, transform)
+        if isinstance(values, Rows) and problem.null_space is None:
+            means = evaluate(problem.fit, values)
+        else:
+            means = problem.matrix_of(values) @ self.params
+        return means if index is None else pd.Series(means, index, copy=False)
+
+    def get_prediction(
+        self,
+        exog: Data = None,
+        transform: bool = True,
+        weights: VectorLike = None,
+        row_labels: VectorLike = None,
+    ) -> linear_model.PredictionResults:
+        """Predictions with their errors. New rows have a weight of 1, unless `weights` says."""
+        problem = self.problem
+        if exog is None:
+            means, errors = self._with_errors(problem.fit.all_rows("This"))[:, problem.complete]
+            weights = self.model.weights if weights is None else weights
+            index = self.model.data.row_labels
+        else:
+            values, index = problem.new_rows(exog, transform)
+            means, errors = self._with_errors(values)
+        variance = self.scale
+        if weights is not None:
+            if isinstance(weights, pd.Series) and index is not None:
+                weights = as_frame(pd.DataFrame(index=index)).aligned(weights, "weights")
+            weights = as_vector(weights, "weights")
+            if len(weights) not in (1, len(means)):
+                raise DataError(f"There are {len(weights):,} weights for {len(means):,} rows.")
+            variance = ratio(variance, weights)
+        tails, labels = "t" if self.use_t else "norm", index if row_labels is None else row_labels
+        return linear_model.PredictionResults(
+            means, errors**2, variance, self.df_resid, tails, labels
+        )
+
+    def _with_errors(self, values: Rows | Columns) -> Floats:
+        """The predicted means, above their standard errors."""
+        problem, fit = self.problem, self.estimate
+        # The core needs a root of the meat, which several clusters may leave without one.
+        has_root = fit and fit.covariance.undefined is None and len(fit.covariance.clusters) < 2
+        if fit and has_root and (rows := problem.core_rows(values)):
+            with problem.explaining(rows):
+                root, no_noise = fit.covariance.root, np.zeros(1)
+                return fit.solution.intervals(rows.inputs, rows.role, 0.0, no_noise, root)[0][:2]
+        matrix = problem.matrix_of(values)
+        if fit is None:
+            errors = np.sqrt(np.einsum("ij,ij->i", matrix @ self.cov_params(), matrix))
+        else:
+            errors = fit.errors_of(problem.root @ matrix.T)
+        return np.stack([matrix @ self.params, errors])
