@@ -67,6 +67,7 @@ def both(formula, data=DATA, **options):
         "y ~ np.clip(x, 0, 1) + np.arcsinh(z) + pow(w, 2) + C(day)",
         "y ~ center(x) + standardize(z) + scale(w, ddof=1) + standardize(f, center=False)",
         "y ~ bs(x, df=5) + bs(z, knots=[2, 3], degree=2, lower_bound=0):h",
+        "y ~ bs(z, knots=(2,3)) + bs(w, knots=(1,), degree=1) + C(g, levels=('c', 'a', 'b'))",
         "y ~ 0 + cr(x, df=4) + cc(z, df=3, constraints='center')",
         "y ~ cr(np.log(z), knots=[0.5, 1], constraints='center'):h + I(x - x.abs())",
     ],

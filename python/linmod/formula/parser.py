@@ -143,9 +143,12 @@ class Parser:
             return Name(value, span)
         if value == "(":
             inner = self.expression(0, depth + 1)
+            if self.is_python and self.at(","):
+                self.take()
+                return self.list_literal(token, depth, ")", inner)
             return Group(inner, (span[0], self.close(token)))
         if value == "[":
-            return self.list_literal(token, depth)
+            return self.list_literal(token, depth, "]")
         operand = self.expression(self.unary[value], depth + 1)
         return Unary(value.replace("~", "!"), operand, (span[0], operand.span[1]))
 
@@ -158,14 +161,15 @@ class Parser:
         span = owner.span[0], called.span[1]
         return Call(called.function, (owner, *called.args), called.keywords, span)
 
-    def list_literal(self, opening: Token, depth: int) -> Expr:
-        items: list[tuple[str | None, Expr]] = []
-        while not self.at("]") and self.next.kind != "end":
+    def list_literal(self, opening: Token, depth: int, closing: str, *read: Expr) -> Expr:
+        """A list, or a tuple whose first item has been read."""
+        items: list[tuple[str | None, Expr]] = [(None, item) for item in read]
+        while not self.at(closing) and self.next.kind != "end":
             items.append((None, self.expression(0, depth + 1)))
             if not self.at(","):
                 break
             self.take()
-        return call("c", items, (opening.span[0], self.close(opening, "]")))
+        return call("c", items, (opening.span[0], self.close(opening, closing)))
 
     def number(self, token: Token) -> float:
         digits = token.value.removesuffix("L").lower()

@@ -84,8 +84,10 @@ class Speller:
             arguments = list(map(self.label, expr.args))
             owner = arguments.pop(0) if expr.function.startswith(".") else ""
             inside = ", ".join([*arguments, *keywords])
-            name = owner + expr.function
-            return f"[{inside}]" if self.text[expr.span[0]] == "[" else f"{name}({inside})"
+            written = self.text[slice(*expr.span)]
+            if expr.function == "c" and written[0] in "[(":  # a list or a tuple
+                return written[0] + inside + "," * written[:-1].rstrip().endswith(",") + written[-1]
+            return f"{owner}{expr.function}({inside})"
         return self.text[slice(*expr.span)]
 
     def bind(self, call: Call, *parameters: str, required: int = 0) -> dict[str, Expr]:
