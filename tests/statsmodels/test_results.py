@@ -65,6 +65,12 @@ def test_statsmodels_takes_them_and_runs_no_formula(use, monkeypatch):
     same(use(pickle.loads(pickle.dumps(fit))), expected)
 
 
+def test_a_model_can_be_posed_again_as_mediation_does():
+    model = our.formula.ols("y ~ x + g", DATA)
+    again = type(model).from_formula(data=model.data.frame, **model._get_init_kwds())
+    same_results(again.fit(), fits()[1])
+
+
 def test_tables():
     ours, theirs = fits(cov_type="HC1")
     assert str(summary_col([ours, ours], stars=True)) == str(summary_col([theirs] * 2, stars=True))

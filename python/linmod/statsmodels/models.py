@@ -85,6 +85,7 @@ class WLS(WithRows, linear_model.WLS):  # type: ignore[misc]
         self.problem = problem if is_standard else None
         if isinstance(problem, FormulaProblem):
             self.formula = problem.text
+            keys.append("formula")
 
     @classmethod
     def from_formula(

@@ -86,7 +86,8 @@ class Speller:
             inside = ", ".join([*arguments, *keywords])
             written = self.text[slice(*expr.span)]
             if expr.function == "c" and written[0] in "[(":  # a list or a tuple
-                return written[0] + inside + "," * written[:-1].rstrip().endswith(",") + written[-1]
+                inside += ", " * written[:-1].rstrip().endswith(",")
+                return written[0] + inside + written[-1]
             return f"{owner}{expr.function}({inside})"
         return self.text[slice(*expr.span)]
 
