@@ -34,6 +34,10 @@ class ChangedDataError(DataError):
         return f"The data were changed after the fit{self.args[0]}. Fit them again, or fit a copy."
 
 
+class UnavailableError(LinmodError, AttributeError):
+    """A result that this kind of fit does not have."""
+
+
 class CoreError(DataError):
     """A refusal from the Rust core, which knows indices and no names."""
 

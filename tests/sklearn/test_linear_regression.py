@@ -1,6 +1,8 @@
 """`linmod.sklearn.LinearRegression` against scikit-learn's own."""
 
+import gc
 import pickle
+import weakref
 
 import numpy as np
 import pandas as pd
@@ -142,10 +144,38 @@ def test_units_lose_no_column_beside_aliased_ones(targets):
     np.testing.assert_allclose(ours.coef_ * units, theirs.coef_, rtol=1e-9)
 
 
+@pytest.mark.parametrize("form", ["tall", "many targets", "sparse"])
+def test_by_default_no_column_that_can_be_estimated_is_cut(form, monkeypatch):
+    year = np.arange(60.0) % 9 + 2010
+    x, y = np.vander(year, 4)[:, :3], (year - 2014) ** 3 + np.sin(np.arange(60))
+    centred = np.vander(year - 2014, 4)
+    expected = centred @ np.linalg.lstsq(centred, y)[0]
+    if form == "many targets":
+        y = np.tile(y[:, None], 30)
+    if form == "sparse":
+        monkeypatch.setattr("linmod.sklearn.estimator._SMALL_VALUES", 0)
+        x = sparse.csr_array(x)
+    predicted = LinearRegression().fit(x, y).predict(x)
+    np.testing.assert_allclose(predicted.reshape(60, -1)[:, 0], expected, atol=1e-3)
+
+
+def test_results_do_not_keep_the_data_alive():
+    for x in (problem()[0], sparse.random(6000, 800, 0.01, "csr", random_state=0)):
+        gc.disable()
+        try:
+            own = x.copy()
+            model, alive = LinearRegression().fit(own, np.arange(x.shape[0]) % 7), weakref.ref(own)
+            kept = model.coef_, model.fit_.coef, model.fit_ if sparse.issparse(x) else None
+            del own, model
+            assert alive() is None and len(kept[0]) == x.shape[1]
+        finally:
+            gc.enable()
+
+
 def test_tol_sets_the_rank():
     x, y = problem()
     x[:, 1] = x[:, 0] + 1e-7 * x[:, 1]
-    assert assert_as_sklearn(x, y, tolerance=1e-6).rank_ == 3
+    assert assert_as_sklearn(x, y, tolerance=1e-6, tol=2e-6).rank_ == 3
     assert assert_as_sklearn(x, y, tolerance=1e-6, tol=1e-9).rank_ == 4
 
 

@@ -7,14 +7,17 @@ threads changes no bit. Nothing here calls BLAS, whose own threads would.
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import reduce
 from itertools import pairwise
-from typing import Any
+from operator import add
+from typing import Protocol, TypeVar
 
 import numpy as np
 from scipy import sparse
 
 from linmod import _core
-from linmod.data import Floats
+from linmod.data import Array, Floats
+from linmod.estimate.matrices import Matrix
 
 _LEAST_VALUES = 500_000  # in a block, to be worth a hand-over between threads
 _LEAST_VALUES_PER_COLUMN = 8  # since each block's result has a value for every column
@@ -26,7 +29,7 @@ def dot(a: Floats, b: Floats) -> float:
 
 
 class DenseBlock:
-    def __init__(self, values: Any, rows: slice) -> None:
+    def __init__(self, values: Array, rows: slice) -> None:
         self.values, self.rows = values, rows
 
     def times(self, vector: Floats) -> Floats:
@@ -49,7 +52,9 @@ class DenseBlock:
 
 
 class SparseBlock:
-    def __init__(self, data: Any, indices: Any, indptr: Any, width: int, rows: slice) -> None:
+    def __init__(
+        self, data: Floats, indices: Array, indptr: Array, width: int, rows: slice
+    ) -> None:
         self.rows, self.width = rows, width
         self.matrix = sparse.csr_array((len(indptr) - 1, width))
         self.transposed = sparse.csc_array((width, len(indptr) - 1))
@@ -85,7 +90,7 @@ class SparseBlock:
 Block = DenseBlock | SparseBlock
 
 
-def split(x: Any) -> list[Block]:
+def split(x: Matrix) -> list[Block]:
     """Views of a NumPy array or a CSR matrix, with about as many values in each."""
     rows, width = x.shape
     least = max(_LEAST_VALUES, _LEAST_VALUES_PER_COLUMN * width)
@@ -103,7 +108,11 @@ def split(x: Any) -> list[Block]:
     return blocks
 
 
-Total = Callable[[Callable[[Block], Any]], Any]
+T = TypeVar("T", float, Floats)
+
+
+class Total(Protocol):
+    def __call__(self, work: Callable[[Block], T], /) -> T: ...
 
 
 @contextmanager
@@ -111,5 +120,8 @@ def totals_over(blocks: list[Block]) -> Iterator[Total]:
     """A function that runs some work on every block and adds up the results."""
     threads = min(_core.threads(), len(blocks))
     with ThreadPoolExecutor(threads) as pool:
-        run: Any = pool.map if threads > 1 else map
-        yield lambda work: sum(run(work, blocks))
+
+        def total(work: Callable[[Block], T]) -> T:
+            return reduce(add, pool.map(work, blocks) if threads > 1 else map(work, blocks))
+
+        yield total

@@ -1,12 +1,13 @@
 """Conjugate gradients for least squares (CGLS), on columns that are centred and scaled unseen."""
 
 import math
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 from scipy import sparse
 
 from linmod.data import Floats
+from linmod.estimate.matrices import Matrix
 
 from .blocks import Block, Total, dot, split, totals_over
 
@@ -23,7 +24,7 @@ _ROUNDING = 1e-14  # no share that is smaller can be aimed for
 class Columns:
     """The columns of a finite X, with the means and spreads that the descent works by."""
 
-    def __init__(self, x: Any, weights: Floats | None, intercept: bool) -> None:
+    def __init__(self, x: Matrix, weights: Floats | None, intercept: bool) -> None:
         self.blocks, self.intercept = split(x), intercept
         self.length, self.width = x.shape
         self.is_weighted = weights is not None
@@ -42,7 +43,7 @@ class Columns:
     def _measure(self) -> None:
         with totals_over(self.blocks) as total:
 
-            def mean(of: Any) -> Any:
+            def mean(of: Callable[[Block], Block]) -> Floats:
                 return total(lambda block: of(block).transposed_times(self.shares[block.rows]))
 
             # In units of its mean size, no column's squares overflow or vanish.

@@ -2,27 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NoReturn, Self
+from typing import NoReturn
 
 import numpy as np
-from scipy import sparse
 
-from linmod.data import Floats
-from linmod.errors import DataError, LinmodError, choose, warn
+from linmod.data import Data, Floats, VectorLike
+from linmod.errors import DataError, UnavailableError, warn
 from linmod.estimate.arithmetic import read_only
+from linmod.estimate.matrices import predict_matrix, read_regression
 from linmod.model.fit import Fit
 from linmod.report.vector import Vector
 
 from .descent import Columns, Descent
-from .inputs import column_names, complete_rows, frame_of, read_matrix, read_vector, rows_with_nan
 
 _TOLERANCE = 1e-12
 # A flat gradient is not enough where the columns are so collinear as to leave this error.
 _WORST_ERROR = 1e-6
-
-
-class UnavailableError(LinmodError, AttributeError):
-    """A result that this kind of fit does not have."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,18 +41,12 @@ class GradientFit:
     _intercept: bool
     _rows: tuple[Floats, Floats] | None = None  # fitted values and residuals
 
-    @classmethod
-    def _of(cls, descent: Descent, names: list[str], intercept: bool, n: int) -> Self:
-        values = np.append([descent.intercept] * intercept, descent.slopes)
-        coef = Vector(read_only(values), ["(Intercept)"] * intercept + names)
-        return cls(coef, read_only(descent.history), descent.converged, n, descent.r2, intercept)
-
     def __repr__(self) -> str:
-        outcome = "converged" if self.converged else "not converged"
+        state = "converged" if self.converged else "not converged"
         steps = f"{self.iterations:,} iteration{'s' * (self.iterations != 1)}"
-        return f"Linear regression by conjugate gradients: {outcome} after {steps}\n\n{self.coef}"
+        return f"Linear regression by conjugate gradients: {state} after {steps}\n\n{self.coef}"
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return self.__dict__ | {"_rows": None}
 
     def __getattr__(self, name: str) -> NoReturn:
@@ -93,7 +82,7 @@ class GradientFit:
             raise DataError("This fit does not keep its rows. Pass them to predict().")
         return self._rows
 
-    def predict(self, new: Any = None, interval: str | None = None, **options: Any) -> Floats:
+    def predict(self, new: Data = None, interval: str | None = None, **options: object) -> Floats:
         """Predictions for a matrix, dense or sparse, or a frame; NaN where a row is incomplete.
 
         By default they are those of the fitted rows. Intervals are refused.
@@ -106,43 +95,35 @@ class GradientFit:
             )
         if new is None:
             return self.fitted
-        names, slopes = self.names[self._intercept :], self.coef.values[self._intercept :]
-        x = read_matrix(new, names)
-        if x.shape[1] == 1 and len(names) > 1 and np.ndim(new) == 1:
-            x = x.T.tocsr() if sparse.issparse(x) else x.T  # one row
-        if x.shape[1] != len(names):
-            raise DataError(f"The fit has {len(names)} columns, but the new X has {x.shape[1]}.")
-        rows_with_nan(x, "X")
-        predictions: Floats = x @ slopes + (self.coef.values[0] if self._intercept else 0.0)
-        return predictions
+        return predict_matrix(new, self.names, self.coef.values, self._intercept)
+
+
+def outcome(descent: Descent, names: list[str], intercept: bool, n: int) -> GradientFit:
+    """Where a descent has got to, without its rows."""
+    coef = Vector(read_only(np.append([descent.intercept] * intercept, descent.slopes)), names)
+    return GradientFit(
+        coef, read_only(descent.history), descent.converged, n, descent.r2, intercept
+    )
 
 
 def fit_gradient(
-    X: Any, y: Any, intercept: bool, weights: Any, names: Sequence[str] | None, missing: str
+    X: Data,
+    y: VectorLike,
+    intercept: bool,
+    weights: VectorLike,
+    names: Sequence[str] | None,
+    missing: str,
 ) -> GradientFit:
     """What `ols` does for `solver="gradient"`."""
-    choose("intercept", intercept, (True, False))
-    x, intercept = read_matrix(X), bool(intercept)
-    labels = column_names(X, x.shape[1], names)
-    if y is None or isinstance(y, str):
-        raise DataError(f"y must have a value for each row of X, not be {y!r}.")
-    frame = frame_of(X, y, x.shape[0])
-    y = read_vector(frame, y, "y")
-    weights = None if weights is None else read_vector(frame, weights, "weights=")
-    complete = complete_rows(x, y, weights, missing)
-    used: Any = slice(None) if complete.all() else complete
-    if used is complete:
-        x, weights = x[np.flatnonzero(used)], None if weights is None else weights[used]
-
-    descent = Descent(Columns(x, weights, intercept), y[used])
+    rows, intercept = read_regression(X, y, intercept, weights, names, missing), bool(intercept)
+    descent = Descent(Columns(rows.x, rows.weights, intercept), rows.y)
     descent.run(_TOLERANCE)
-    n = x.shape[0] if weights is None else int(np.count_nonzero(weights))
-    residuals = np.full(len(y), np.nan)
-    residuals[used] = descent.residuals
+    fitted, residuals = values = np.full((2, len(rows.is_complete)), np.nan)
+    values[:, rows.is_complete] = rows.y - descent.residuals, descent.residuals
     fit = replace(
-        GradientFit._of(descent, labels, intercept, n),
+        outcome(descent, rows.names, intercept, rows.n),
         converged=descent.converged and descent.error <= _WORST_ERROR,
-        _rows=(read_only(y - residuals), read_only(residuals)),
+        _rows=(read_only(fitted), read_only(residuals)),
     )
     if not fit.converged:
         warn(

@@ -1,21 +1,23 @@
 """The `Fit` of each target of an estimator, made only if it is asked for."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
-from linmod.data import Floats
-from linmod.errors import LinmodError
+from linmod.data import Array, Floats
+from linmod.errors import LinmodError, UnavailableError
 from linmod.estimate.arrays import terms_and_frame
 from linmod.estimate.options import make_recipe
 from linmod.estimate.record import History, LeastSquares
-from linmod.gradient.fit import UnavailableError
+from linmod.gradient.fit import GradientFit
 from linmod.model.fit import Fit
 from linmod.reduced import fit_columns
 from linmod.sources import InMemory
 
 from .solvers import Options, Solution
+
+AnyFit: TypeAlias = Fit | GradientFit
 
 # A pickle stays small and quick: past these, it has the coefficients and no fits.
 _MOST_PICKLED_TARGETS = 100
@@ -30,15 +32,18 @@ _CONSTRAINED = (
 class KnownFits:
     """Fits that are made already, or the reason why there are none."""
 
-    def __init__(self, fits: Sequence[Any] = (), reason: str = "") -> None:
+    def __init__(self, fits: Sequence[AnyFit] = (), reason: str = "") -> None:
         self._fits, self._reason = list(fits), reason
 
-    def get(self) -> list[Any]:
+    def get(self) -> list[AnyFit]:
         if self._reason:
             raise UnavailableError(
                 f"This estimator has no fit_, because {self._reason}. Use linmod.ols(X, y)."
             )
         return self._fits
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return KnownFits, (self._fits, self._reason)
 
 
 class LazyFits:
@@ -46,7 +51,7 @@ class LazyFits:
 
     def __init__(
         self,
-        rows: tuple[Any, Any, Floats | None],
+        rows: tuple[Array, Array, Floats | None],
         names: Sequence[str] | None,
         options: Options,
         solution: Solution,
@@ -76,7 +81,7 @@ class LazyFits:
                 self._known = KnownFits(reason=f"its data make no model ({error})")
         return self._known
 
-    def get(self) -> list[Any]:
+    def get(self) -> list[AnyFit]:
         return self._settle().get()
 
     def _fit(self, target: int) -> Fit:
@@ -94,9 +99,8 @@ class LazyFits:
             LeastSquares(solution, source.read(terms, recipe).design, source, history=history)
         )
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         width, targets = self._x.shape[1], self._y.shape[1]
         if targets > _MOST_PICKLED_TARGETS or targets * width**2 > _MOST_PICKLED_MOMENTS:
             return KnownFits, ((), "so many fits, or such wide ones, are not pickled")
-        known = self._settle()
-        return KnownFits, (known._fits, known._reason)
+        return self._settle().__reduce__()

@@ -1,22 +1,29 @@
 """scikit-learn's choice among the solutions: the shortest, or the best that is not negative."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 from scipy import linalg, optimize, sparse
 from scipy.sparse.csgraph import connected_components
 
 from linmod import _core
-from linmod.data import Floats
+from linmod.data import Array, Floats
 from linmod.estimate.arithmetic import norms
 from linmod.reduced import Reduced
 
 # A column whose squared part in the lost directions is under this has none but rounding.
 _UNTIED = 1e-13
+# No column that the core keeps gives a singular value under this share of the largest.
+_LEAST_SHARE = 1e-11
 
-# Runs a function on each target, and lists the results.
-EachTarget = Callable[[Callable[[Floats], Any], Floats], list[Any]]
+T = TypeVar("T")
+
+
+class EachTarget(Protocol):
+    """Runs a function on each target, and lists the results."""
+
+    def __call__(self, solve: Callable[[Floats], T], y: Floats, /) -> list[T]: ...
 
 
 class Solution(NamedTuple):
@@ -32,11 +39,11 @@ class Solution(NamedTuple):
 class Options(NamedTuple):
     intercept: bool
     positive: bool
-    tol: float
+    tol: float  # zero leaves the rank to linmod
     each: EachTarget
 
 
-def solve_tall(x: Any, y: Any, weights: Floats | None, options: Options) -> Solution:
+def solve_tall(x: Array, y: Array, weights: Floats | None, options: Options) -> Solution:
     """From one pass over the rows, which also refuses values that are not finite."""
     reduced = Reduced(x, y, options.intercept, weights)
     best = reduced.coefficients[reduced.intercept :]
@@ -47,7 +54,9 @@ def solve_tall(x: Any, y: Any, weights: Floats | None, options: Options) -> Solu
         slopes = _not_negative(root, root @ best, options.each)
     else:
         singular = reduced.singular_values()
-        rank = _rank(np.linalg.svd(root / _units(root), compute_uv=False), root, options.tol)
+        rank = reduced.rank
+        if options.tol:
+            rank = _rank(np.linalg.svd(root / _units(root), compute_uv=False), root, options.tol)
         if rank == reduced.width:
             return Solution(best, intercepts, rank, singular, reduced.first)
         if rank == reduced.rank:
@@ -59,19 +68,24 @@ def solve_tall(x: Any, y: Any, weights: Floats | None, options: Options) -> Solu
     return Solution(slopes, intercepts, rank, singular, None if options.positive else reduced.first)
 
 
-def solve_whole(x: Any, y: Any, weights: Floats | None, options: Options) -> Solution:
+def solve_whole(x: Array, y: Array, weights: Floats | None, options: Options) -> Solution:
     """From a centred copy of finite data, for problems that a pass would not make smaller."""
+    rounding = np.finfo(np.float32 if x.dtype == np.float32 else np.float64).eps
     x, x_means = _centred(x, weights, options.intercept)
     y, y_means = _centred(y, weights, options.intercept)
     if options.positive:
         slopes = _not_negative(x, y, options.each)
         return Solution(slopes, y_means - x_means @ slopes)
-    slopes, rank = _truncated(x, y, options.tol)
-    singular = np.linalg.svd(x.T if len(x) < x.shape[1] else x, compute_uv=False)
+    # What the rounding of the stored values could leave of an exact relation.
+    total = len(x) if weights is None else weights.sum()
+    sizes = np.hypot(1, x_means * np.sqrt(total) / _units(x))[x.any(axis=0)]
+    noise = min(2 * float(rounding * sizes.max(initial=1)), 1e-6)
+    slopes, rank = _truncated(x, y, options.tol or max(noise, _LEAST_SHARE))
+    singular: Array = np.linalg.svd(x.T if len(x) < x.shape[1] else x, compute_uv=False)
     return Solution(slopes, y_means - x_means @ slopes, rank, singular)
 
 
-def _centred(values: Any, weights: Floats | None, intercept: bool) -> tuple[Floats, Floats]:
+def _centred(values: Array, weights: Floats | None, intercept: bool) -> tuple[Floats, Floats]:
     """The values less their means, times the roots of the weights; and those means."""
     values, means = values.astype(np.float64), np.zeros(values.shape[1])
     if intercept:
@@ -92,7 +106,7 @@ def _units(matrix: Floats) -> Floats:
     return np.where(sizes > 0, sizes, 1.0)
 
 
-def _rank(singular: Any, matrix: Floats, tol: float) -> int:
+def _rank(singular: Array, matrix: Floats, tol: float) -> int:
     cutoff = max(tol, float(np.finfo(np.float64).eps) * max(matrix.shape))
     return int(np.count_nonzero(singular > cutoff * singular.max(initial=0)))
 
