@@ -17,6 +17,7 @@ nav:
   - Guides:
       - formulas.md
       - inference.md
+      - prediction.md
       - tables.md
       - plots.md
       - many-fits.md

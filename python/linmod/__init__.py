@@ -8,13 +8,13 @@ from .errors import DataError, FormulaError, LinmodError, LinmodWarning
 
 if TYPE_CHECKING:
     from . import datasets
-    from .api import anova, compare, lm, ols, set_threads
+    from .api import anova, compare, from_json, lm, ols, set_threads
     from .diagnostics.correlation import cor
     from .gradient import GradientFit
     from .least_squares import lstsq
     from .many import Fits, lm_by, lm_each
     from .model.fit import Fit
-    from .model.saved import from_json
+    from .penalized import PenalizedFit, elastic_net, lasso, ridge
     from .plots import pairs
     from .report.summary import Summary
     from .report.table import Table
@@ -23,8 +23,9 @@ if TYPE_CHECKING:
 
 # These load on first use, so that a program pays only for what it calls.
 _HOMES = {
-    **dict.fromkeys(("anova", "compare", "lm", "ols", "set_threads"), "api"),
+    **dict.fromkeys(("anova", "compare", "from_json", "lm", "ols", "set_threads"), "api"),
     **dict.fromkeys(("Fits", "lm_by", "lm_each"), "many"),
+    **dict.fromkeys(("PenalizedFit", "elastic_net", "lasso", "ridge"), "penalized"),
     **dict.fromkeys(("RollingFit", "lm_rolling"), "rolling"),
     "Fit": "model.fit",
     "GradientFit": "gradient",
@@ -32,7 +33,6 @@ _HOMES = {
     "Table": "report.table",
     "Vector": "report.vector",
     "cor": "diagnostics.correlation",
-    "from_json": "model.saved",
     "lstsq": "least_squares",
     "pairs": "plots",
 }
@@ -45,6 +45,7 @@ __all__ = [
     "GradientFit",
     "LinmodError",
     "LinmodWarning",
+    "PenalizedFit",
     "RollingFit",
     "Summary",
     "Table",
@@ -54,7 +55,9 @@ __all__ = [
     "compare",
     "cor",
     "datasets",
+    "elastic_net",
     "from_json",
+    "lasso",
     "lm",
     "lm_by",
     "lm_each",
@@ -62,6 +65,7 @@ __all__ = [
     "lstsq",
     "ols",
     "pairs",
+    "ridge",
     "set_threads",
 ]
 

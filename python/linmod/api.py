@@ -20,6 +20,7 @@ from .selection import compare as comparisons
 
 if TYPE_CHECKING:
     from .gradient import GradientFit
+    from .penalized import PenalizedFit
 
 if TYPE_CHECKING:
     from .selection.regression_table import Stats
@@ -175,6 +176,23 @@ def compare(
     names = names or [f"({number + 1})" for number in range(len(fits))]
     models = dict(zip(names, map(column_of, records), strict=True))
     return regression_table(models, stats, style, comparisons.mismatch_note(records))
+
+
+def from_json(text: str | bytes, *, functions: Functions | None = None) -> "Fit | PenalizedFit":
+    """Load a model from its `to_json`. Loading runs no code.
+
+    Args:
+        text: The JSON.
+        functions: Your own functions again, if the formula calls any.
+    """
+    from .saving import envelope, state
+
+    model = envelope.unseal(text)
+    if "shrinkage" not in model:
+        return Fit(state.restore(model, functions))
+    from .penalized import PenalizedFit, saved
+
+    return PenalizedFit(*saved.restore(model, functions))
 
 
 def set_threads(n: int | None) -> None:

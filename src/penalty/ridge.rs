@@ -20,8 +20,9 @@ pub(super) fn from_products(
     penalties: &[f64],
 ) -> Result<Vec<Vec<f64>>> {
     let Objective { with_response, units, .. } = objective;
+    let products = Mat::from_fn(units.len(), units.len(), |i, j| problem.row(j)[i]);
     let by_factor = |penalty: &f64| {
-        let mut matrix = Mat::from_fn(units.len(), units.len(), |i, j| problem.row(j)[i]);
+        let mut matrix = products.clone();
         for (j, unit) in units.iter().enumerate() {
             // One on the diagonal of a column of zeros changes no slope.
             matrix[(j, j)] = 1.0 + penalty * unit * unit;
@@ -37,7 +38,28 @@ pub(super) fn from_products(
         return Ok(slopes);
     }
     let spectrum = Spectrum::new(problem, objective)?;
-    let slopes = &spectrum.directions * spectrum.shrunk_effects(penalties);
+    let (directions, variances) = (&spectrum.directions, &spectrum.variances);
+    let mut slopes = directions * spectrum.shrunk_effects(penalties);
+    // Refinement gives back the digits that unequal units cost: first in each column that the
+    // penalty rules, and then along the components.
+    let gradient = |slopes: &Mat<f64>| {
+        let explained = &products * slopes;
+        Mat::from_fn(units.len(), penalties.len(), |j, at| {
+            with_response[j]
+                - explained[(j, at)]
+                - penalties[at] * units[j].powi(2) * slopes[(j, at)]
+        })
+    };
+    let first = gradient(&slopes);
+    slopes += Mat::from_fn(units.len(), penalties.len(), |j, at| {
+        let ridge = penalties[at] * units[j].powi(2);
+        if ridge > units.len() as f64 { first[(j, at)] / (1.0 + ridge) } else { 0.0 }
+    });
+    let pulls = directions.transpose() * gradient(&slopes);
+    slopes += directions
+        * Mat::from_fn(variances.len(), penalties.len(), |k, at| {
+            pulls[(k, at)] / (variances[k] + penalties[at])
+        });
     Ok(slopes.col_iter().map(|column| column.iter().copied().collect()).collect())
 }
 

@@ -47,6 +47,8 @@ def has_index(values: object) -> "TypeGuard[pandas.Series | pandas.DataFrame]":
 class Frame:
     """Named columns of one length. A level of a pandas index is found by its name too."""
 
+    start: int | None = 0  # the first row's position among all the data's, if that is known
+
     taken_from: "tuple[Frame, Indices] | None" = None  # where a lag finds the other rows
 
     def __init__(self, data: UserFrame, names: list[str], length: int | None) -> None:

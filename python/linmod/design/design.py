@@ -14,6 +14,7 @@ from linmod.formula import Expr, Name, Terms, column_names, full_coding
 from linmod.formula.syntax import walk
 
 from .factors import baseline_keys
+from .folds import Folds
 from .inputs import LevelInput
 from .learnt import KIND, Learnt
 from .program import CoreFactor, OtherRow, Part, Program
@@ -36,11 +37,13 @@ class Recipe(NamedTuple):
     # A panel's keys: the columns that together name a unit, and the column of times.
     unit: tuple[str, ...] = ()
     time: str | None = None
+    folds: Folds | None = None  # for batches, which are summed by fold as they are first read
 
     def expressions(self, columns: Container[str]) -> list[Expr]:
         """What the options read of data with these columns."""
         roles = [role_expression(text, columns) for text in (self.weights, self.subset) if text]
-        return [*roles, *(Name(key) for key in (*self.unit, self.time) if key is not None)]
+        keys = (*self.unit, self.time, *(self.folds.columns if self.folds else ()))
+        return [*roles, *(Name(key) for key in keys if key is not None)]
 
     def for_terms(self, terms: Terms) -> "Recipe":
         """The same, without the baselines of factors that these terms lack."""

@@ -205,7 +205,7 @@ def _collinearity(fit: LeastSquares) -> Finding:
     return Finding(
         *numbers,
         f"{term} is collinear with others, which widens its limits {growth:,.1f} times.",
-        "See vif(). It blurs coefficients, not predictions. Centre, or drop_collinear().",
+        "See vif(). It blurs coefficients, not predictions. Centre, ridge() or drop_collinear().",
         growth**2 / VIF,
     )
 

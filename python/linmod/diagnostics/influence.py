@@ -113,7 +113,10 @@ def loo_rmse(fit: LeastSquares, purpose: str) -> float:
 def _left_out_squares(fit: LeastSquares, rows: Rows) -> float:
     wanted = ("residual", "weight", "residual_share")
     residual, weight, share = fit.solution.per_row(rows.inputs, rows.role, wanted)
-    return float(np.sum(weight * ratio(residual / _unit(fit), share) ** 2, where=weight > 0))
+    errors = ratio(residual, share)
+    if lone := np.flatnonzero(share == 0).tolist():
+        errors[lone] = _core.errors_of_lone_rows(fit.solution, rows.inputs, lone)
+    return float(np.sum(weight * (errors / _unit(fit)) ** 2, where=weight > 0))
 
 
 def _unit(fit: LeastSquares) -> float:

@@ -64,13 +64,18 @@ def warn_of(fit: E, origin: Estimate | None = None) -> E:
 
 
 def _warnings(fit: Estimate) -> list[str]:
-    found, moments = design_warnings(fit.design), fit.solution.moments
+    return data_warnings(fit.design, fit.solution.moments) + troubles(fit)
+
+
+def data_warnings(design: Design, moments: _core.Moments) -> list[str]:
+    """Those that do not depend on the estimator."""
+    found = design_warnings(design)
     if moments.dropped > _MOST_DROPPED * (rows := moments.dropped + moments.complete):
         found.append(
             f"{moments.dropped:,} of the {rows:,} rows are dropped for missing values "
-            f"({missing_counts(fit.design, moments)}). Those that are left may not be typical."
+            f"({missing_counts(design, moments)}). Those that are left may not be typical."
         )
-    return found + troubles(fit)
+    return found
 
 
 def design_warnings(design: Design) -> list[str]:
@@ -118,8 +123,8 @@ def _aliasing(fit: Estimate, relations: list[_core.Relation]) -> str:
     return message
 
 
-def notes(fit: Estimate) -> list[str]:
-    design, moments = fit.design, fit.solution.moments
+def data_notes(design: Design, moments: _core.Moments) -> list[str]:
+    """Those that do not depend on the estimator."""
     found = []
     contrasted = {
         index for term in design.parts for coding, index, _ in term if coding == "contrasts"
@@ -142,6 +147,11 @@ def notes(fit: Estimate) -> list[str]:
     for kind, unit in (("date", "days since 1970-01-01"), ("duration", "days")):
         if timed := [name for name, own in design.kinds.items() if own == kind and name in used]:
             found.append(f"Counted in {unit}: {listed(timed)}.")
+    return found
+
+
+def notes(fit: Estimate) -> list[str]:
+    found = data_notes(fit.design, fit.solution.moments)
     if fit.df_resid == 0:
         found.append("There are no residual degrees of freedom, so errors and tests are undefined.")
     found += fit.covariance.notes

@@ -1,12 +1,14 @@
 """A fit's errors on new rows."""
 
 import math
+from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from linmod.data import Data, Frame, MatrixFrame, Numbers, VectorLike
+from linmod.data import Data, Floats, Frame, MatrixFrame, Numbers, VectorLike
+from linmod.design import Design
 from linmod.errors import DataError
 from linmod.estimate.arithmetic import norms
 from linmod.estimate.record import Estimate
@@ -15,6 +17,8 @@ from linmod.report.table import Table
 
 from .new_rows import new_rows
 from .predict import evaluate, rows_to_predict
+
+Predict: TypeAlias = Callable[[Frame], Floats]
 
 
 class _Errors(NamedTuple):
@@ -39,9 +43,8 @@ class _Errors(NamedTuple):
         )
 
 
-def _errors(fit: Estimate, y: VectorLike, frame: Frame) -> _Errors:
-    design = fit.design
-    predicted = evaluate(fit, rows_to_predict(fit, frame))
+def _errors(design: Design, predict: Predict, y: VectorLike, frame: Frame) -> _Errors:
+    predicted = predict(frame)
     if y is not None:
         column = frame.vector(y, "y")
         if not isinstance(column, Numbers):
@@ -56,6 +59,10 @@ def _errors(fit: Estimate, y: VectorLike, frame: Frame) -> _Errors:
         raise DataError("A matrix has no response. Pass that too: score(X, y).")
     else:
         observed = design.program.checked_values(design.response, frame)
+    return _errors_of(observed, predicted)
+
+
+def _errors_of(observed: Floats, predicted: Floats) -> _Errors:
     complete = ~np.isnan(observed) & ~np.isnan(predicted)
     observed, errors = observed[complete], (observed - predicted)[complete]
     n, mean = len(errors), observed.mean() if len(errors) else 0.0
@@ -69,16 +76,32 @@ def _errors(fit: Estimate, y: VectorLike, frame: Frame) -> _Errors:
 
 
 def score(fit: Estimate, new: Data, y: VectorLike) -> Table:
-    response = fit.design.terms.response
+    return score_predictions(fit.design, partial(_predicted, fit), new, y)
+
+
+def _predicted(fit: Estimate, frame: Frame) -> Floats:
+    return evaluate(fit, rows_to_predict(fit, frame))
+
+
+def score_predictions(design: Design, predict: Predict, new: Data, y: VectorLike) -> Table:
+    response = design.terms.response
     if y is not None and response is not None and not isinstance(response, Name):
         raise DataError(
             f"The response is {response}, so y could be on that scale or on the data's own. "
             f"Leave y out, and give the new rows the column {column_names(response)[0]!r}."
         )
-    source, named = new_rows(fit.design, new, y is None), [y] if isinstance(y, str) else []
+    source, named = new_rows(design, new, y is None), [y] if isinstance(y, str) else []
     if source.role == "observed" and y is not None and not named:
         raise DataError("With data that come in batches, y must name a column.")
-    errors = source.reduce("score()", partial(_errors, fit, y), _Errors.merged, named)
+    work = partial(_errors, design, predict, y)
+    return _table(source.reduce("score()", work, _Errors.merged, named))
+
+
+def score_values(observed: Floats, predicted: Floats) -> Table:
+    return _table(_errors_of(observed, predicted))
+
+
+def _table(errors: _Errors) -> Table:
     n, left_out = errors.n, errors.left_out
     if not n:
         raise DataError("No new row has both a response and a prediction to score.")

@@ -14,7 +14,7 @@ from linmod.report.digits import STARS
 from linmod.report.equation import Equation
 from linmod.report.summary import Summary
 from linmod.report.table import Table
-from linmod.selection import refit, stepwise
+from linmod.selection import refit, stepwise, subsets, validation
 
 from .figures import Figures
 
@@ -243,6 +243,26 @@ class Fit(Figures):
         """
         return Fit(stepwise.step(self._record.least_squares("step()"), scope, direction, criterion))
 
+    def best_subsets(self, max_terms: int | None = None) -> "subsets.Subsets[Fit]":
+        """For each number of terms from 1, the model with the least residual sum of squares.
+
+        The search is exact, by whole terms, and keeps each interaction's margins. The result is a
+        table of `terms rss adj_r2 cp bic`, and its `.fit(k)` is the `Fit` with k terms.
+        """
+        return subsets.best_subsets(self._record.least_squares("best_subsets()"), max_terms, Fit)
+
+    def cv(self, folds: VectorLike = 10, seed: int = 0) -> Table:
+        """The error of predicting each fold from the others, under the weights: `mse se rmse r2`.
+
+        `se` is that of `mse`. A level that a training set lacks is predicted at its factor's
+        average over the training rows, and the notes count such levels.
+
+        Args:
+            folds: A count, a column's name, or a label for each row.
+            seed: How a count deals out the rows.
+        """
+        return validation.cv(self._record.least_squares("cv()"), folds, seed)
+
     def drop_collinear(self, threshold: float = 10) -> "Fit":
         """Drops the term with the largest VIF until none is over the threshold.
 
@@ -364,11 +384,11 @@ class Fit(Figures):
 
 def unpickle(packed: bytes, functions: Functions) -> Fit:
     """Pickles name this function, so it has to keep its name and its module."""
-    from linmod.saving.envelope import damaged
+    from linmod.saving.envelope import damaged, unseal
     from linmod.saving.state import restore
 
     try:
         text = zlib.decompress(packed)
     except zlib.error:
         raise damaged("its pickle cannot be unpacked") from None
-    return Fit(restore(text, functions))
+    return Fit(restore(unseal(text), functions))

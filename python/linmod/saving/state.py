@@ -20,7 +20,7 @@ from linmod.report.table import Table
 from linmod.sources import ABSENT
 
 from .covariance import covariance_state, read_covariance
-from .envelope import State, misshapen_as_damage, seal, unseal
+from .envelope import State, misshapen_as_damage, seal
 
 
 def to_json(fit: Estimate) -> str:
@@ -28,10 +28,8 @@ def to_json(fit: Estimate) -> str:
     return seal(
         {
             "method": fit.method,
-            "formula": design.terms.formula,
             "coefficients": {"names": design.names, "estimates": fit.coef.values.tolist()},
-            "terms": _terms_state(design.terms),
-            "design": _design_state(design),
+            **design_state(design),
             "moments": fit.solution.moments.state(),
             "covariance": covariance_state(fit.covariance),
             "remarks": remarks,
@@ -40,26 +38,37 @@ def to_json(fit: Estimate) -> str:
     )
 
 
-def restore(text: str | bytes, functions: Functions | None) -> Estimate:
-    model, given = unseal(text), make_recipe(ABSENT, functions=functions).functions
+def design_state(design: Design) -> State:
+    """The entries of a saved model that `read_design` reads."""
+    terms = design.terms
+    return {"formula": terms.formula, "terms": _terms_state(terms), "design": _design_state(design)}
+
+
+def restore(model: State, functions: Functions | None) -> Estimate:
+    design = read_design(model, functions)
     with misshapen_as_damage():
-        if not (absent := [f for f in _texts(model["design"]["functions"]) if f not in given]):
-            return _read_estimate(model, given)
+        return _read_estimate(model, design)
+
+
+def read_design(model: State, functions: Functions | None) -> Design:
+    given = make_recipe(ABSENT, functions=functions).functions
+    with misshapen_as_damage():
+        if not (absent := [f for f in texts(model["design"]["functions"]) if f not in given]):
+            return _read_design(model["design"], _read_terms(model["terms"]), given)
     raise LinmodError(
         f"The model calls your own {listed(f'{name}()' for name in absent)}, and a saved model "
         f"holds no code. Pass functions={{{absent[0]!r}: ...}} to from_json()."
     )
 
 
-def _read_estimate(model: State, functions: Functions) -> Estimate:
-    design = _read_design(model["design"], _read_terms(model["terms"]), functions)
+def _read_estimate(model: State, design: Design) -> Estimate:
     moments, steps = design.layout().restore(model["moments"]), model["steps"]
-    _require(design.names == model["coefficients"]["names"], "its coefficients have other names")
+    require(design.names == model["coefficients"]["names"], "its coefficients have other names")
     table = None if steps is None else Table(dict(steps["columns"]), title=str(steps["title"]))
     fit = replace(
         ESTIMATORS[model["method"]].of_moments(moments, design),
         covariance=read_covariance(model["covariance"], len(design.names)),
-        history=History(_texts(model["remarks"]), table),
+        history=History(texts(model["remarks"]), table),
     )
     if fit.covariance.is_precise and moments.is_precise:
         fit = fit.refined
@@ -68,16 +77,16 @@ def _read_estimate(model: State, functions: Functions) -> Estimate:
         # A later solver may differ in its last digits.
         slack = 1e-6 * np.maximum(np.abs(saved), fit.solution.standard_errors())
         agree = np.isclose(saved, fit.coef.values, 0, np.nan_to_num(slack), equal_nan=True)
-        _require(agree.all(), "its coefficients do not follow from its moments")
+        require(agree.all(), "its coefficients do not follow from its moments")
     return fit
 
 
-def _require(condition: object, fault: str) -> None:
+def require(condition: object, fault: str) -> None:
     if not condition:
         raise ValueError(fault)
 
 
-def _texts(items: object) -> tuple[str, ...]:
+def texts(items: object) -> tuple[str, ...]:
     if not (isinstance(items, list) and set(map(type, items)) <= {str}):
         raise ValueError("it lacks a list of text")
     return tuple(items)
@@ -117,7 +126,7 @@ def _exact_text(expr: Expr) -> str:
 def _read_terms(state: State) -> Terms:
     def read(item: State) -> Expr:
         if "column" in item:
-            return Name(_texts([item["column"]])[0])
+            return Name(texts([item["column"]])[0])
         return parse_expression(item["expression"])
 
     def each(items: list[State]) -> tuple[Expr, ...]:
@@ -125,7 +134,7 @@ def _read_terms(state: State) -> Terms:
 
     def indices(key: str) -> tuple[tuple[int, ...], ...]:
         terms, known = tuple(map(tuple, state[key])), range(len(state["variables"]))
-        _require(all(i in known for term in terms for i in term), "a term has an unknown variable")
+        require(all(i in known for term in terms for i in term), "a term has an unknown variable")
         return terms
 
     return Terms(
@@ -171,11 +180,11 @@ def _read_design(state: State, terms: Terms, functions: Functions) -> Design:
     recipe = Recipe(
         weights=state["weights"],
         subset=state["subset"],
-        unit=_texts(state["unit"]),
+        unit=texts(state["unit"]),
         time=state["time"],
         baseline=dict(state["baseline"]),
         missing=state["missing"],
-        matrix=None if state["matrix"] is None else _texts(state["matrix"]),
+        matrix=None if state["matrix"] is None else texts(state["matrix"]),
     )
     learnt = Learnt.restore(state["learnt"])
     # A function given now must not take the place of a built-in one that the model was fitted with.

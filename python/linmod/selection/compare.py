@@ -176,8 +176,6 @@ def compare(fits: Sequence[Estimate], names: Sequence[str] | None) -> Table:
     columns["loo_rmse"] = [errors.get(fit, math.nan) for fit in fits]
     if len(plain) < len(fits):
         notes.append("loo_rmse needs the fitted rows of plain least squares, and is NaN without.")
-    elif np.isnan(columns["loo_rmse"]).any():
-        notes.append("loo_rmse is NaN for a fit with a row of leverage 1.")
     labels = list(names or _distinct([fit.design.terms.formula for fit in fits]))
     title = "Fits compared: smaller aic, bic and loo_rmse are better"
     return Table(columns, labels, title=title, notes=notes, index_name="model")

@@ -79,7 +79,7 @@ def step(fit: LeastSquares, scope: object, direction: str, criterion: str) -> Le
     )
     is_same = design is fit.design and chosen == list(range(len(design.parts)))
     result = fit if is_same else refit(fit, design, chosen)
-    return _with_history(result, fit, Table(columns, title=f"Steps by {criterion.upper()}"), remark)
+    return with_history(result, fit, Table(columns, title=f"Steps by {criterion.upper()}"), remark)
 
 
 def drop_collinear(fit: LeastSquares, threshold: float) -> LeastSquares:
@@ -111,7 +111,7 @@ def drop_collinear(fit: LeastSquares, threshold: float) -> LeastSquares:
         )
     columns = dict(zip(("move", "vif", "adj_r2", "loo_rmse"), zip(*path, strict=True), strict=True))
     steps = Table(columns, title="Steps by VIF", untested=[0])
-    return _with_history(current, fit, steps, _cost(fit, current, steps, threshold))
+    return with_history(current, fit, steps, _cost(fit, current, steps, threshold))
 
 
 def _cost(before: LeastSquares, after: LeastSquares, steps: Table, threshold: float) -> str:
@@ -122,10 +122,7 @@ def _cost(before: LeastSquares, after: LeastSquares, steps: Table, threshold: fl
     dropped = listed((f"{move[2:]} (VIF {value:.3g})" for move, value in moves), _MOST_MOVES)
     first, last = steps["loo_rmse"][[0, -1]]
     remark = f"Dropped for collinearity: {dropped}. "
-    if math.isnan(first + last):
-        remark += "Leave-one-out RMSE is undefined, as a row has leverage 1."
-    else:
-        remark += f"Leave-one-out RMSE went from {first:.3g} to {last:.3g}."
+    remark += f"Leave-one-out RMSE went from {first:.3g} to {last:.3g}."
     signs = dict(zip(before.design.names, np.sign(before.coef.values), strict=True))
     flipped = [name for name, value in after.coef.items() if value * signs.get(name, 0) < 0]
     flipped = [name for name in flipped if name != "(Intercept)"]
@@ -137,8 +134,8 @@ def _free_terms(fit: LeastSquares) -> list[int]:
     return [term for term, others in enumerate(containing(fit.design.terms)) if not others]
 
 
-def _with_history(
-    result: LeastSquares, origin: LeastSquares, steps: Table, remark: str
+def with_history(
+    result: LeastSquares, origin: LeastSquares, steps: Table | None, remark: str
 ) -> LeastSquares:
     remarks = [*origin.history.remarks, remark]
     if result.solution.moments.dropped < origin.solution.moments.dropped:

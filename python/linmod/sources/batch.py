@@ -25,7 +25,7 @@ class Batch(Frame):
     def __init__(self, frame: Frame, kinds: Kinds, place: str, start: int | None) -> None:
         super().__init__(None, frame.names, frame.length)
         self._frame, self._kinds = frame, kinds
-        self._place, self._start = place, start
+        self._place, self.start = place, start
         if absent := [name for name in kinds if name not in frame]:
             raise DataError(f"There is no column {absent[0]!r}.{suggest(absent[0], frame.names)}")
 
@@ -64,9 +64,9 @@ class Batch(Frame):
         return self._frame.with_columns(columns)
 
     def describe_row(self, row: int) -> str:
-        if self._start is None:
+        if self.start is None:
             return f"row {row} of {self._place} (counting from 0)"
-        return f"row {self._start + row} (counting from 0; in {self._place})"
+        return f"row {self.start + row} (counting from 0; in {self._place})"
 
 
 def _example(column: Column) -> str:

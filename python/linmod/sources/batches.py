@@ -68,6 +68,7 @@ class Batches(RowSource):
             partial(audit.alongside, partial(_marked, self._marks, work)),
             partial(audit.merged, merge),
             task,
+            is_ordered,
         )
         for earlier in filter(None, (self._inherited, self.seen)):
             require_same(earlier, evidence.fingerprints, is_ordered and earlier is self.seen)

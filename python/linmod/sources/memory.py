@@ -6,6 +6,7 @@ from typing import TypeVar
 from linmod import _core
 from linmod.data import SUBSET, Frame, Inputs, Numbers
 from linmod.design import NOTHING, Design, FrameSample, Learnt, Recipe, build_design
+from linmod.design.folds import FoldMoments, Folds
 from linmod.design.plain import PLAIN, plain_design
 from linmod.design.refusals import explain, no_rows
 from linmod.design.roles import as_mask
@@ -28,6 +29,11 @@ class FrameReading:
 
     def solve(self, design: Design) -> _core.Solution:
         return design.layout().fit(self.inputs(design))
+
+    def by_fold(self, design: Design, folds: Folds | None) -> FoldMoments:
+        if folds is None:
+            return {0: design.layout().moments(self.inputs(design), False)}
+        return folds.moments(design.layout(), self.inputs(design), self.frame, False)
 
     def explain(self, error: CoreError, design: Design) -> DataError:
         if isinstance(error, NoRowsError):

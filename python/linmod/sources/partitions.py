@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from copy import deepcopy
 from functools import partial
 from importlib import import_module
-from operator import or_
+from operator import add, or_
 from typing import Any, TypeVar
 from uuid import uuid4
 
@@ -44,20 +44,31 @@ class Partitions(Scan):
             kinds |= shown
         return kinds
 
-    def _leaves(self, kinds: Kinds, work: Callable[[Batch], object]) -> list[Any]:
+    def _leaves(
+        self, kinds: Kinds, work: Callable[[Batch], object], is_ordered: bool = False
+    ) -> list[Any]:
         from dask.delayed import delayed
 
         # As a task of its own, the work goes to each worker once, not with every partition.
         shared = delayed(partial(_Run, work, kinds), pure=False)()
-        partitions = enumerate(self._selected(kinds).to_delayed())
-        return [delayed(_reduce_partition)(shared, data, number) for number, data in partitions]
+        leaves, start = [], 0 if is_ordered else None
+        for number, data in enumerate(self._selected(kinds).to_delayed()):
+            leaves.append(delayed(_reduce_partition)(shared, data, number, start))
+            # The lengths are tasks of the same graph, so each partition is still computed once.
+            start = delayed(add)(start, delayed(len)(data)) if is_ordered else None
+        return leaves
 
     def reduce(
-        self, kinds: Kinds, work: Callable[[Batch], T], merge: Callable[[T, T], T], task: str
+        self,
+        kinds: Kinds,
+        work: Callable[[Batch], T],
+        merge: Callable[[T, T], T],
+        task: str,
+        is_ordered: bool = False,
     ) -> T:
         from dask.delayed import delayed
 
-        level = leaves = self._leaves(kinds, work)
+        level = leaves = self._leaves(kinds, work, is_ordered)
         merge_all = delayed(partial(_merge_results, merge), name="merge-results", pure=False)
         while len(level) > 1:
             level = [merge_all(*level[i : i + _FAN_IN]) for i in range(0, len(level), _FAN_IN)]
@@ -91,12 +102,14 @@ class _Run:
     def __dask_tokenize__(self) -> str:
         return self._name
 
-    def __call__(self, data: object, number: int) -> tuple[object, int]:
-        return run_on_batch(self._work, data, self._kinds, f"partition {number}")
+    def __call__(self, data: object, number: int, start: int | None = None) -> tuple[object, int]:
+        return run_on_batch(self._work, data, self._kinds, f"partition {number}", start)
 
 
-def _reduce_partition(run: _Run, data: object, number: int) -> tuple[object, int]:
-    return run(data, number)
+def _reduce_partition(
+    run: _Run, data: object, number: int, start: int | None
+) -> tuple[object, int]:
+    return run(data, number, start)
 
 
 def _map_partition(data: object, run: _Run, partition_info: dict[str, int] | None = None) -> object:

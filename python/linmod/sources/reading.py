@@ -2,6 +2,7 @@
 
 from linmod import _core
 from linmod.design import Design, Learnt, Recipe, build_design
+from linmod.design.folds import FoldMoments, Folds
 from linmod.design.learnt import LEVELS
 from linmod.design.refusals import explain, no_rows
 from linmod.errors import CoreError, DataError
@@ -25,7 +26,11 @@ class BatchReading:
 
     def _sum(self, is_precise: bool, task: str) -> None:
         self._summing = summing = Summing(self._draft, self._sample.checked, is_precise)
-        self._sums: Sums = self._source.run(task, summing.of_batch, summing.merged)
+        folds = self._draft.recipe.folds
+        is_ordered = folds is not None and folds.labels is None
+        self._sums: Sums = self._source.run(
+            task, summing.of_batch, summing.merged, is_ordered=is_ordered
+        )
 
     def _with_levels_met(self) -> Design:
         """The design with the levels in order, and with their baselines."""
@@ -46,6 +51,14 @@ class BatchReading:
             return self._summing.recoded(self._sums, levels).under(layout)
 
         return layout.fit_passes(moments)
+
+    def by_fold(self, design: Design, folds: Folds | None) -> FoldMoments:
+        sums, levels = self._sums, [list(factor.levels) for factor in design.factors]
+        parts = {name: sums.of_fold(name) for name in sums.folds} if folds else {0: sums}
+        return {
+            name: self._summing.recoded(own, levels).under(design.layout())
+            for name, own in parts.items()
+        }
 
     def explain(self, error: CoreError, design: Design) -> DataError:
         return explain(error, design)

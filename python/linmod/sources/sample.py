@@ -31,7 +31,14 @@ class Passes(Protocol):
     scan: Scan
     program: Program | None
 
-    def run(self, task: str, work: Callable[[Batch], T], merge: Callable[[T, T], T]) -> T: ...
+    def run(
+        self,
+        task: str,
+        work: Callable[[Batch], T],
+        merge: Callable[[T, T], T],
+        *,
+        is_ordered: bool = False,
+    ) -> T: ...
 
     def on_first(self, work: Callable[[Batch], T]) -> T: ...
 

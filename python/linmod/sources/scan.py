@@ -59,11 +59,17 @@ class Scan:
         self._rows = start
 
     def reduce(
-        self, kinds: Kinds, work: Callable[[Batch], T], merge: Callable[[T, T], T], task: str
+        self,
+        kinds: Kinds,
+        work: Callable[[Batch], T],
+        merge: Callable[[T, T], T],
+        task: str,
+        is_ordered: bool = False,
     ) -> T:
         """One pass: the work's results for all the batches, merged in order.
 
-        `merge` may change its first argument. `task` titles the progress bar.
+        `merge` may change its first argument. `task` titles the progress bar. In a pass that
+        `is_ordered`, each batch knows its position.
         """
         results = self.results(kinds, work, task)
         with closing(results):

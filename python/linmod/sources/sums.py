@@ -1,6 +1,7 @@
 """The moments of some batches, under the levels that those batches have shown."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -99,6 +100,10 @@ def _levels_in(program: Program, origin: LabelSource, batch: Batch) -> Levels:
 class Sums(NamedTuple):
     levels: list[Levels]  # of each factor
     moments: Portable
+    folds: Mapping[Hashable, Portable] = {}  # the same by fold, if the recipe has folds
+
+    def of_fold(self, name: Hashable) -> "Sums":
+        return Sums(self.levels, self.folds[name])
 
 
 class Summing:
@@ -148,20 +153,33 @@ class Summing:
         design = self._under(levels)
         inputs = design.program.columns(batch)
         is_small = batch.count_rows() * len(design.program.nodes) ** 2 <= _SMALL
+        is_precise, folds = self._is_precise or is_small, design.recipe.folds
         try:
-            moments = design.layout().moments(inputs, self._is_precise or is_small)
+            if folds is None:
+                return Sums(levels, Portable(design.layout().moments(inputs, is_precise)))
+            parts = folds.moments(design.layout(), inputs, batch, is_precise)
         except CoreError as error:
             raise self._explain(error, levels, batch) from None
-        return Sums(levels, Portable(moments))
+        whole = reduce(_core.Moments.merged, parts.values())
+        return Sums(levels, Portable(whole), {name: Portable(own) for name, own in parts.items()})
 
     def merged(self, first: Sums, second: Sums) -> Sums:
         levels = [a.merged(b) for a, b in zip(first.levels, second.levels, strict=True)]
         union = [own.coded for own in levels]
+
+        def total(parts: list[Sums]) -> Portable:
+            return Portable(
+                reduce(_core.Moments.merged, (self.recoded(own, union) for own in parts))
+            )
+
         try:
-            moments = self.recoded(first, union).merged(self.recoded(second, union))
+            folds = {
+                name: total([own.of_fold(name) for own in (first, second) if name in own.folds])
+                for name in {**first.folds, **second.folds}
+            }
+            return Sums(levels, total([first, second]), folds)
         except CoreError as error:
             raise self._explain(error, levels, None) from None
-        return Sums(levels, Portable(moments))
 
     def moments(self, sums: Sums) -> _core.Moments:
         return sums.moments.under(lambda: self._under(sums.levels).layout())

@@ -1,0 +1,110 @@
+"""What a penalised fit's coefficients multiply: a design's columns, or a matrix's own."""
+
+from dataclasses import dataclass
+from functools import partial
+from operator import iadd
+from typing import TypeAlias
+
+import numpy as np
+
+from linmod import _core
+from linmod.data import Array, Data, Floats, Frame, Mask, VectorLike
+from linmod.design import Design
+from linmod.errors import CoreError, DataError
+from linmod.estimate.matrices import Matrix, frame_of, predict_matrix, read_vector
+from linmod.inference.new_rows import new_rows
+from linmod.inference.score import score_predictions, score_values
+from linmod.report.table import Table
+from linmod.selection.validation import require_same_sums
+from linmod.sources import ABSENT, RowSource
+from linmod.sources.memory import FrameReading
+
+from .problem import Whole, of_arrays
+from .reading import read_problem
+
+
+@dataclass(frozen=True)
+class DesignColumns:
+    design: Design
+    source: RowSource = ABSENT
+
+    @property
+    def names(self) -> list[str]:
+        return self.design.names
+
+    @property
+    def intercept(self) -> bool:
+        return self.design.terms.intercept
+
+    def predict(self, coef: Floats, new: Data, unseen: str) -> object:
+        source, work = new_rows(self.design, new), partial(_for_new_rows, self.design, coef, unseen)
+        if source.is_lazy:
+            return source.lazily("predict()", partial(_in_pandas, work), (), is_ordered=True)
+        return np.concatenate(
+            source.reduce("predict()", partial(_listed, work), iadd, is_ordered=True)
+        )
+
+    def score(self, coef: Floats, new: Data, y: VectorLike, unseen: str) -> Table:
+        predict = partial(_for_new_rows, self.design, coef, unseen)
+        return score_predictions(self.design, predict, new, y)
+
+    def fitted_and_residuals(self, coef: Floats, whole: Whole | None, purpose: str) -> Floats:
+        if self.source.role == "fitted" and whole is not None:  # batches check themselves
+            reading = FrameReading(self.source.whole(purpose), self.design)
+            require_same_sums(whole, read_problem(reading, None).problem.whole)
+        work = partial(_listed, partial(_for_fitted_rows, self.design, coef))
+        return np.hstack(self.source.reduce(purpose, work, iadd, is_ordered=True))
+
+
+@dataclass(frozen=True)
+class MatrixColumns:
+    """For X that is sparse, or too wide to be worth a design."""
+
+    names: list[str]
+    intercept: bool
+    rows: tuple[Matrix, Array, Floats | None, Mask] | None = None  # complete rows, and which
+
+    def predict(self, coef: Floats, new: Data, unseen: str) -> Floats:
+        return predict_matrix(new, self.names, coef, self.intercept)
+
+    def score(self, coef: Floats, new: Data, y: VectorLike, unseen: str) -> Table:
+        if y is None:
+            raise DataError("A matrix has no response. Pass that too: score(X, y).")
+        predicted = self.predict(coef, new, unseen)
+        return score_values(read_vector(frame_of(new, y, len(predicted)), y, "y"), predicted)
+
+    def fitted_and_residuals(self, coef: Floats, whole: Whole | None, purpose: str) -> Floats:
+        if self.rows is None or whole is None:
+            ABSENT.whole(purpose)
+        x, y, weights, is_complete = self.rows
+        require_same_sums(whole, of_arrays(x, y, weights, self.intercept).whole)
+        values, fitted = np.full((2, len(is_complete)), np.nan), self.predict(coef, x, "error")
+        values[:, is_complete] = fitted, y - fitted
+        return values
+
+
+Columns: TypeAlias = DesignColumns | MatrixColumns
+
+
+def _for_new_rows(design: Design, coef: Floats, unseen: str, frame: Frame) -> Floats:
+    inputs = design.new_inputs(frame, unseen == "nan")
+    try:
+        values: Floats = _core.predict(design.layout(), coef, inputs, "new")[0]
+    except CoreError as error:
+        raise design.program.explain(error, frame) from None
+    return values
+
+
+def _for_fitted_rows(design: Design, coef: Floats, frame: Frame) -> Floats:
+    fitted = _core.predict(design.layout(), coef, design.program.columns(frame), "observed")[0]
+    return np.array([fitted, design.program.values(design.response, frame) - fitted])
+
+
+def _listed(work: "partial[Floats]", frame: Frame) -> list[Floats]:
+    return [work(frame)]
+
+
+def _in_pandas(work: "partial[Floats]", frame: Frame) -> object:
+    import pandas
+
+    return pandas.Series(work(frame), frame.index, name="fit")

@@ -1,0 +1,79 @@
+"""A penalised fit as JSON, and back. `docs/saved-models.md` gives the layout."""
+
+import numpy as np
+
+from linmod import _core
+from linmod.design.design import Functions
+from linmod.saving.envelope import State, misshapen_as_damage, seal
+from linmod.saving.state import design_state, read_design, require, texts
+
+from .columns import Columns, DesignColumns, MatrixColumns
+from .path import Path
+from .problem import Shrinkage
+from .record import Regression
+
+
+def to_json(own: Regression, chosen: Path) -> str:
+    columns, gram = own.columns, None
+    # The cross-products of no more rows than columns would give the rows away.
+    if isinstance(own.whole, _core.Gram) and own.n > len(own.means):
+        gram = {"weight": own.whole.total_weight, "correlations": own.whole.correlations().tolist()}
+    return seal(
+        {
+            "method": own.method,
+            "coefficients": {
+                "names": columns.names,
+                "estimates": own.coefficients(chosen)[0].tolist(),
+            },
+            **(design_state(columns.design) if isinstance(columns, DesignColumns) else {}),
+            "intercept": columns.intercept,
+            "shrinkage": own.shrinkage._asdict(),
+            "chosen": _path_state(chosen),
+            "path": _path_state(own.path),
+            "folds": own.folds,
+            "n": own.n,
+            "means": own.means.tolist(),
+            "standard_deviations": own.spreads.tolist(),
+            "gram": gram,
+            "remarks": own.notes,
+        }
+    )
+
+
+def restore(model: State, functions: Functions | None) -> tuple[Regression, Path]:
+    design = read_design(model, functions) if "design" in model else None
+    with misshapen_as_damage():
+        names, intercept = list(texts(model["coefficients"]["names"])), bool(model["intercept"])
+        columns: Columns = DesignColumns(design) if design else MatrixColumns(names, intercept)
+        require(
+            (columns.names, columns.intercept) == (names, intercept), "its columns have changed"
+        )
+        width, gram = len(names) - intercept, model["gram"]
+        means, spreads = np.array([model["means"], model["standard_deviations"]], float).reshape(
+            2, width + 1
+        )
+        if gram is not None:
+            correlations = np.array(gram["correlations"], float)
+            gram = _core.Gram(
+                intercept, gram["weight"], means.tolist(), spreads.tolist(), correlations
+            )
+        shrinkage = Shrinkage(
+            float(model["shrinkage"]["l1_ratio"]), bool(model["shrinkage"]["standardize"])
+        )
+        path, chosen = (_read_path(model[key], width) for key in ("path", "chosen"))
+        counts, notes = (int(model["folds"]), int(model["n"])), list(texts(model["remarks"]))
+        return Regression(columns, shrinkage, path, *counts, means, spreads, notes, gram), chosen
+
+
+def _path_state(path: Path) -> State:
+    return {name: values.tolist() for name, values in path._asdict().items()}
+
+
+def _read_path(state: State, width: int) -> Path:
+    columns, count = np.array(state["columns"], np.intp), len(state["penalties"])
+    slopes = np.array(state["slopes"], float).reshape(count, len(columns))
+    is_possible = count and columns.ndim == 1 and np.isin(columns, range(width)).all()
+    require(is_possible and np.isfinite(slopes).all(), "its path is impossible")
+    names = (name for name in Path._fields if name not in ("columns", "slopes"))
+    figures = {name: np.array(state[name], float).reshape(count) for name in names}
+    return Path(**figures, columns=columns, slopes=slopes)
