@@ -178,7 +178,7 @@ class PenalizedFit:
         return self._regression.columns.score(self.coef.values, new, y, unseen)
 
     def tidy(self) -> Table:
-        """Each coefficient's `estimate`, and that `per_sd`, or standard deviation, of its column."""
+        """Each coefficient: its `estimate`, and `per_sd`, for one standard deviation."""
         return self._estimates(np.ones(len(self.coef), bool), "", ())
 
     def glance(self) -> Table:

@@ -1,0 +1,111 @@
+"""scikit-learn's ridge regression. Its alpha is the penalty times the rows' total weight."""
+
+from numbers import Real
+from typing import Self
+
+import numpy as np
+from sklearn import get_config, linear_model
+
+from linmod import _core
+from linmod.data import Data, Floats, VectorLike
+from linmod.estimate.matrices import is_sparse
+from linmod.penalized.problem import Problem, Shrinkage, all_slopes, is_tall
+
+from .folds import Sample
+from .inputs import read_arrays, read_weights, result_type
+
+_RIDGE = Shrinkage(0.0, False)
+
+
+class Ridge(linear_model.Ridge):  # type: ignore[misc]
+    """scikit-learn's `Ridge`, from one pass over the rows.
+
+    With several targets, a named `solver`, `positive=True` or wide dense X, the parent class fits.
+    """
+
+    def fit(self, X: Data, y: VectorLike, sample_weight: VectorLike = None) -> Self:
+        """Fit `y` on the columns of `X`."""
+        self._validate_params()
+        is_plain = self.solver == "auto" and not self.positive and isinstance(self.alpha, Real)
+        if not (
+            is_plain and np.isfinite(self.alpha) and (sample := _read(self, X, y, sample_weight))
+        ):
+            super().fit(X, y, sample_weight)
+            return self
+        _keep(self, sample, sample.problem(), self.alpha)
+        self.n_iter_ = np.ones(1, np.int32)
+        self.solver_ = "sparse_cg" if is_sparse(sample.x) else "cholesky"
+        return self
+
+
+class RidgeCV(linear_model.RidgeCV):  # type: ignore[misc]
+    """scikit-learn's `RidgeCV`. Two passes give the leave-one-out errors of every alpha.
+
+    With several targets, a `scoring`, `store_cv_results`, routed metadata, wide dense X, or
+    sparse X and no `cv`, the parent class fits.
+    """
+
+    def fit(
+        self, X: Data, y: VectorLike, sample_weight: VectorLike = None, **params: object
+    ) -> Self:
+        """Choose `alpha_` by cross-validation, and fit all the rows with it."""
+        self._validate_params()
+        is_plain = self.scoring is None and not (self.store_cv_results or self.alpha_per_target)
+        is_routed = params or get_config()["enable_metadata_routing"]
+        alphas = np.atleast_1d(self.alphas)
+        is_grid = alphas.dtype.kind in "if" and alphas.ndim == 1 and alphas.size
+        is_ours = (
+            is_plain and is_grid and ((alphas > 0) & (alphas < np.inf)).all() and not is_routed
+        )
+        sample = _read(self, X, y, sample_weight) if is_ours else None
+        if sample is None or (self.cv is None and is_sparse(sample.x)):
+            super().fit(X, y, sample_weight, **params)
+            return self
+        problem, order, scores = sample.problem(), np.argsort(-alphas), np.empty(len(alphas))
+        if self.cv is None:
+            scores[order] = _left_out_scores(sample, problem, alphas[order])
+        else:
+            scores[order] = _mean_r2(sample, alphas[order])
+        self.alpha_, self.best_score_ = float(alphas[scores.argmax()]), scores.max()
+        _keep(self, sample, problem, self.alpha_)
+        return self
+
+
+def _read(estimator: Ridge | RidgeCV, x: Data, y: VectorLike, weights: VectorLike) -> Sample | None:
+    """The data, unless the parent class is as quick or they are another array library's."""
+    if get_config()["array_api_dispatch"]:
+        return None
+    x, y = read_arrays(estimator, x, y)
+    rows, columns = x.shape
+    if y.ndim > 1 or not (is_sparse(x) or (rows > columns + 1 and is_tall(rows, columns, 1))):
+        return None
+    return Sample(estimator, x, y, read_weights(weights, rows))
+
+
+def _keep(estimator: Ridge | RidgeCV, sample: Sample, problem: Problem, alpha: float) -> None:
+    path, dtype = (
+        problem.whole.path(_RIDGE, [alpha / problem.fold_weights[0]]),
+        result_type(sample.x),
+    )
+    estimator.coef_ = all_slopes(path, 0, sample.x.shape[1]).astype(dtype)
+    estimator.intercept_ = dtype(path.intercepts[0]) if estimator.fit_intercept else 0.0
+
+
+def _left_out_scores(sample: Sample, problem: Problem, alphas: Floats) -> Floats:
+    """Minus the mean, over the rows, of the weight times the squared leave-one-out error."""
+    gram, weight = problem.whole, problem.fold_weights[0]
+    assert isinstance(gram, _core.Gram), "the data are tall"
+    penalties = (alphas / weight).tolist()
+    errors = gram.ridge_left_out([sample.x, sample.y], sample.weights, False, penalties)
+    return np.array(errors) * float(-weight / len(sample.y))
+
+
+def _mean_r2(sample: Sample, alphas: Floats) -> Floats:
+    splits, scores = sample.splits(), []
+    for (_, test), problem in zip(splits, sample.each_split(splits), strict=True):
+        errors = problem.validate(_RIDGE, (alphas / problem.fold_weights[0]).tolist())
+        y, weights = sample.y[test], None if sample.weights is None else sample.weights[test]
+        variance = np.average((y - np.average(y, weights=weights)) ** 2, weights=weights)
+        # As `r2_score` rules for a constant response, and for one row.
+        scores.append(1 - errors / variance if variance else (errors == 0) * (len(y) > 1 or np.nan))
+    return np.asarray(np.mean(scores, axis=0))
