@@ -16,6 +16,8 @@ pub enum Error {
     Overflow,
     /// No complete row has a positive weight.
     NoRows,
+    /// Each row is alone in a level of an effect, or becomes so as others go.
+    OnlySingletons,
     /// A factor needs contrasts but has fewer than two levels.
     OneLevel { factor: usize },
     /// Some levels are in no complete row. For each factor, which levels are in one.
@@ -26,6 +28,8 @@ pub enum Error {
     DataChanged,
     /// A result needs more digits than the fit has. [`Fit::refined`](crate::Fit::refined) gives them.
     NeedsPrecision,
+    /// The pass needs the effects' part of the leverages. See [`find_leverages`](crate::find_leverages).
+    NeedsLeverages,
     /// The check given to [`set_interrupt_check`](crate::set_interrupt_check) asked to stop.
     Interrupted,
 }
@@ -50,6 +54,10 @@ impl fmt::Display for Error {
                 )
             }
             Self::NoRows => write!(f, "no complete row has a positive weight"),
+            Self::OnlySingletons => write!(
+                f,
+                "the effects fit every row exactly, as each is alone in a level; absorb coarser ones"
+            ),
             Self::OneLevel { factor } => write!(f, "factor {factor} has only one level"),
             Self::UnusedLevels(_) => write!(f, "a factor has a level that is in no complete row"),
             Self::TooLarge { what, limit } => {
@@ -58,6 +66,7 @@ impl fmt::Display for Error {
             Self::DataChanged => {
                 write!(f, "the data were changed in place after the fit; fit again, or fit a copy")
             }
+            Self::NeedsLeverages => write!(f, "this needs the leverages of the absorbed effects"),
             Self::NeedsPrecision => write!(f, "an extreme row needs the precise pass"),
             Self::Interrupted => write!(f, "interrupted"),
         }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use ndarray::{Array2, ArrayView1, ArrayView2, Axis};
 
-use crate::design::{Column, Design, Layout, Model};
+use crate::design::{Absorption, Column, Design, Layout, Model};
+use crate::effects::Absorber;
 use crate::error::{Error, Result, require};
 use crate::moments::{Moments, Precision};
 use crate::numeric::parallel;
@@ -43,6 +44,9 @@ impl Fit {
     /// Fits every response of the layout in one pass, on the rows that are complete for all.
     pub fn each(layout: &Arc<Layout>, columns: &[Column]) -> Result<Vec<Self>> {
         let rows = 0..layout.count_rows(columns)?;
+        if layout.sums_levels {
+            return Self::absorbing(layout, columns, &rows, layout.design.responses.len());
+        }
         let mut fits = vec![None; layout.design.responses.len()];
         let cost = fits.len() as f64 * (3e3 + (layout.columns - fits.len()).pow(3) as f64 / 3.0);
         for &precision in passes(layout, &rows) {
@@ -73,6 +77,9 @@ impl Fit {
         rows: &Range<usize>,
         mut settle_levels: impl FnMut(Moments) -> Result<Moments>,
     ) -> Result<Self> {
+        if layout.sums_levels {
+            return Ok(Self::absorbing(layout, columns, rows, 1)?.remove(0));
+        }
         let can_pin = |rough: &Self| {
             layout.values() >= WORTH_PINNING
                 && layout.design.responses.len() == 1
@@ -121,6 +128,29 @@ impl Fit {
         unreachable!("the last pass is precise, and its fit is final")
     }
 
+    /// Fits the first `count` responses of a layout whose effects are yet to be absorbed.
+    fn absorbing(
+        layout: &Arc<Layout>,
+        columns: &[Column],
+        rows: &Range<usize>,
+        count: usize,
+    ) -> Result<Vec<Self>> {
+        let moments = Moments::of_rows(layout, columns, rows, Precision::Fast)?;
+        let mut absorber = Absorber::new(moments)?;
+        let mut skips_solving = passes(layout, rows)[0] == Precision::Precise;
+        loop {
+            let responses = 0..if std::mem::take(&mut skips_solving) { 0 } else { count };
+            let solve = |response| Self::of_response(absorber.moments().clone(), response);
+            let fits: Vec<Self> = responses.map(solve).collect::<Result<_>>()?;
+            let is_accurate = !fits.is_empty() && fits.iter().all(Self::is_accurate);
+            if !absorber.wants_pass(is_accurate) {
+                return Ok(fits);
+            }
+            let layout = absorber.moments().layout.summing_levels();
+            absorber.correct(Moments::of_rows(&layout, columns, rows, Precision::Precise)?)?;
+        }
+    }
+
     /// Solves the design's model, unless fast moments cannot give its variances or its aliasing.
     fn if_sound(moments: Arc<Moments>, response: usize) -> Result<Option<Self>> {
         let model = &moments.layout.design.model;
@@ -143,8 +173,12 @@ impl Fit {
 
     /// Solves the design's model from moments. Check [`Self::is_accurate`] if they are fast ones.
     pub fn from_moments(moments: Arc<Moments>) -> Result<Self> {
-        let decomposition = Decomposition::new(&moments, &moments.layout.design.model, 0)?;
-        Ok(Self { moments, model: None, response: 0, decomposition })
+        Self::of_response(moments, 0)
+    }
+
+    fn of_response(moments: Arc<Moments>, response: usize) -> Result<Self> {
+        let decomposition = Decomposition::new(&moments, &moments.layout.design.model, response)?;
+        Ok(Self { moments, model: None, response, decomposition })
     }
 
     /// Fits some of the design's terms, in any order and coding, without reading the rows.
@@ -162,6 +196,11 @@ impl Fit {
     /// The moments that were solved.
     pub fn moments(&self) -> &Arc<Moments> {
         &self.moments
+    }
+
+    /// What became of the effects, if the design has any.
+    pub fn absorption(&self) -> Option<&Absorption> {
+        self.moments.layout.absorption()
     }
 
     /// The intercept and terms.
@@ -213,7 +252,8 @@ impl Fit {
     /// The estimated correct digits of the standard errors, of the sums of squares, and of each
     /// coefficient against the larger of its size and its standard error.
     pub fn digits(&self) -> f64 {
-        self.decomposition.digits()
+        let of_shares = self.absorption().map_or(f64::INFINITY, |x| -x.error.log10());
+        self.decomposition.digits().min(of_shares.max(0.0))
     }
 
     /// Whether the promised digits are there. If not, precise moments may give them.

@@ -24,6 +24,7 @@
 #![warn(missing_docs, clippy::undocumented_unsafe_blocks)]
 
 mod design;
+mod effects;
 mod error;
 mod fingerprint;
 mod fit;
@@ -44,10 +45,11 @@ mod testing;
 mod validation;
 
 pub use design::{
-    Binary, Bits, CodedColumn, Column, Contrast, Design, Factor, InputSummary, Layout,
-    MAX_COEFFICIENTS, Missing, Model, Node, Part, Survey, Term, Total, Unary, Values, encode,
-    evaluate, totals,
+    AbsorbedEffect, Absorption, Binary, Bits, CodedColumn, Column, Contrast, Design, Effect,
+    Factor, Id, InputSummary, Layout, MAX_COEFFICIENTS, Missing, Model, Node, Overlap, Part,
+    Survey, Term, Total, Unabsorbed, Unary, Values, encode, encode_ids, evaluate, totals,
 };
+pub use effects::{Absorber, MAX_INVERTED, find_leverages};
 pub use error::{Error, Result};
 pub use fingerprint::{ColumnSums, Fingerprint};
 pub use fit::{Fit, ols};

@@ -1,4 +1,4 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, Self, TypeAlias, final
 
 import numpy as np
@@ -6,14 +6,17 @@ from numpy.typing import NDArray
 
 __all__ = [
     "MAX_COEFFICIENTS",
+    "MAX_INVERTED",
     "PROMISED_DIGITS",
     "VERSION",
     "ArrowColumn",
+    "Effects",
     "Fingerprint",
     "Gram",
     "Grouping",
     "InputSummary",
     "Layout",
+    "LevelSums",
     "Matrix",
     "Moments",
     "Path",
@@ -67,6 +70,7 @@ _Shrinkage: TypeAlias = tuple[float, bool]  # l1_ratio, standardize
 _Role: TypeAlias = Literal["fitted", "observed", "new"]
 
 MAX_COEFFICIENTS: int
+MAX_INVERTED: int
 PROMISED_DIGITS: float
 VERSION: str
 
@@ -137,6 +141,7 @@ class Layout:
         offset: int | None,
         weight: int | None,
         subset: int | None,
+        effects: Sequence[tuple[int, int, bool, Sequence[int]]] = ...,
     ) -> Self: ...
     def fit(self, inputs: _Inputs) -> Solution: ...
     def fit_passes(self, sum: Callable[[bool], Moments]) -> Solution: ...
@@ -362,3 +367,31 @@ def cluster_scores(
 def cluster_products(
     solution: Solution, inputs: _Inputs, role: _Role, codes: _Codes, count: int, onto: _Matrix
 ) -> _ClusterSums: ...
+
+@final
+class Effects:
+    def __new__(cls, solution: Solution) -> Self: ...
+    @property
+    def rank(self) -> int: ...
+    @property
+    def is_rank_exact(self) -> bool: ...
+    @property
+    def singletons(self) -> int: ...
+    @property
+    def has_leverages(self) -> bool: ...
+    def levels(self) -> list[int]: ...
+    def seen(self) -> list[NDArray[np.bool_]]: ...
+    def overlaps(self) -> list[tuple[int, NDArray[np.uint32], NDArray[np.uint32]] | None]: ...
+    def coefficients(self) -> tuple[list[NDArray[np.float64]], float]: ...
+    def explained_columns(self) -> list[tuple[int, int | None]]: ...
+    def find_leverages(self, sums: LevelSums) -> None: ...
+
+@final
+class LevelSums:
+    def __new__(cls, layout: Layout, inputs: _Inputs, net: Moments | None = None) -> Self: ...
+    @staticmethod
+    def restore(layout: Layout, state: Mapping[str, object]) -> LevelSums: ...
+    def state(self) -> dict[str, object]: ...
+    def moments(self) -> Moments: ...
+    def add(self, other: LevelSums) -> None: ...
+    def fit(self, again: Callable[[Moments], LevelSums] | None = None) -> Solution: ...

@@ -2,7 +2,7 @@
 
 use pulp::Simd;
 
-use super::{Layout, Node, Reader, Shortcut};
+use super::{Layout, Node, Reader, Shortcut, as_code};
 use crate::error::{Result, require};
 use crate::numeric::buffer::Buffer;
 use crate::numeric::double::Double;
@@ -97,7 +97,9 @@ impl Block {
         origins: &'a [Origin],
         fetches_ahead: bool,
     ) -> Option<Shortcut<'a>> {
-        let is_plain = !self.is_precise() && origins.iter().all(|origin| origin.scale == 1.0);
+        let is_plain = !self.is_precise()
+            && layout.absorption().is_none()
+            && origins.iter().all(|origin| origin.scale == 1.0);
         is_plain.then(|| Shortcut {
             block: &mut self.hi,
             value_of_node: &layout.value_of_node,
@@ -117,7 +119,11 @@ impl Block {
         self.padded = reader.padded;
         self.fill_ones(reader, weight);
         fill_values(self, layout, reader, origins, weight.is_some());
-        if layout.groups.is_empty() { Ok(()) } else { self.fill_codes(layout, reader) }
+        if layout.groups.is_empty() && layout.coded_parts.is_empty() {
+            Ok(())
+        } else {
+            self.fill_codes(layout, reader)
+        }
     }
 
     /// Takes another block's rows, each times its factor.
@@ -168,8 +174,7 @@ impl Block {
                 for ((level, &code), &keep) in levels.iter_mut().zip(codes).zip(reader.keep()) {
                     let code = if keep > 0.0 { code } else { 0.0 };
                     in_range &= (code >= 0.0) & (code < count);
-                    // Adding 2⁵² leaves the integer in the low bits, and vectorises where `as` does not.
-                    *level = (code + 1.0 / f64::EPSILON).to_bits() as u32;
+                    *level = as_code(code);
                 }
             }
             for (group, cells) in layout.groups.iter().zip(cells.chunks_mut(stride)) {

@@ -1,11 +1,13 @@
 //! Turns text or numbers into level codes.
 
 use std::hash::Hash;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use foldhash::HashMap;
 
 use crate::error::Result;
 use crate::numeric::parallel;
+use crate::numeric::simd::vectorized;
 
 /// Keys in order of first appearance.
 struct Dictionary<K> {
@@ -77,4 +79,109 @@ where
         },
     )?;
     Ok(shared.keys)
+}
+
+/// A number that may be an id.
+pub trait Id: Copy + Sync {
+    /// Itself if it is a whole number, [`i64::MIN`] if it is missing, and otherwise [`i64::MAX`].
+    fn whole(self) -> i64;
+    /// Whether there is a missing value at all.
+    const CAN_BE_MISSING: bool;
+}
+
+impl Id for i64 {
+    const CAN_BE_MISSING: bool = false;
+    #[inline(always)]
+    fn whole(self) -> i64 {
+        self
+    }
+}
+
+impl Id for f64 {
+    const CAN_BE_MISSING: bool = true;
+    #[inline(always)]
+    fn whole(self) -> i64 {
+        // Adding this leaves a small integer in the low bits, and vectorises where `as` does not.
+        const ROUNDER: f64 = 1.5 / f64::EPSILON;
+        let is_whole = (self.abs() < 1e15) & ((self + ROUNDER) - ROUNDER == self);
+        let whole = (self + ROUNDER).to_bits().wrapping_sub(ROUNDER.to_bits()) as i64;
+        if is_whole {
+            whole
+        } else if self.is_nan() {
+            i64::MIN
+        } else {
+            i64::MAX
+        }
+    }
+}
+
+/// Like [`encode`], but by a table and in ascending order. That is several times faster, and it
+/// needs whole numbers that lie close together: for any others, it returns `None`.
+pub fn encode_ids<T: Id>(chunks: &[&[T]], codes: &mut [i32]) -> Result<Option<Vec<i64>>> {
+    const PIECE: usize = 1 << 16;
+    let pieces: Vec<&[T]> = chunks.iter().flat_map(|chunk| chunk.chunks(PIECE)).collect();
+    let cost = codes.len() as f64 / 2.0;
+    let range = |(): &mut (), piece: &&[T]| {
+        Ok(vectorized! {
+            piece.iter().map(|id| id.whole()).fold((i64::MAX, i64::MIN), |(least, most), id| {
+                (if T::CAN_BE_MISSING && id == i64::MIN { least } else { least.min(id) }, most.max(id))
+            })
+        })
+    };
+    let ranges = parallel::map(pieces.iter(), cost, || (), range)?.into_iter();
+    let (least, most) = ranges.fold((i64::MAX, i64::MIN), |a, b| (a.0.min(b.0), a.1.max(b.1)));
+    let limit = (4 * codes.len()).min(i32::MAX as usize) as u64;
+    if least > most || most == i64::MAX || most.abs_diff(least) >= limit {
+        return Ok(None);
+    }
+    // A missing id falls outside the tables.
+    let place = |id: &T| id.whole().wrapping_sub(least) as usize;
+    let is_seen: Vec<AtomicBool> = (least..=most).map(|_| AtomicBool::new(false)).collect();
+    parallel::map(
+        pieces.iter(),
+        cost,
+        || (),
+        |(), piece| {
+            // Once a flag is set it is only read, so the threads do not fight over it.
+            let flags = piece.iter().filter_map(|id| is_seen.get(place(id)));
+            flags.filter(|flag| !flag.load(Relaxed)).for_each(|flag| flag.store(true, Relaxed));
+            Ok(())
+        },
+    )?;
+    let mut keys = Vec::new();
+    let code = |(id, is_seen): (i64, AtomicBool)| {
+        keys.extend(is_seen.into_inner().then_some(id));
+        keys.len() as i32 - 1
+    };
+    let table: Vec<i32> = (least..=most).zip(is_seen).map(code).collect();
+    let mut rest = codes;
+    let tasks = pieces.iter().map(|piece| {
+        (piece, rest.split_off_mut(..piece.len()).expect("there is a code for every id"))
+    });
+    parallel::map(
+        tasks,
+        2.0 * cost,
+        || (),
+        |(), (piece, codes)| {
+            for (code, id) in codes.iter_mut().zip(*piece) {
+                *code = table.get(place(id)).copied().unwrap_or(-1);
+            }
+            Ok(())
+        },
+    )?;
+    Ok(Some(keys))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn close_ids_are_coded_in_order_and_others_are_declined() {
+        let mut codes = [0; 5];
+        let keys = encode_ids(&[&[7.0, -2.0], &[f64::NAN, 7.0, 0.0]], &mut codes);
+        assert_eq!((keys, codes), (Ok(Some(vec![-2, 0, 7])), [2, 0, -1, 2, 1]));
+        assert_eq!(encode_ids(&[&[1.0, 1.5]], &mut codes[..2]), Ok(None));
+        assert_eq!(encode_ids(&[&[i64::MIN, i64::MAX - 1]], &mut codes[..2]), Ok(None));
+    }
 }

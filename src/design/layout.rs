@@ -55,10 +55,14 @@ pub struct Layout {
     pub(crate) sums: usize,
     /// What reading the fitted rows evaluates and checks.
     pub(crate) plan: Plan,
-    plan_for_new_rows: OnceLock<Plan>,
+    pub(super) plan_for_new_rows: OnceLock<Plan>,
     /// For each node, its index among the values, or zero.
     pub(crate) value_of_node: Vec<usize>,
-    products: HashMap<[usize; 2], usize>,
+    pub(super) products: HashMap<[usize; 2], usize>,
+    /// With absorbed effects, the nodes of each coding of a factor.
+    pub(super) coded_parts: Vec<(Part, Range<usize>)>,
+    /// Whether a pass also sums the values by the effects' levels.
+    pub(crate) sums_levels: bool,
 }
 
 impl Layout {
@@ -76,10 +80,15 @@ impl Layout {
             plan_for_new_rows: OnceLock::new(),
             value_of_node: vec![0; design.nodes.len()],
             products: HashMap::default(),
+            coded_parts: Vec::new(),
+            sums_levels: false,
             design: Design::default(),
         };
+        if !design.effects.is_empty() {
+            layout.code_factors(&design)?;
+        }
         for term in &design.model.terms {
-            layout.add_term(&design, term);
+            layout.add_term(&design, &layout.as_summed(term));
         }
         for &response in &design.responses {
             let less_offset = design.offset.map(|offset| {
@@ -93,6 +102,9 @@ impl Layout {
             }
         }
         layout.design = design;
+        if !layout.design.effects.is_empty() || layout.absorption().is_some() {
+            layout.take_effects()?;
+        }
         layout.place_tables()?;
         layout.plan = Plan::for_fitting(&layout);
         Ok(Arc::new(layout))
@@ -130,7 +142,12 @@ impl Layout {
     /// Roughly how many nanoseconds a row takes on the fast pass.
     pub(crate) fn row_cost(&self) -> f64 {
         let products = (self.values() * self.first_response()) as f64;
-        0.3 * self.nodes.len() as f64 + products / 100.0 + 2.0 * self.tables.len() as f64 + 0.1
+        let by_level = (self.design.effects.len() * (4 + self.values())) as f64 / 4.0;
+        0.3 * self.nodes.len() as f64
+            + by_level
+            + products / 100.0
+            + 2.0 * self.tables.len() as f64
+            + 0.1
     }
 
     fn add_term(&mut self, design: &Design, term: &Term) {
@@ -202,7 +219,7 @@ impl Layout {
 
     /// The group that a term crosses, if it has factors.
     pub(crate) fn group_of(&self, term: &Term) -> Result<Option<usize>> {
-        let factors = factors_of(term);
+        let factors = factors_of(&self.as_summed(term));
         let group = self.group_with(&factors);
         require(group.is_some() || factors.is_empty(), NOT_IN_DESIGN)?;
         Ok(group)
@@ -210,7 +227,8 @@ impl Layout {
 
     /// The value that is a term's `product`-th product of numeric columns.
     pub(crate) fn value_of(&self, term: &Term, product: usize) -> Result<usize> {
-        let mut nodes = product_nodes(term, product);
+        let term = self.as_summed(term);
+        let mut nodes = product_nodes(&term, product);
         let Some(first) = nodes.next() else { return Ok(0) };
         nodes
             .try_fold(first, |a, b| self.products.get(&[a, b]).copied())
@@ -244,6 +262,7 @@ fn product_nodes(term: &Term, mut product: usize) -> impl Iterator<Item = usize>
 /// Checks that every node reads only earlier ones.
 pub(super) fn validate_nodes(nodes: &[Node]) -> Result<()> {
     for (index, node) in nodes.iter().enumerate() {
+        require(!matches!(node, Node::Net(_)), "only a layout can take out effects")?;
         require(node.operands().iter().all(|&x| x < index), "a node reads a later node")?;
         if let Node::Piecewise(_, width, table) = node {
             let is_whole = *width >= 2 && !table.is_empty() && table.len() % width == 0;

@@ -4,8 +4,10 @@ mod ahead;
 mod block;
 mod column;
 mod contrast;
+mod effects;
 mod encode;
 mod layout;
+mod net;
 mod node;
 mod plan;
 mod reader;
@@ -17,7 +19,9 @@ pub(crate) use ahead::{Ahead, Share};
 pub(crate) use block::{Block, Origin, SPARE_COLUMNS};
 pub use column::Column;
 pub use contrast::{CodedColumn, Contrast};
-pub use encode::encode;
+pub use effects::{AbsorbedEffect, Absorption, Effect, Overlap, Unabsorbed};
+pub(crate) use effects::{Panels, RowVariances, as_code, fetch_scattered};
+pub use encode::{Id, encode, encode_ids};
 pub use layout::Layout;
 pub(crate) use layout::{Group, MAX_SUMS};
 pub use node::{Binary, Node, Unary};
@@ -93,6 +97,10 @@ pub struct Design {
     pub weight: Option<usize>,
     /// A node that is 1 in the rows to use.
     pub subset: Option<usize>,
+    /// Effects to absorb. They stand in for the intercept.
+    pub effects: Vec<Effect>,
+    /// Their share of each value, once it is known. Rows are then read net of it.
+    pub absorption: Option<std::sync::Arc<Absorption>>,
 }
 
 impl Design {

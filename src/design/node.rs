@@ -72,6 +72,9 @@ pub enum Node {
     /// A polynomial in the first node, chosen by the second. Each row of the table holds an
     /// origin and then coefficients from the highest power down, the given number in all.
     Piecewise([usize; 2], usize, Vec<f64>),
+    /// A node less the absorbed effects' share of it. Only a layout adds these.
+    #[doc(hidden)]
+    Net(usize),
 }
 
 #[inline(always)]
@@ -165,7 +168,7 @@ impl Node {
     pub fn operands(&self) -> &[usize] {
         match self {
             Self::Input | Self::Constant(_) => &[],
-            Self::Unary(_, x) | Self::Interval(x, _) => std::slice::from_ref(x),
+            Self::Unary(_, x) | Self::Interval(x, _) | Self::Net(x) => std::slice::from_ref(x),
             Self::Binary(_, pair) | Self::Piecewise(pair, ..) => pair,
             Self::IfElse(triple) => triple,
         }
@@ -174,14 +177,14 @@ impl Node {
     /// Whether the precise pass carries this node's rounding error along.
     pub(crate) fn is_arithmetic(&self) -> bool {
         use Binary::{Add, Divide, Multiply, Subtract};
-        matches!(self, Self::Binary(Add | Subtract | Multiply | Divide, _))
+        matches!(self, Self::Binary(Add | Subtract | Multiply | Divide, _) | Self::Net(_))
     }
 
     /// Evaluates the node in `f64`, given its operands' values.
     pub(crate) fn evaluate(&self, [a, b, c]: [&[f64]; 3], out: &mut [f64]) {
         vectorized! {
             match self {
-                Self::Input => {}
+                Self::Input | Self::Net(_) => {}
                 Self::Constant(value) => out.fill(*value),
                 Self::Unary(function, _) => function.apply(a, out),
                 Self::Binary(function, _) => function.apply(a, b, out),

@@ -1,6 +1,8 @@
 //! Which nodes a pass evaluates, and which of them decide whether a row is complete.
 
-use super::{Column, Layout, Node, Part};
+use std::sync::Arc;
+
+use super::{Absorption, Column, Effect, Layout, Node, Part};
 use crate::error::{Result, require};
 
 /// A variable whose absence drops a row.
@@ -21,6 +23,18 @@ pub(crate) struct Plan {
     pub(super) variables: Vec<Variable>,
     pub(super) first_computed: usize,
     pub(super) subset: Option<usize>,
+    pub(super) absorbing: Option<Absorbing>,
+}
+
+/// How a reader takes the effects' share from the values.
+#[derive(Clone, Debug)]
+pub(super) struct Absorbing {
+    pub effects: Vec<Effect>,
+    pub absorption: Arc<Absorption>,
+    /// The node of each value but the ones, as far as they are needed.
+    pub net_nodes: Vec<usize>,
+    pub drops_singletons: bool,
+    pub weight: Option<usize>,
 }
 
 impl Plan {
@@ -34,12 +48,25 @@ impl Plan {
             &layout.value_nodes,
             design.subset,
         )
+        .absorbing(layout, &layout.value_nodes, true)
     }
 
     /// For new rows, which have no response, weight or subset.
     pub fn for_predicting(layout: &Layout) -> Self {
         let products = &layout.value_nodes[..layout.first_response() - 1];
         Self::new(&layout.nodes, predictors(layout), products, None)
+            .absorbing(layout, products, false)
+    }
+
+    fn absorbing(self, layout: &Layout, net_nodes: &[usize], is_fitting: bool) -> Self {
+        let absorbing = layout.design.absorption.clone().map(|absorption| Absorbing {
+            effects: layout.design.effects.clone(),
+            net_nodes: net_nodes.to_vec(),
+            drops_singletons: is_fitting && absorption.singletons > 0,
+            weight: layout.design.weight,
+            absorption,
+        });
+        Self { absorbing, ..self }
     }
 
     pub(super) fn new(
@@ -66,7 +93,7 @@ impl Plan {
         let is_input = |variable: &Variable| matches!(nodes[variable.node], Node::Input);
         variables.sort_by_key(|variable| !is_input(variable));
         let first_computed = variables.partition_point(is_input);
-        Self { needed, inputs, variables, first_computed, subset }
+        Self { needed, inputs, variables, first_computed, subset, absorbing: None }
     }
 
     /// Whether the pass evaluates a node.
@@ -92,7 +119,14 @@ fn predictors(layout: &Layout) -> impl Iterator<Item = usize> {
             design.factors[factor].node..design.factors[factor].node + 1
         }
     };
-    design.model.terms.iter().flatten().flat_map(nodes_of).chain(design.offset)
+    design
+        .model
+        .terms
+        .iter()
+        .flatten()
+        .flat_map(nodes_of)
+        .chain(design.offset)
+        .chain(design.effects.iter().flat_map(Effect::nodes))
 }
 
 pub(super) fn input_nodes(nodes: &[Node]) -> impl Iterator<Item = usize> {

@@ -1,5 +1,7 @@
 //! Reads a block of rows: fetches the inputs, evaluates the nodes and finds the complete rows.
 
+mod absorb;
+
 use std::ops::Range;
 
 use super::layout::validate_nodes;
@@ -43,6 +45,8 @@ pub(crate) struct Reader<'a> {
     borrowed: Vec<Option<&'a [f64]>>,
     scans: Vec<Scan>,
     keep: Buffer,
+    /// If effects are absorbed, each row's level of each.
+    levels: Vec<[u32; BLOCK_ROWS]>,
     pub rows: Range<usize>,
     pub padded: usize,
     pub kept: usize,
@@ -72,6 +76,12 @@ impl<'a> Reader<'a> {
             borrowed: vec![None; nodes.len()],
             scans: vec![Scan::default(); nodes.len()],
             keep: Buffer::zeros(2 * stride),
+            levels: plan
+                .absorbing
+                .iter()
+                .flat_map(|x| &x.effects)
+                .map(|_| [0; BLOCK_ROWS])
+                .collect(),
             rows: 0..0,
             padded: 0,
             kept: 0,
@@ -148,13 +158,16 @@ impl<'a> Reader<'a> {
             }
         }
         self.survey.complete += self.kept as u64;
-        let block = self.rows.start.wrapping_mul(self.nodes.len());
+        let block = self.rows.start.wrapping_mul(self.columns.len());
         for &(input, node) in &self.plan.inputs {
-            self.survey.add(input, block.wrapping_add(node), &self.scans[node]);
+            self.survey.add(input, block.wrapping_add(input), &self.scans[node]);
             if self.survey.inputs[input].rounding == ROUNDOFF {
                 let rounding = self.columns[input].rounding(self.value(node), self.keep());
                 self.survey.inputs[input].rounding = rounding;
             }
+        }
+        if let Some(absorbing) = &self.plan.absorbing {
+            self.absorb(absorbing);
         }
         Ok(())
     }
@@ -189,6 +202,9 @@ impl<'a> Reader<'a> {
                     let last = out[len - 1];
                     out[len..].fill(last);
                 }
+                continue;
+            }
+            if let Node::Net(_) = node {
                 continue;
             }
             let value = |position: usize| match node.operands().get(position) {

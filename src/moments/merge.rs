@@ -1,6 +1,6 @@
 //! Merging moments that differ in their shifts, scales and levels.
 
-use super::{Moments, Precision};
+use super::{LevelSums, Moments, Precision};
 use crate::design::{Group, Layout, Origin};
 use crate::error::{Result, require};
 use crate::numeric::double::Double;
@@ -16,10 +16,13 @@ impl Moments {
             mine.value_nodes == theirs.value_nodes
                 && mine.groups == theirs.groups
                 && mine.design.factors == theirs.design.factors
+                && mine.design.effects.len() == theirs.design.effects.len()
+                && self.by_level.is_some() == other.by_level.is_some()
                 && self.survey.inputs.len() == other.survey.inputs.len(),
             "moments of different designs cannot merge",
         )?;
         self.add(other);
+        self.by_level.iter_mut().for_each(LevelSums::compact);
         if self.precision == Precision::Fast {
             self.centre();
         }
@@ -56,6 +59,9 @@ impl Moments {
                 self.precision = Precision::Fast;
             }
         }
+        if let (Some(sums), Some(other)) = (&mut self.by_level, other.by_level) {
+            sums.add(other);
+        }
         for (seen, other) in self.seen.iter_mut().flatten().zip(other.seen.iter().flatten()) {
             *seen |= other;
         }
@@ -70,7 +76,7 @@ impl Moments {
     }
 
     /// Moves each shift to the mean, so that rounding the sums to `f64` loses the least.
-    pub(super) fn centre(&mut self) {
+    pub(crate) fn centre(&mut self) {
         if self.n() > 0 {
             let mut origins = self.origins.clone();
             for (value, origin) in origins.iter_mut().enumerate().skip(1) {
@@ -93,6 +99,9 @@ impl Moments {
         }
         if steps.iter().any(|step| step.hi != 0.0) {
             self.reshift(&steps);
+        }
+        if let Some(sums) = self.by_level.as_mut().filter(|_| self.origins != origins) {
+            sums.move_by(&ratios, &steps);
         }
         self.origins.copy_from_slice(origins);
     }

@@ -1,10 +1,12 @@
 //! The moments: all that a fit keeps of its rows.
 
 mod accumulator;
+mod by_level;
 mod cells;
 mod counts;
 mod dense;
 mod merge;
+mod pairs;
 mod pass;
 mod pin;
 mod precise;
@@ -14,6 +16,9 @@ mod weights;
 use std::sync::Arc;
 
 pub(crate) use accumulator::Accumulator;
+pub(crate) use by_level::{EffectSums, LevelSums};
+#[cfg(feature = "python")]
+pub(crate) use pairs::Pairs;
 pub use state::MomentsState;
 pub use weights::Weights;
 
@@ -44,7 +49,9 @@ pub struct Moments {
     /// The combination of full columns that the moments are pinned to; usually empty.
     pub(crate) pinned: Vec<f64>,
     /// For each factor, which levels are in a complete row.
-    seen: Vec<Vec<bool>>,
+    pub(crate) seen: Vec<Vec<bool>>,
+    /// What absorbing the effects needs, until they are absorbed.
+    pub(crate) by_level: Option<LevelSums>,
     pub(crate) weights: Weights,
     pub(crate) survey: Survey,
 }
@@ -70,6 +77,11 @@ impl Moments {
         self.survey.complete - self.weights.zeros
     }
 
+    /// The degrees of freedom that absorbed effects leave.
+    pub(crate) fn df(&self) -> u64 {
+        self.n().saturating_sub(self.layout.absorption().map_or(0, |absorption| absorption.rank))
+    }
+
     /// The total weight.
     pub fn total_weight(&self) -> f64 {
         self.sums[0].hi
@@ -87,6 +99,9 @@ impl Moments {
     /// The weighted mean of a response, and the root of its weighted sum of squares about it.
     pub fn mean_and_norm(&self, response: usize) -> (f64, f64) {
         let value = self.layout.first_response() + response;
+        if let Some(absorption) = self.layout.absorption() {
+            return (absorption.values[value].mean_in_fit, absorption.values[value].norm_in_fit);
+        }
         let Origin { shift, scale } = self.origins[value];
         let mean = self.product(value, 0) * self.sums[0].recip();
         let squares = self.product(value, value) - mean * self.product(value, 0);
@@ -108,6 +123,10 @@ impl Moments {
     #[inline(always)]
     pub(crate) fn product(&self, a: usize, b: usize) -> Double {
         self.sums[triangle(a.max(b)) + a.min(b)]
+    }
+
+    pub(crate) fn product_mut(&mut self, a: usize, b: usize) -> &mut Double {
+        &mut self.sums[triangle(a.max(b)) + a.min(b)]
     }
 
     /// The group, cell and position among the group's values of a full column past the values.

@@ -3,10 +3,13 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::by_level::LevelTally;
 use super::cells::CellSums;
 use super::dense::DenseSums;
 use super::{Moments, Precision, Weights};
-use crate::design::{Ahead, BLOCK_ROWS, Block, Column, Layout, Origin, Reader, Survey, blocks};
+use crate::design::{
+    Ahead, BLOCK_ROWS, Block, Column, Effect, Layout, Origin, Reader, Survey, blocks,
+};
 use crate::error::{Error, Result};
 use crate::numeric::double::Double;
 use crate::numeric::{parallel, power_of_two_below, triangle};
@@ -78,6 +81,7 @@ impl Moments {
             magnitudes: vec![0.0; layout.values()],
             sums: vec![Double::ZERO; layout.sums],
             pinned: Vec::new(),
+            by_level: None,
             seen: layout
                 .design
                 .factors
@@ -152,9 +156,17 @@ impl<'a> Pass<'a> {
             // One large merge is a small price for a second thread.
             least = least.min((self.rows.len() / 2).max(least / 8));
         }
+        let mut bytes = size_of::<Double>() * layout.sums + 1024;
+        if layout.sums_levels {
+            let size: usize = layout.design.effects.iter().map(Effect::size).sum();
+            (least, bytes) = (
+                least.max(LevelTally::least_rows(size, self.rows.len())),
+                bytes + 8 * size * layout.values(),
+            );
+        }
         parallel::reduce(
             parallel::split(self.rows.len(), least, BLOCK_ROWS),
-            (row_cost * self.rows.len() as f64, size_of::<Double>() * layout.sums + 1024),
+            (row_cost * self.rows.len() as f64, bytes),
             workspace,
             |workspace, chunk| self.sum_chunk(workspace, chunk),
             Moments::add,
@@ -170,6 +182,7 @@ impl<'a> Pass<'a> {
         }
         // Only a wide model has chunks long enough to keep Ctrl-C waiting.
         let is_slow = layout.row_cost() * chunk.len() as f64 > 1e7;
+        let mut by_level = layout.sums_levels.then(|| LevelTally::new(layout, chunk.len()));
         for rows in blocks(self.rows.start + chunk.start..self.rows.start + chunk.end) {
             if is_slow {
                 parallel::check_interrupt()?;
@@ -192,6 +205,9 @@ impl<'a> Pass<'a> {
             reader.look_ahead(ahead);
             dense.add(block, ahead, &mut moments.sums);
             cells.add(layout, block, &mut moments.sums);
+            if let Some(tally) = &mut by_level {
+                tally.add(layout, reader, block)?;
+            }
             for (factor, seen) in moments.seen.iter_mut().enumerate() {
                 if seen.len() <= BLOCK_ROWS && !seen.contains(&false) {
                     continue;
@@ -207,6 +223,7 @@ impl<'a> Pass<'a> {
         cells.flush(layout, &mut moments.sums);
         moments.take_totals_from_cells();
         moments.survey = reader.take_survey();
+        moments.by_level = by_level.map(|tally| tally.finish(layout));
         for value in 0..layout.values() {
             moments.magnitudes[value] = moments.product(value, value).hi;
         }

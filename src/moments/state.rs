@@ -81,8 +81,18 @@ impl Moments {
         )?;
         let origins = shifts.into_iter().zip(scales).map(|(shift, scale)| Origin { shift, scale });
         let (layout, origins) = (layout.clone(), origins.collect());
-        let moments =
-            Self { layout, precision, origins, magnitudes, sums, pinned, seen, weights, survey };
+        let moments = Self {
+            layout,
+            precision,
+            origins,
+            magnitudes,
+            sums,
+            pinned,
+            seen,
+            weights,
+            survey,
+            by_level: None,
+        };
         let slack = |value: usize| 1e-12 * moments.magnitudes[value];
         let values = 0..moments.layout.values();
         require(

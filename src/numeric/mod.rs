@@ -4,8 +4,10 @@ pub mod buffer;
 pub mod double;
 pub mod matrix;
 pub mod parallel;
+pub mod quad;
 pub mod real;
 pub mod simd;
+pub mod sparse;
 pub mod vector;
 
 /// The unit roundoff of `f64`.

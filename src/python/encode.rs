@@ -4,6 +4,7 @@ use std::hash::Hash;
 use std::ops::Range;
 
 use arrow_array::cast::AsArray;
+use arrow_array::types::Int64Type;
 use arrow_array::types::{self};
 use arrow_array::{
     Array, ArrayAccessor, ArrayRef, GenericStringArray, OffsetSizeTrait, StringViewArray,
@@ -61,7 +62,7 @@ impl<'a> Text<'a> {
     }
 }
 
-/// Codes a column in order of first appearance, with -1 where it is missing, and returns the
+/// Codes a column, with -1 where it is missing, and returns the
 /// distinct values too. `values` is an Arrow column of text, bytes, integers or decimals, or a
 /// NumPy array of `int64`, of `float64`, of objects, or of fixed-width text as a matrix of bytes.
 /// Decimals come back as their digits, without the scale.
@@ -78,10 +79,17 @@ pub fn encode<'py>(
         encode_arrow(py, column.get())?
     } else if let Ok(array) = values.cast::<PyArray1<i64>>() {
         let array = view(array);
+        if let Some(encoded) = by_table(py, array.as_slice().map(|ids| vec![ids]), |id| id)? {
+            return Ok(Some(encoded));
+        }
         let keys = |rows: Range<usize>| rows.map(move |row| Some(array[row]));
         run(py, pieces(array.len()).map(keys).collect(), |key| key.into_bound_py_any(py))?
     } else if let Ok(array) = values.cast::<PyArray1<f64>>() {
         let array = view(array);
+        if let Some(encoded) = by_table(py, array.as_slice().map(|ids| vec![ids]), |id| id as f64)?
+        {
+            return Ok(Some(encoded));
+        }
         // Adding zero turns -0 into 0.
         let keys = |rows: Range<usize>| {
             rows.map(move |row| (!array[row].is_nan()).then(|| (array[row] + 0.0).to_bits()))
@@ -120,7 +128,32 @@ fn run<'py, K: Copy + Eq + Hash + Send, I: ExactSizeIterator<Item = Option<K>> +
     Ok((codes, keys.into_iter().map(to_python).collect::<PyResult<_>>()?))
 }
 
+/// The quick way, for ids that are side by side in memory and close together in value.
+fn by_table<'py, T: crate::Id + IntoPyObject<'py>>(
+    py: Python<'py>,
+    chunks: Option<Vec<&[T]>>,
+    from_whole: impl Fn(i64) -> T,
+) -> PyResult<Option<Encoded<'py>>> {
+    let Some(chunks) = chunks else { return Ok(None) };
+    let rows = chunks.iter().map(|chunk| chunk.len()).sum();
+    let codes = PyArray1::zeros(py, rows, false);
+    let mut writable = codes.readwrite();
+    let out = writable.as_slice_mut()?;
+    let Some(keys) = compute(py, rows, || crate::encode_ids(&chunks, out))? else {
+        return Ok(None);
+    };
+    let keys = keys.into_iter().map(|key| from_whole(key).into_bound_py_any(py));
+    Ok(Some((codes.clone(), keys.collect::<PyResult<_>>()?)))
+}
+
 fn encode_arrow<'py>(py: Python<'py>, column: &ArrowColumn) -> PyResult<Encoded<'py>> {
+    let ids = column.chunks.iter().map(|chunk| {
+        let ids = chunk.as_primitive_opt::<Int64Type>().filter(|ids| ids.null_count() == 0);
+        ids.map(|ids| &ids.values()[..])
+    });
+    if let Some(encoded) = by_table(py, ids.collect(), |id| id)? {
+        return Ok(encoded);
+    }
     macro_rules! keyed {
         ($cast:expr, $key:expr, $to_python:expr) => {{
             let of_chunk = |chunk| {

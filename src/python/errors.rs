@@ -10,6 +10,7 @@ use crate::Error;
 
 pyo3::import_exception!(linmod.errors, ChangedDataError);
 pyo3::import_exception!(linmod.errors, CoreError);
+pyo3::import_exception!(linmod.errors, NeedsLeveragesError);
 pyo3::import_exception!(linmod.errors, NeedsPrecisionError);
 pyo3::import_exception!(linmod.errors, NegativeWeightError);
 pyo3::import_exception!(linmod.errors, NoRowsError);
@@ -62,11 +63,14 @@ impl From<Error> for PyErr {
             }
             Error::OneLevel { factor } => OneLevelError::new_err((message, factor)),
             Error::UnusedLevels(seen) => UnusedLevelsError::new_err((message, seen)),
+            Error::NeedsLeverages => NeedsLeveragesError::new_err(message),
             Error::NeedsPrecision => NeedsPrecisionError::new_err(message),
             Error::NoRows => NoRowsError::new_err(message),
             Error::TooLarge { .. } => TooLargeError::new_err(message),
             Error::DataChanged => ChangedDataError::new_err(()),
-            Error::Invalid(_) | Error::Overflow => CoreError::new_err(message),
+            Error::Invalid(_) | Error::OnlySingletons | Error::Overflow => {
+                CoreError::new_err(message)
+            }
         }
     }
 }

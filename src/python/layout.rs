@@ -7,11 +7,12 @@ use pyo3::types::PyDict;
 
 use super::columns::{Input, borrow, size};
 use super::compute;
+use super::effects_state::absorption_from;
 use super::errors::{interruptibly, invalid};
 use super::fit::PyFit;
 use super::many::tabulate;
 use super::moments::{PyMoments, state_from_dict};
-use crate::{Design, Factor, Fit, Layout, Model, Moments, Node, Precision, Term};
+use crate::{Design, Effect, Factor, Fit, Layout, Model, Moments, Node, Precision, Term};
 
 #[pyclass(frozen, name = "Layout", module = "linmod._core")]
 pub struct PyLayout(pub Arc<Layout>);
@@ -19,7 +20,7 @@ pub struct PyLayout(pub Arc<Layout>);
 #[pymethods]
 impl PyLayout {
     #[new]
-    #[pyo3(signature = (nodes, *, factors, intercept, terms, responses, offset, weight, subset))]
+    #[pyo3(signature = (nodes, *, factors, intercept, terms, responses, offset, weight, subset, effects = Vec::new()))]
     #[expect(clippy::too_many_arguments, reason = "Python passes them by name")]
     fn new(
         nodes: Vec<Node>,
@@ -30,9 +31,20 @@ impl PyLayout {
         offset: Option<usize>,
         weight: Option<usize>,
         subset: Option<usize>,
+        effects: Vec<Effect>,
     ) -> PyResult<Self> {
         let model = Model { intercept, terms };
-        Ok(Self(Layout::new(Design { nodes, factors, model, responses, offset, weight, subset })?))
+        Ok(Self(Layout::new(Design {
+            nodes,
+            factors,
+            model,
+            responses,
+            offset,
+            weight,
+            subset,
+            effects,
+            absorption: None,
+        })?))
     }
 
     fn fit(&self, py: Python, inputs: Vec<Input>) -> PyResult<PyFit> {
@@ -72,7 +84,12 @@ impl PyLayout {
 
     /// Moments from the result of their `state`.
     fn restore(&self, state: &Bound<PyAny>) -> PyResult<PyMoments> {
-        Ok(Moments::from_state(&self.0, state_from_dict(state)?)?.into())
+        let mut layout = self.0.clone();
+        if state.contains("absorption")? {
+            let absorption = Some(Arc::new(absorption_from(&state.get_item("absorption")?)?));
+            layout = Layout::new(Design { absorption, ..layout.design().clone() })?;
+        }
+        Ok(Moments::from_state(&layout, state_from_dict(state)?)?.into())
     }
 }
 

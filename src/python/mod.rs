@@ -3,6 +3,8 @@
 mod arrow;
 mod columns;
 mod design;
+mod effects;
+mod effects_state;
 mod encode;
 mod errors;
 mod fingerprint;
@@ -29,6 +31,8 @@ mod core {
     use super::arrow::ArrowColumn;
     #[pymodule_export]
     use super::design::{contrast_matrix, evaluate, totals};
+    #[pymodule_export]
+    use super::effects::{PyEffects, PyLevelSums};
     #[pymodule_export]
     use super::encode::encode;
     #[pymodule_export]
@@ -62,6 +66,8 @@ mod core {
 
     #[pymodule_export]
     const MAX_COEFFICIENTS: usize = crate::MAX_COEFFICIENTS;
+    #[pymodule_export]
+    const MAX_INVERTED: usize = crate::MAX_INVERTED;
     #[pymodule_export]
     const PROMISED_DIGITS: f64 = crate::PROMISED_DIGITS;
     #[pymodule_export]

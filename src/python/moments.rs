@@ -7,6 +7,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use super::compute;
+use super::effects_state::absorption_state;
 use super::errors::invalid;
 use super::fit::PyFit;
 use super::layout::PyLayout;
@@ -99,7 +100,7 @@ impl PyMoments {
     }
 
     /// Plain lists and numbers, from which the layout restores these moments.
-    fn state<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+    pub fn state<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         let MomentsState {
             precision,
             shifts,
@@ -126,6 +127,9 @@ impl PyMoments {
         state.set_item("sums_lo", sums.iter().map(|sum| sum.lo).collect::<Vec<_>>())?;
         if !pinned.is_empty() {
             state.set_item("pinned", pinned)?;
+        }
+        if let Some(absorption) = self.0.layout().absorption() {
+            state.set_item("absorption", absorption_state(py, absorption)?)?;
         }
         Ok(state)
     }

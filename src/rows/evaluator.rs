@@ -7,7 +7,7 @@ use super::linear::Combination;
 use super::projection::{PreciseProjection, Projection};
 use super::{Quantity, blank_dropped_rows};
 use crate::design::{Ahead, BLOCK_ROWS, Block, Reader};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, require};
 use crate::fit::Fit;
 use crate::numeric::buffer::Buffer;
 use crate::numeric::double::Double;
@@ -54,6 +54,10 @@ impl<'a> Evaluator<'a> {
         let influence = wanted.iter().any(|quantity| quantity.is_influence());
         let deletes = influence || wants(Quantity::ResidualShare);
         let wants_rss = wants(Quantity::StudentizedResidual) || wants(Quantity::Dffits);
+        if let Some(absorption) = fit.absorption().filter(|_| deletes || wants(Quantity::Spread)) {
+            require(meat_root.is_none(), "a robust covariance does not cover absorbed effects")?;
+            absorption.variances.get().ok_or(Error::NeedsLeverages)?;
+        }
         Ok(Self {
             fit,
             wants_influence: influence,
@@ -119,6 +123,12 @@ impl<'a> Evaluator<'a> {
                 combination.apply(layout, block, out, &mut scratch.residual_lo);
             }
         }
+        if self.fitted.is_some() {
+            reader.add_share(layout.first_response() + self.fit.response, &mut scratch.fitted);
+        }
+        if self.relation_check.is_some() {
+            reader.add_share(0, &mut scratch.relation_check);
+        }
         if let Some(offset) = layout.design.offset {
             scratch
                 .fitted
@@ -139,12 +149,14 @@ impl<'a> Evaluator<'a> {
             reader.look_ahead(&mut scratch.ahead);
             let out = [&mut *scratch.variance, &mut *scratch.variance_lo];
             whitening.squared_norms(layout, block, &scratch.ahead, &mut scratch.projected, out);
+            reader.add_variance(&mut scratch.variance);
         }
         if let Some(deletion) = &self.deletion
             && !deletion.subtract(block, scratch)
         {
             let out = [&mut *scratch.variance, &mut *scratch.variance_lo];
             self.precise_whitening()?.squared_norms(layout, block, out);
+            reader.add_variance(&mut scratch.variance);
             deletion.subtract_precisely(block.padded, scratch);
         }
         if self.wants_influence {

@@ -55,10 +55,16 @@ impl<'a> Deletion<'a> {
         };
         doubts == 0
             || (0..block.padded).all(|row| {
-                let is_one = share[row] < 1e-6 && self.is_alone(block, row, weight[row]);
+                let is_one = share[row] < self.effects_error()
+                    || share[row] < 1e-6 && self.is_alone(block, row, weight[row]);
                 share[row] = if is_one { 0.0 } else { share[row] };
                 is_one || !is_doubtful(share[row], deleted_rss[row])
             })
+    }
+
+    /// Absorbed effects add to a leverage in `f64`, so one within this of one is taken to be one.
+    fn effects_error(&self) -> f64 {
+        if self.fit.absorption().is_some() { 1e-10 } else { f64::NEG_INFINITY }
     }
 
     /// Whether a row has a cell to itself, so that a leverage near one is exactly one.
@@ -85,7 +91,8 @@ impl<'a> Deletion<'a> {
             let rest = (rss - weight * residual * residual * share.recip()).hi / rss.hi;
             // Within its error of zero, each is zero.
             let is_rest = rest > errors.rss + errors.variances / share.hi;
-            scratch.share[row] = if share.hi > errors.variances { share.hi } else { 0.0 };
+            scratch.share[row] =
+                if share.hi > errors.variances.max(self.effects_error()) { share.hi } else { 0.0 };
             scratch.deleted_rss[row] = if is_rest { df * rest } else { 0.0 };
         }
     }
@@ -96,7 +103,7 @@ kernel! {
     pub(super) fn measure<'a>(simd: S, fit: &'a Fit, rows: usize, scratch: &'a mut Scratch) {
         let splat = |value: f64| Pack::splat(simd, value);
         let (one, undefined) = (splat(1.0), splat(f64::NAN));
-        let (df, rank) = (fit.decomposition.df_resid as f64, fit.decomposition.rank as f64);
+        let (df, rank) = (fit.decomposition.df_resid as f64, (fit.moments.n() - fit.decomposition.df_resid) as f64);
         let per_sigma = splat(if fit.decomposition.rss > 0.0 { 1.0 / fit.sigma() } else { f64::NAN });
         let df_without = splat(if df > 1.0 { df - 1.0 } else { f64::NAN });
         let Scratch { residual, weight, variance, share, deleted_rss, influence, .. } = scratch;

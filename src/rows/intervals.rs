@@ -67,7 +67,9 @@ impl Fit {
     /// The node and the range of each numeric input that a prediction reads.
     fn fitted_ranges(&self) -> Vec<(usize, f64, f64)> {
         let layout = &*self.moments.layout;
-        let is_code = |node: usize| layout.design.factors.iter().any(|factor| factor.node == node);
+        let factors = layout.design.factors.iter().map(|factor| factor.node);
+        let codes = factors.chain(layout.design.effects.iter().map(|effect| effect.node));
+        let is_code = |node: usize| codes.clone().any(|code| code == node);
         let inputs = layout.input_nodes().zip(&self.moments.survey.inputs);
         inputs
             .filter(|&(node, _)| layout.plan_for_new_rows().needs(node) && !is_code(node))

@@ -44,13 +44,14 @@ impl Sizes {
     /// Of the columns times these multipliers, as though all were stored in `f64`.
     #[inline(always)]
     fn new(multipliers: impl Iterator<Item = f64>, norms: &[Norms]) -> Self {
-        let (mut working, mut summed, mut stored) = (0.0, 0.0, 0.0);
+        let (mut working, mut summed, mut stored, mut absorbing) = (0.0, 0.0, 0.0, 0.0);
         for (x, norms) in multipliers.zip(norms) {
             working += (x * norms.working).powi(2);
             summed += (x * norms.summed).powi(2);
             stored += x.abs() * norms.stored;
+            absorbing += x.abs() * norms.absorbing_error;
         }
-        Self { working, summed, stored, rounding: ROUNDINGS * ROUNDOFF * stored }
+        Self { working, summed, stored, rounding: ROUNDINGS * ROUNDOFF * stored + absorbing }
     }
 
     /// Of predictor `multipliers.len()` plus these multiples of the earlier ones. The roundings of
@@ -126,11 +127,11 @@ impl<'a> AliasingRule<'a> {
     pub fn apply<T: Real>(&mut self, row: &[T]) -> Verdict {
         let (left, multipliers) = row.split_last().expect("a row has its diagonal");
         let (left, own) = (left.approx(), &self.norms[multipliers.len()]);
-        if self.kept == self.moments.n() || (own.working == 0.0 && own.summed == 0.0) {
+        if self.kept == self.moments.df() || (own.working == 0.0 && own.summed == 0.0) {
             return Verdict::Aliased;
         }
         let sizes = Sizes::of_relation(multipliers, self.norms);
-        let negligible = (LEFTOVER * own.centred).max(sizes.rounding).powi(2);
+        let negligible = (LEFTOVER * own.centred.max(own.unabsorbed)).max(sizes.rounding).powi(2);
         let error = MARGIN * (T::ERROR * sizes.working + self.moments.error() * sizes.summed);
         if left > negligible + error {
             self.kept += 1;

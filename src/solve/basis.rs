@@ -44,6 +44,10 @@ impl Basis {
         response: usize,
     ) -> Result<Self> {
         require(response < layout.design.responses.len(), "there is no such response")?;
+        require(
+            layout.design.effects.is_empty() || layout.absorption().is_some(),
+            "the effects are not absorbed yet",
+        )?;
         let mut basis = Self {
             columns: Vec::with_capacity(layout.columns + 1),
             terms: Vec::with_capacity(model.terms.len()),

@@ -3,6 +3,7 @@
 use super::basis::Basis;
 use super::rounding::{Carried, add_roundings};
 use crate::moments::{Moments, Precision};
+use crate::numeric::ROUNDOFF;
 use crate::numeric::double::Double;
 use crate::numeric::real::Real;
 use crate::numeric::simd::vectorized;
@@ -22,6 +23,9 @@ pub(crate) struct Norms {
     pub rounding: f64,
     /// The same by input, for the inputs that the formula transforms.
     pub carried: Vec<Carried>,
+    /// If effects are absorbed, its centred norm before that, and the error that absorbing left.
+    pub unabsorbed: f64,
+    pub absorbing_error: f64,
 }
 
 /// The upper triangle, by rows, of a square matrix; and each column's norms.
@@ -56,10 +60,18 @@ pub(crate) fn gram<T: Real>(moments: &Moments, basis: &Basis) -> (Vec<T>, Vec<No
 fn add_data_norms(moments: &Moments, basis: &Basis, norms: &mut [Norms]) {
     let layout = &*moments.layout;
     for (index, column) in basis.columns.iter().enumerate().filter(|(_, column)| column.value > 0) {
-        let node = layout.value_nodes[column.value - 1];
+        let node = layout.gross_node(column.value);
         let lifted = column.anchor.map_or(0.0, |anchor| column.lift.abs() * norms[anchor].working);
         let own = &mut norms[index];
         own.stored = own.working.hypot(lifted);
+        if let Some(absorption) = layout.absorption() {
+            let gross = &absorption.values[column.value];
+            own.unabsorbed = gross.norm * column.scale;
+            own.stored =
+                own.unabsorbed.hypot(gross.mean * column.scale * moments.total_weight().sqrt());
+            own.absorbing_error =
+                (gross.error * column.scale).max(16.0 * ROUNDOFF * own.unabsorbed);
+        }
 
         let entries = basis.shifted_entries(index).iter();
         let squares: f64 = entries.map(|&(at, x)| x.hi * x.hi * moments.squares(at)).sum();

@@ -139,7 +139,7 @@ impl Decomposition {
         let mut unshifter = Unshifter::new(&basis);
         let roots = Roots::new(rows, &inverses, &mut unshifter, &norms, moments.total_weight());
         let rank = width - roots.relations.len();
-        let df_resid = moments.n() - rank as u64;
+        let df_resid = moments.df() - rank as u64;
 
         let residual = last[..width].iter().map(|x| x.widened()).chain([1.0.into()]).collect();
         let (residual, rss) = match T::IS_PRECISE {

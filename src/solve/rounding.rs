@@ -52,10 +52,11 @@ pub(super) fn add_roundings(moments: &Moments, basis: &Basis, norms: &mut [Norms
     let layout = &*moments.layout;
     let inputs = || layout.input_nodes().zip(&moments.survey.inputs);
     for (input, summary) in inputs().filter(|(_, summary)| summary.rounding > ROUNDOFF) {
-        let is_transformed = layout.nodes.iter().any(|node| node.operands().contains(&input));
+        let mut computed = layout.nodes.iter().filter(|node| !matches!(node, Node::Net(_)));
+        let is_transformed = computed.any(|node| node.operands().contains(&input));
         let changes = is_transformed.then(|| changes_with(moments, input, summary));
         for (index, column) in basis.columns.iter().enumerate().filter(|(_, c)| c.value > 0) {
-            let (node, own) = (layout.value_nodes[column.value - 1], &mut norms[index]);
+            let (node, own) = (layout.gross_node(column.value), &mut norms[index]);
             match &changes {
                 None if node == input => own.rounding = summary.rounding * own.stored,
                 Some(changes) if norm(&changes[node]) > 0.0 => {

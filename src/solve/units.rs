@@ -1,9 +1,10 @@
 //! From working columns back to the user's own, by undoing the shifts.
 
 use super::Decomposition;
-use super::aliasing::Sizes;
+use super::aliasing::{LEFTOVER, Sizes};
 use super::basis::Basis;
 use super::gram::Norms;
+use crate::numeric::ROUNDOFF;
 use crate::numeric::double::Double;
 use crate::numeric::real::{Real, subtract_multiple};
 use crate::numeric::simd::vectorized;
@@ -71,12 +72,16 @@ impl<'a, T: Real> Unshifter<'a, T> {
         let (column, columns) = (multipliers.len(), &self.basis.columns);
         let sizes = Sizes::of_relation(multipliers, norms);
         let noise = 1e-7 * sizes.working.sqrt() + 4.0 * sizes.rounding;
+        // What absorbed effects leave of a column that they explain is all noise.
+        let own = &norms[column];
+        let of_effects = if own.unabsorbed > 0.0 {
+            LEFTOVER * own.unabsorbed + 4.0 * (own.rounding + ROUNDOFF * own.stored)
+        } else {
+            0.0
+        };
+        let least = noise.min(1e-3 * sizes.working.sqrt()).max(of_effects);
         let denoise = |(&x, norms): (&T, &Norms)| {
-            if x.approx().abs() * norms.working > noise.min(1e-3 * sizes.working.sqrt()) {
-                x
-            } else {
-                T::default()
-            }
+            if x.approx().abs() * norms.working > least { x } else { T::default() }
         };
         let cleaned: Vec<T> = multipliers.iter().zip(norms).map(denoise).collect();
         let multiple = |(index, x): (usize, &T)| {

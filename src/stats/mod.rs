@@ -1,6 +1,7 @@
 //! What the moments say beyond the coefficients: fit statistics, sums of squares and VIF.
 
 mod bartlett;
+mod effects;
 mod squares;
 mod vif;
 
@@ -16,13 +17,14 @@ use crate::fit::Fit;
 pub struct Statistics {
     /// Rows with a positive weight.
     pub n: u64,
-    /// Coefficients that are not aliased.
+    /// Coefficients that are not aliased, those of absorbed effects included.
     pub rank: usize,
     /// `n - rank`.
     pub df_resid: u64,
     /// The residual standard error.
     pub sigma: f64,
-    /// About the mean if there is an intercept, and about zero otherwise.
+    /// About the mean if there is an intercept, and about zero otherwise. It counts absorbed
+    /// effects, which the test and `ss_model` do not.
     pub r2: f64,
     /// R² adjusted for the degrees of freedom.
     pub adj_r2: f64,
@@ -51,13 +53,18 @@ impl Fit {
         let (n, df_resid) = (self.moments.n() as f64, decomposition.df_resid as f64);
         let df_model = decomposition.rank.saturating_sub(intercept) as f64;
         let log_variance = (rss / n).ln() - 2.0 * scale.ln();
+        let mut r2 = [explained / total, (explained - rss * df_model / df_resid) / total];
+        if self.absorption().is_some() {
+            let unexplained = rss / (self.moments.mean_and_norm(self.response).1 * scale).powi(2);
+            r2 = [1.0 - unexplained, 1.0 - unexplained * (n - 1.0) / df_resid];
+        }
         Statistics {
             n: self.moments.n(),
-            rank: decomposition.rank,
+            rank: (self.moments.n() - decomposition.df_resid) as usize,
             df_resid: decomposition.df_resid,
             sigma: self.sigma(),
-            r2: explained / total,
-            adj_r2: (explained - rss * df_model / df_resid) / total,
+            r2: r2[0],
+            adj_r2: r2[1],
             f: if rss > 0.0 { explained / df_model / (rss / df_resid) } else { f64::NAN },
             loglik: (self.moments.weights.sum_of_logs - n * (TAU.ln() + 1.0 + log_variance)) / 2.0,
             ss_model: explained / scale / scale,

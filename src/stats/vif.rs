@@ -10,7 +10,11 @@ impl Fit {
     /// Monette: its centred cross-products' determinant alone, over that given the other terms.
     /// It is infinite for a term in an aliasing relation. The model must have an intercept.
     pub fn vif(&self) -> Result<Vec<f64>> {
-        require(self.model().intercept, "variance inflation needs a model with an intercept")?;
+        let intercept = self.model().intercept;
+        require(
+            intercept || self.absorption().is_some(),
+            "variance inflation needs a model with an intercept",
+        )?;
         let decomposition = &self.decomposition;
         let mut is_entangled = vec![false; decomposition.basis.width()];
         for relation in &decomposition.relations {
@@ -24,13 +28,14 @@ impl Fit {
             if columns.len() == 1 {
                 return Ok(self.spread_of(columns.start).1 * decomposition.variances[columns.start]);
             }
-            let alone = Model { intercept: true, terms: vec![self.model().terms[term].clone()] };
+            let alone = Model { intercept, terms: vec![self.model().terms[term].clone()] };
             let given_others: Vec<f64> = match self.block_root(columns) {
                 Some(root) => (0..columns.len()).map(|j| root[(j, j)].powi(-2)).collect(),
                 None => self.with_term_last(term, &[])?.decomposition.pivots,
             };
             let alone = self.submodel(alone)?.decomposition.pivots;
-            let pivots = alone[1..].iter().rev().zip(given_others.iter().rev());
+            let pivots =
+                alone[usize::from(intercept)..].iter().rev().zip(given_others.iter().rev());
             Ok(pivots.map(|(alone, given)| (alone / given).ln()).sum::<f64>().exp())
         };
         decomposition.basis.terms.iter().enumerate().map(of_term).collect()
