@@ -202,7 +202,7 @@ def lstsq():
     return Race(lambda: linmod.lstsq(x, y)[0], {"NumPy lstsq": lambda: np.linalg.lstsq(x, y)[0]})
 
 
-workload("statsmodels drop-in, 150 × 3", 30, lambda *given: results(our_smf.ols(*given).fit()))(
+workload("statsmodels drop-in, 150 × 3", 15, lambda *given: results(our_smf.ols(*given).fit()))(
     small_pandas
 )
 

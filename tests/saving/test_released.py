@@ -58,7 +58,12 @@ def test_the_scikit_learn_estimator():
 
 
 @pytest.mark.parametrize(
-    ("name", "cov_type"), [("statsmodels", "HC1"), ("statsmodels-formula", "nonrobust")]
+    ("name", "cov_type"),
+    [
+        ("statsmodels", "HC1"),
+        ("statsmodels-formula", "nonrobust"),
+        ("statsmodels-dates", "nonrobust"),
+    ],
 )
 def test_the_statsmodels_results(name, cov_type):
     import statsmodels.api as sm

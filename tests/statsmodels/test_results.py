@@ -122,6 +122,7 @@ def test_named_columns_are_paired_by_name():
     ours, theirs = (sm.OLS(DATA.y, X).fit() for sm in (our, their))
     mixed, expected = X[["z", "const", "x"]], theirs.predict(X)
     same(ours.predict(mixed), expected)
+    same(ours.model.predict(ours.params[::-1], mixed), expected.to_numpy())
     same(ours.predict(mixed.assign(note="text")), expected)
     same(ours.predict(pl.from_pandas(mixed)), expected.to_numpy())
     same(ours.predict(mixed.iloc[3]), theirs.predict(X.iloc[3]))
@@ -157,6 +158,13 @@ def test_every_way_to_give_two_columns_of_groups():
         same(ours.fit(cov_type="cluster", cov_kwds={"groups": groups}).bse, expected.bse)
 
 
+def test_two_clusters_can_test_only_one_hypothesis():
+    fit = our.formula.ols("y ~ x + z + w + f", DATA).fit("pinv", "cluster", {"groups": DATA.h})
+    values, vectors = np.linalg.eigh(fit.cov_params().to_numpy()[1:, 1:])
+    with pytest.warns(LinmodWarning, match="1 of 4"):
+        same(fit.fvalue, (fit.params.to_numpy()[1:] @ vectors[:, -1]) ** 2 / values[-1])
+
+
 def test_later_covariances_take_labels_and_places():
     ours, theirs = (fit.get_robustcov_results("HC3") for fit in fits())
     same(np.array([ours.bse["x"], ours.bse[3]]), theirs.bse[[3, 3]])
@@ -176,6 +184,14 @@ def test_a_pickle_holds_no_unused_column(convert):
     for each in (fit, fit.model, fit.get_influence(), fit.model.fit_regularized()):
         assert b"confidential" not in pickle.dumps(each)
     same_results(pickle.loads(pickle.dumps(fit)), fit)
+
+
+def test_data_can_be_removed_straight_after_loading():
+    ours, theirs = fits(cov_type="cluster", cov_kwds={"groups": DATA.k})
+    loaded = pickle.loads(pickle.dumps(ours))
+    loaded.remove_data()
+    assert "groups" not in loaded.cov_kwds
+    same(loaded.t_test("x = 1").summary_frame(), theirs.t_test("x = 1").summary_frame())
 
 
 def test_later_edits_of_a_frame_change_nothing():

@@ -19,12 +19,15 @@ class Vectors(list[Array]):
 Columns: TypeAlias = Vectors | Array
 Pandas: TypeAlias = pd.Series | pd.DataFrame
 
+_SMALL = 50_000  # cells
 _COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 
 
 def snapshot(data: Data) -> Data:
     """A frame that shares the user's columns. From pandas 3, their later edits leave it alone."""
-    return data.copy(deep=False) if isinstance(data, Pandas) else data
+    if isinstance(data, Pandas):
+        return data.copy(deep=False)
+    return data.copy() if type(data) is dict else data
 
 
 def own_copy(frame: pd.DataFrame) -> pd.DataFrame:
@@ -65,6 +68,9 @@ def as_vector(values: Data, name: str) -> Floats:
 def columns_of(exog: Data) -> Columns:
     if isinstance(exog, Vectors):
         return exog
+    if isinstance(exog, pd.DataFrame) and len(exog) * len(exog.columns) < _SMALL:
+        # Copying a small frame takes less time than asking pandas for each column.
+        exog = values if (values := exog.to_numpy()).dtype == np.float64 else exog
     if type(exog) is not np.ndarray and library_of(exog) and is_named(exog):
         frame = as_frame(exog)
         pairs = enumerate(frame.names)

@@ -31,10 +31,10 @@ class WithRows:
         vars(self).update(dict.fromkeys(self.row_attributes))
 
 
-@lru_cache(maxsize=64)
-def _index_of(names: tuple[str, ...]) -> pd.Index:
+@lru_cache(maxsize=64, typed=True)
+def _index_of(*names: Hashable) -> pd.Index:
     """Making an index of text takes as long as a small fit does."""
-    return pd.Index(names)
+    return pd.Index(list(names))
 
 
 class ArrayData(WithRows, ModelData):  # type: ignore[misc]
@@ -81,10 +81,8 @@ class LabelledData(ArrayData, PandasData):  # type: ignore[misc]
     is_pandas = True
 
     def attach_columns(self, result: Floats) -> Pandas:
-        names: list[Hashable] = self.param_names
-        is_text = all(type(name) is str for name in names)
-        index = _index_of(tuple(names)).view() if is_text else names
-        return (pd.Series if result.ndim <= 1 else pd.DataFrame)(result, index)
+        index = _index_of(*self.param_names).view()
+        return (pd.Series if result.ndim <= 1 else pd.DataFrame)(result.copy(), index, copy=False)
 
 
 class FormulaData(LabelledData):

@@ -9,9 +9,10 @@ import pandas as pd
 from patsy.constraint import linear_constraint
 from statsmodels.regression import linear_model
 from statsmodels.stats.contrast import ContrastResults
+from statsmodels.tools.sm_exceptions import ValueWarning
 
 from linmod.data import Data, Floats, UserFrame, VectorLike, as_frame
-from linmod.errors import DataError
+from linmod.errors import DataError, LinmodWarning, warn
 from linmod.estimate.arithmetic import norms, ratio
 from linmod.estimate.combinations import whiten
 from linmod.estimate.covariance import Covariance
@@ -26,13 +27,31 @@ from .covariance import robust
 from .problem import Problem
 
 
-def covariance_matrix(problem: Problem, fit: Estimate) -> Floats:
-    each = problem.on_coefficients(np.eye(len(problem.names)))
-    whitened = whiten(fit.solution, fit.covariance, each)[1]
+# A variance this small beside the largest is only rounding.
+_NEGLIGIBLE = 1e-13
+
+
+class RankWarning(LinmodWarning, ValueWarning):  # type: ignore[misc]
+    """Fewer hypotheses are tested than were given."""
+
+
+def covariance_matrix(problem: Problem, fit: Estimate, rows: Floats) -> Floats:
+    """That of some combinations of the parameters, a row each."""
+    whitened = whiten(fit.solution, fit.covariance, problem.on_coefficients(rows))[1]
     matrix = fit.covariance.between(multiply(whitened, fit.sigma))
     undefined = fit.covariance.is_undefined(whitened)
     matrix[undefined] = matrix[:, undefined] = np.nan
     return matrix
+
+
+def _pseudo_inverse(problem: Problem, fit: Estimate, rows: Floats) -> tuple[Floats, float]:
+    """Of a singular covariance, and its rank. statsmodels' own can invert a rounding error."""
+    values, vectors = np.linalg.eigh(covariance_matrix(problem, fit, rows))
+    kept = np.abs(values) > _NEGLIGIBLE * np.abs(values).max()
+    if (rank := int(kept.sum())) < len(rows):
+        message = f"The covariance of constraints does not have full rank: {rank} of {len(rows)}"
+        warn(f"{message} are tested.", RankWarning)
+    return vectors[:, kept] / values[kept] @ vectors[:, kept].T, rank or math.nan
 
 
 class Inference(linear_model.RegressionResults):  # type: ignore[misc]
@@ -105,31 +124,30 @@ class Inference(linear_model.RegressionResults):  # type: ignore[misc]
         cov_p: Floats | None = None,
         invcov: Floats | None = None,
         use_f: bool | None = None,
-        df_constraints: int | None = None,
+        df_constraints: float | None = None,
         scalar: bool = True,
     ) -> ContrastResults:
         matrix, targets = self._hypotheses(r_matrix)
-        is_plain = scalar and cov_p is invcov is None and df_constraints is None
-        f, count = self._f(matrix, targets) if is_plain else None, float(len(matrix))
-        if f is None:
-            options = (cov_p, invcov, use_f, df_constraints, scalar)
-            return super().wald_test((matrix, targets), *options)
-        if self.use_t if use_f is None else use_f:
-            return ContrastResults(F=f, df_denom=self.df_resid_inference, df_num=count)
-        return ContrastResults(statistic=f * count, df_denom=count, distribution="chi2")
+        fit, count = self.estimate, float(len(matrix))
+        if fit is not None and scalar and cov_p is invcov is None and df_constraints is None:
+            f = self._f(fit, matrix, targets)
+            if f is None:
+                invcov, df_constraints = _pseudo_inverse(self.problem, fit, matrix)
+            elif self.use_t if use_f is None else use_f:
+                return ContrastResults(F=f, df_denom=self.df_resid_inference, df_num=count)
+            else:
+                return ContrastResults(statistic=f * count, df_denom=count, distribution="chi2")
+        return super().wald_test((matrix, targets), cov_p, invcov, use_f, df_constraints, scalar)
 
-    def _f(self, matrix: Floats, targets: Floats) -> float | None:
+    def _f(self, fit: Estimate, matrix: Floats, targets: Floats) -> float | None:
         """The F statistic; None for hypotheses that are not independent under the covariance."""
-        problem, fit = self.problem, self.estimate
-        if fit is None:
-            return None
-        whitened = problem.root @ matrix.T
-        if not fit.sigma > 0 or fit.covariance.is_undefined(whitened).any():
-            return math.nan
+        whitened = self.problem.root @ matrix.T
         lengths = norms(whitened)
+        if not (fit.sigma > 0 and lengths.any()) or fit.covariance.is_undefined(whitened).any():
+            return math.nan
         if not lengths.all() or np.linalg.matrix_rank(whitened / lengths, 1e-12) < len(matrix):
             return None
-        f = fit.wald(problem.on_coefficients(matrix), targets)
+        f = fit.wald(self.problem.on_coefficients(matrix), targets)
         return None if math.isnan(f) else f
 
     def predict(self, exog: Data = None, transform: bool = True) -> UserFrame:

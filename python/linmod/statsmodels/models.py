@@ -12,6 +12,7 @@ from linmod.data import Data, Floats, VectorLike, library_of
 from linmod.design.design import Functions
 from linmod.errors import LinmodError, choose
 
+from .columns import Vectors, in_order
 from .data import WithRows, data_of
 from .dialect.problem import FormulaProblem
 from .matrices import MatrixProblem
@@ -138,6 +139,12 @@ class WLS(WithRows, linear_model.WLS):  # type: ignore[misc]
         self.problem.warn_of_aliasing()
         kind = OLSResults if isinstance(self, OLS) else WLSResults
         return Wrapper(kind(self, cov_type, dict(cov_kwds or {}), use_t))
+
+    def predict(self, params: VectorLike, exog: Data = None) -> Floats:
+        names = self.problem.given_names if self.problem else ()
+        columns = in_order(exog, names)
+        exog = np.transpose(columns) if isinstance(columns, Vectors) else columns
+        return np.asarray(super().predict(in_order(params, names), exog))
 
     def fit_regularized(self, *args: object, **options: object) -> Wrapper:
         """statsmodels' own, on a model of its own class, since it builds results from that."""

@@ -54,7 +54,8 @@ class WLSResults(WithRows, Inference):
         if (fit := self._robust) is None:
             super().get_robustcov_results(cov_type, use_t, use_self=True, **options)
             return
-        self.cov_params_default = self._own_matrix = covariance_matrix(self.problem, fit)
+        matrix = covariance_matrix(self.problem, fit, np.eye(len(self.params)))
+        self.cov_params_default = self._own_matrix = matrix
         if self.cov_kwds["adjust_df"]:
             counts = tuple(count for _, count in fit.covariance.clusters)
             self.n_groups = counts[0] if len(counts) == 1 else counts
@@ -174,11 +175,12 @@ class WLSResults(WithRows, Inference):
 
     def remove_data(self) -> None:
         """Lets go of the rows. What needs none still works, as does predicting new ones."""
+        if self._own_matrix is not None and self._robust is not None:
+            self._robust = self._robust.without_rows()
         if self.problem.has_rows:
             self.model.data.const_idx  # noqa: B018, since it may need the rows
             self.problem.remove_rows()
-        if self._own_matrix is not None and self._robust is not None:
-            self._robust = self._robust.without_rows()
+        self.cov_kwds = {k: v for k, v in self.cov_kwds.items() if k not in ("groups", "time")}
         self._cache.clear()
         for holder in (self, self.model, self.model.data):
             holder.remove_rows()
