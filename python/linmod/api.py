@@ -56,7 +56,7 @@ def lm(
     """
     source = open_rows(data)
     recipe = make_recipe(source, weights, subset, baseline, missing, functions, unit, time)
-    return Fit(estimate(source, expand(formula, source, recipe), recipe))
+    return Fit(estimate(source, expand(formula, source, recipe, with_parts=True), recipe))
 
 
 @overload

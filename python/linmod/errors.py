@@ -69,6 +69,10 @@ class NoRowsError(CoreError):
     """No complete row has a positive weight."""
 
 
+class NeedsLeveragesError(LookupError):
+    """A pass needs the absorbed effects' part of the leverages, which `over_rows` finds."""
+
+
 class NeedsPrecisionError(ArithmeticError):
     """A row's influence needs more digits. `Estimate.over_rows` catches this and provides them."""
 

@@ -12,6 +12,7 @@ from .bases import bs, cbind, ns, poly, several_columns
 from .compiler import Compiler
 from .cut import interval_number
 from .design import Design, Recipe
+from .effects import build_effect
 from .factors import FACTOR_FUNCTIONS, baseline_keys, build_factor, request_of
 from .functions import LIBRARY, VECTORS
 from .indicators import indicators
@@ -86,6 +87,7 @@ def build_design(
     variables = [compiler.variable(expr, recipe.baseline) for expr in terms.variables]
     if recipe.baseline:
         _check_baseline(terms, variables, recipe.baseline)
+    effects = [build_effect(compiler, effect) for effect in terms.effects]
     offset = weight = None
     if terms.offsets:
         offset = reduce(partial(program.apply, "+"), map(compiler.number, terms.offsets))
@@ -93,7 +95,9 @@ def build_design(
     if recipe.weights is not None:
         weight = role_node(compiler, recipe.weights, "weights", ("number", "logical"))
     learnt, warnings = Learnt(compiler.facts), compiler.warnings
-    return Design(terms, recipe, learnt, program, variables, nodes, offset, weight, warnings)
+    return Design(
+        terms, recipe, learnt, program, variables, nodes, offset, weight, warnings, effects
+    )
 
 
 def with_levels_seen(design: Design, seen: Sequence[Sequence[bool]]) -> Design:

@@ -13,6 +13,7 @@ from linmod.data import Frame, Inputs, Kind
 from linmod.formula import Expr, Name, Terms, column_names, full_coding
 from linmod.formula.syntax import walk
 
+from .effects import AbsorbedFactor
 from .factors import baseline_keys
 from .folds import Folds
 from .inputs import LevelInput
@@ -63,6 +64,7 @@ class Design:
         offset: int | None,
         weight: int | None,
         warnings: Sequence[str] = (),
+        effects: Sequence[AbsorbedFactor] = (),
     ) -> None:
         self.terms = terms
         self.recipe = recipe
@@ -73,6 +75,7 @@ class Design:
         self.offset = offset
         self.weight = weight
         self.warnings = warnings  # for whoever first fits it to give
+        self.effects = effects
         self.factors = [variable for variable in variables if isinstance(variable, Factor)]
         self.parts = self.parts_of(terms)
         self._layout: _core.Layout | None = None
@@ -100,7 +103,7 @@ class Design:
     def columns(self, with_response: bool = False) -> list[str]:
         """The columns that a prediction reads, and perhaps those of the response."""
         responses = [expr for expr, _ in self.responses if with_response]
-        used = (*self.terms.variables, *self.terms.offsets, *responses)
+        used = (*self.terms.expressions, *responses)
         names = (name for expr in used for name in column_names(expr))
         keys = (key for shift in self.shifts for key in shift.keys)
         return [name for name in dict.fromkeys([*names, *keys]) if name in self.kinds]
@@ -138,7 +141,8 @@ class Design:
         return vars(self) | {"_layout": None}
 
     def layout(self) -> _core.Layout:
-        self._layout = self._layout or self.program.layout(
+        # An effect's levels grow while a stream is read.
+        self._layout = (None if self.effects else self._layout) or self.program.layout(
             [node for _, node in self.responses],
             self.parts,
             intercept=self.terms.intercept,
@@ -146,6 +150,7 @@ class Design:
             offset=self.offset,
             weight=self.weight,
             subset=self.program.subset,
+            effects=[effect.for_core() for effect in self.effects],
         )
         return self._layout
 
@@ -189,7 +194,7 @@ class Design:
     @cached_property
     def predictor_nodes(self) -> set[int]:
         """The nodes that a prediction evaluates."""
-        roots = [node for variable in self.variables for node in variable.nodes]
+        roots = [node for each in (*self.variables, *self.effects) for node in each.nodes]
         return self.program.upstream([self.offset, *roots])
 
     def inputs_within(self, wider: "Design", frame: Frame) -> Inputs:
@@ -214,6 +219,8 @@ class Design:
             source = program.inputs.get(factor.node)
             if isinstance(source, LevelInput):
                 source.refuse_unseen(program, frame)
+        for effect in () if allow_unseen else self.effects:
+            effect.source.refuse_unseen(program, frame)
         if self.predictor_nodes.isdisjoint(program.inputs):
             # With no predictor, any input of the right length tells the core how many rows.
             inputs[-1] = np.broadcast_to(0.0, frame.count_rows())

@@ -95,6 +95,13 @@ def _width(saved: int) -> int:
     return saved
 
 
+def _effect_levels(saved: Iterable[object]) -> list[object]:
+    levels = [tuple(level) if isinstance(level, list) else level for level in saved]
+    if len(set(levels)) < len(levels):
+        raise ValueError("an effect's levels repeat")
+    return levels
+
+
 KIND = Topic("kind", _kind)
 LEVELS = Topic("levels", _levels)
 UNLABELLED_LEVELS = Topic("unlabelled levels", _levels)  # before `labels =` renames them
@@ -104,6 +111,8 @@ KNOTS = Topic("knots", _numbers)
 RECURRENCE = Topic("recurrence", lambda saved: Recurrence(*map(_numbers, saved)))
 WIDTH = Topic("width", _width)  # the columns that a user's function gives; 0 for labels
 ZONE = Topic("zone", _zone)  # of a column of times; "" if they have none
+EFFECT_LEVELS = Topic("effect's levels", _effect_levels)
+SLOPE_UNITS = Topic("slope's units", _numbers)  # a central value, and the usual distance from it
 STEP = Topic("step", _step)  # of the column of times
 COMMON_LEVELS = Topic("common levels", _levels)  # those that `lump` keeps
 
@@ -119,6 +128,8 @@ _TOPICS = (
     KNOTS,
     RECURRENCE,
     WIDTH,
+    EFFECT_LEVELS,
+    SLOPE_UNITS,
 )
 
 

@@ -14,6 +14,8 @@ Part: TypeAlias = tuple[str, int, int]
 CoreContrast: TypeAlias = tuple[str, int] | list[list[tuple[int, float]]]
 # A factor: its node, its number of levels, its contrast, and whether unused levels stay.
 CoreFactor: TypeAlias = tuple[int, int, CoreContrast, bool]
+# An absorbed effect: its node, its number of levels, whether they have intercepts, and its slopes.
+CoreEffect: TypeAlias = tuple[int, int, bool, Sequence[int]]
 
 
 class Input(Protocol):
@@ -123,6 +125,7 @@ class Program:
         offset: int | None = None,
         weight: int | None = None,
         subset: int | None = None,
+        effects: Sequence[CoreEffect] = (),
     ) -> _core.Layout:
         """The core's plan for regressing some nodes on some terms."""
         return _core.Layout(
@@ -134,6 +137,7 @@ class Program:
             offset=offset,
             weight=weight,
             subset=subset,
+            effects=effects,
         )
 
     def columns(self, frame: Frame, needed: set[int] | None = None) -> Inputs:

@@ -39,6 +39,11 @@ def explain(error: CoreError, design: Design, frame: Frame | None = None) -> Dat
             f"{factor.label} has only one level, {factor.levels[0]!r}, in the rows that are used. "
             "A factor needs two, so leave it out of the formula."
         )
+    if isinstance(error, TooLargeError) and design.effects:
+        return DataError(
+            f"{str(error).capitalize()}, which is the limit. Each level of an effect has a sum "
+            "for every column, so absorb any wide factor too, or use fewer terms."
+        )
     if isinstance(error, TooLargeError):
         widths = [span.stop - span.start for span in design.spans]  # len() can overflow
         width, label = max(zip(widths, design.terms.labels, strict=True))

@@ -1,8 +1,8 @@
 """What a design may ask of the data while it is being built."""
 
 from collections import Counter
-from collections.abc import Sequence
-from typing import Any, Protocol
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,8 @@ from .text import check_text, measurements
 
 # With more declared levels than this, the unused ones are found before any sums are laid out.
 MANY_LEVELS = 64
+
+T = TypeVar("T")
 
 
 class Sample(Protocol):
@@ -52,6 +54,9 @@ class Sample(Protocol):
 
     def quantiles(self, program: Program, node: int, shares: Sequence[float]) -> list[float]:
         """A node's quantiles, by R's default rule."""
+
+    def on_first(self, work: Callable[[Frame], T]) -> T:
+        """The work's result for all the rows if they are in memory, or else for the first batch."""
 
 
 def regression_layout(program: Program, response: int, predictors: Sequence[int]) -> _core.Layout:
@@ -93,6 +98,9 @@ class FrameSample:
     def examples(self, name: str) -> list[str]:
         labels = self.frame.column(name).labels()
         return measurements(labels.names, len(labels)) or labels.names[:2]
+
+    def on_first(self, work: Callable[[Frame], T]) -> T:
+        return work(self.frame)
 
     def _in_subset(self, program: Program) -> NDArray[np.bool_] | None:
         return None if program.subset is None else program.values(program.subset, self.frame) == 1

@@ -19,7 +19,9 @@ def regress_on_columns(
     """Fits a value for each input row, NaN where it is left out. `powers` adds terms at the end."""
     design = fit.design
     program, inputs = design.program.copy(), [*fit.all_rows("This").inputs, response]
-    terms = replace(design.terms, intercept=design.terms.intercept or with_intercept)
+    terms = replace(
+        design.terms, intercept=design.terms.intercept or (with_intercept and not design.effects)
+    )
     parts = design.parts_of(terms)
     program.nodes.append(None)
     target = len(program.nodes) - 1
@@ -30,7 +32,8 @@ def regress_on_columns(
     # A level may have only rows that are left out here; its column is then aliased.
     factors = [(node, count, contrast, True) for node, count, contrast, _ in design.core_factors()]
     weight = design.weight if is_weighted else None
+    effects = [effect.for_core() for effect in design.effects]
     layout = program.layout(
-        [target], parts, intercept=terms.intercept, factors=factors, weight=weight
+        [target], parts, intercept=terms.intercept, factors=factors, weight=weight, effects=effects
     )
     return layout.fit(inputs)

@@ -37,6 +37,11 @@ SHAPIRO_ROWS = 5000
 
 def check(fit: LeastSquares) -> Table:
     fit.source.whole("check()")
+    if fit.effects:
+        raise LinmodError(
+            "check() has no tests for a fit that absorbs effects, whose residuals are not "
+            "independent even when the errors are. Use plot(), vif() and clustered errors."
+        )
     if not fit.sigma > 0:
         raise LinmodError("check() reads the residuals, but this fit is perfect and leaves none.")
     fitted, residual, weight, cooks = fit.per_row(

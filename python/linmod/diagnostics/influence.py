@@ -57,6 +57,8 @@ def _changes(fit: LeastSquares, rows: Rows) -> Floats:
 
 
 def augment(fit: LeastSquares, data: Data) -> UserFrame:
+    if fit.has_leverages:
+        fit.find_leverages("augment()")
     if fit.source.role == "observed":
         if data is not None:
             raise DataError(
@@ -82,10 +84,11 @@ def _augmented_batch(fit: LeastSquares, rows: Rows) -> UserFrame:
 
 
 def _added_columns(fit: LeastSquares, rows: Rows, frame: Frame) -> dict[str, Floats]:
-    names = ("fitted", "residuals", *MEASURES)
+    measures = MEASURES if fit.effects is None or fit.effects.has_leverages else ()
+    names = ("fitted", "residuals", *measures)
     if taken := [name for name in names if name in frame]:
         raise DataError(f"The data already have {listed(map(repr, taken))}. Rename or drop them.")
-    values = fit.solution.per_row(rows.inputs, rows.role, ("fitted", "residual", *MEASURES))
+    values = fit.solution.per_row(rows.inputs, rows.role, ("fitted", "residual", *measures))
     return dict(zip(names, values, strict=True))
 
 

@@ -166,9 +166,15 @@ def require_two(count: int, variable: str) -> int:
     return count
 
 
-def nested_levels(fit: Estimate, variables: Sequence[str], purpose: str) -> list[Levels]:
-    """The model's factors and effects that have each level within one cluster of some variable."""
-    categories, names = fit.categories(), _to_read(fit, variables)
+def nested_levels(
+    fit: Estimate, variables: Sequence[str], purpose: str, fewest: int = 0
+) -> list[Levels]:
+    """The model's factors and effects that have each level within one cluster of some variable.
+
+    That takes as many levels as there are clusters, of which each variable has at least `fewest`.
+    """
+    categories = [category for category in fit.categories() if category.size >= fewest]
+    names = _to_read(fit, variables)
     nested = [category for category in categories if category.column in variables]
     pairs = [
         (each, variable) for each in categories if each not in nested for variable in variables
@@ -192,7 +198,7 @@ def _owners(pairs: Sequence[tuple[Levels, str]], fit: Estimate, rows: Rows) -> l
         labels, levels = labels_of(variable, fit, rows), category.codes(rows)
         codes = labels.code_array()
         codes, levels = (codes, levels) if used is None else (codes[used], levels[used])
-        owner = np.full(category.size, -1, np.int32)
+        owner = np.full(levels.max(initial=0) + 1, -1, np.int32)
         for part in (slice(_TRIAL_ROWS), slice(None)):
             owner[levels[part]] = codes[part]
             if (owner[levels[part]] != codes[part]).any():

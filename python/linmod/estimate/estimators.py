@@ -1,6 +1,6 @@
 """Which estimator a formula asks for."""
 
-from linmod.design import Recipe
+from linmod.design import NOTHING, Learnt, Recipe
 from linmod.formula import Terms
 from linmod.sources import RowSource
 
@@ -14,4 +14,9 @@ ESTIMATORS: dict[str, type[Estimate]] = {kind.method: kind for kind in (LeastSqu
 
 def estimate(source: RowSource, terms: Terms, recipe: Recipe) -> Estimate:
     """Fits the terms, and warns of what the user should not overlook."""
-    return warn_of(least_squares(source, terms, recipe))
+    return warn_of(fit_terms(source, terms, recipe))
+
+
+def fit_terms(source: RowSource, terms: Terms, recipe: Recipe, known: Learnt = NOTHING) -> Estimate:
+    """The same with no warnings, for a fit that is only a step towards another result."""
+    return least_squares(source, terms, recipe, known)

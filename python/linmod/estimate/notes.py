@@ -13,6 +13,7 @@ from linmod.errors import listed, warn
 from linmod.report.digits import check_digits
 from linmod.report.equation import Equation
 
+from .effects import effect_notes, explained_columns
 from .record import Estimate
 
 # At most this many aliasing relations, and terms in each, are written out.
@@ -41,6 +42,7 @@ def equation(fit: Estimate, digits: int) -> Equation:
     terms = fit.design.terms
     pairs = [(value, name) for name, value in fit.coef.items() if not math.isnan(value)]
     pairs += [(1.0, f"offset({offset})") for offset in terms.offsets]
+    pairs += [(1.0, f"effect({effect})") for effect in terms.effects]
     text = f"{terms.response} = {linear_text(pairs, digits)}"
     return Equation.of(text, str(terms.response), pairs, digits)
 
@@ -85,8 +87,8 @@ def design_warnings(design: Design) -> list[str]:
 
 def troubles(fit: Estimate) -> list[str]:
     """What both the warnings and the notes say."""
-    found = []
-    if relations := fit.solution.relations():
+    explained, found = explained_columns(fit)
+    if relations := [each for each in fit.solution.relations() if each.column not in explained]:
         found.append(_aliasing(fit, relations))
     if fit.sigma == 0:
         cause = "This is a perfect fit:"
@@ -96,9 +98,15 @@ def troubles(fit: Estimate) -> list[str]:
             f"{cause} the residuals are zero to within rounding, and there is nothing to test."
         )
     if (digits := fit.solution.digits) < _core.PROMISED_DIGITS:
+        cause = "the columns are nearly collinear or the fit is nearly perfect."
+        advice = "Centre them, or use poly()."
+        if fit.effects and not fit.source.can_reread and not fit.solution.moments.is_precise:
+            cause = "taking out the effects cancels the rest."
+            advice = "Data that can be read again allow a further pass, which restores them."
+        elif fit.effects:
+            cause = f"the effects are barely connected, or {cause}"
         found.append(
-            f"Only about {math.floor(digits)} digits of the results are certain: the columns "
-            "are nearly collinear or the fit is nearly perfect. Centre them, or use poly()."
+            f"Only about {math.floor(digits)} digits of the results are certain: {cause} {advice}"
         )
     return found
 
@@ -115,7 +123,8 @@ def _aliasing(fit: Estimate, relations: list[_core.Relation]) -> str:
         if len(aliased) == 1
         else "are aliased, so their coefficients are"
     )
-    message = f"{listed(aliased, _MOST_SHOWN)} {verb} NaN: {'; '.join(written)}."
+    net = ", net of the effects" if fit.effects else ""
+    message = f"{listed(aliased, _MOST_SHOWN)} {verb} NaN{net}: {'; '.join(written)}."
     if len(names) > fit.n:
         return f"{message} There are {len(names):,} coefficients and only {fit.n:,} rows."
     if any("^" in name or "raw =" in name for name in aliased):
@@ -151,7 +160,7 @@ def data_notes(design: Design, moments: _core.Moments) -> list[str]:
 
 
 def notes(fit: Estimate) -> list[str]:
-    found = data_notes(fit.design, fit.solution.moments)
+    found = effect_notes(fit) + data_notes(fit.design, fit.solution.moments)
     if fit.df_resid == 0:
         found.append("There are no residual degrees of freedom, so errors and tests are undefined.")
     found += fit.covariance.notes

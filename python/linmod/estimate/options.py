@@ -76,13 +76,28 @@ def make_recipe(
     return Recipe(*names, dict(baseline or {}), dict(functions or {}), missing, None, units, time)
 
 
-def expand(formula: str, source: RowSource, recipe: Recipe, taken: Container[str] = ()) -> Terms:
-    """The terms of a formula, with its dot standing for the source's columns that are not taken."""
+def expand(
+    formula: str,
+    source: RowSource,
+    recipe: Recipe,
+    taken: Container[str] = (),
+    *,
+    with_parts: bool = False,
+) -> Terms:
+    """The terms of a formula, with its dot standing for the source's columns that are not taken.
+
+    Only a fitter that can deal with the parts after a | asks for them.
+    """
     if not isinstance(formula, str):
         raise LinmodError(
             f'The formula comes first, as text such as "y ~ x", not {type(formula).__name__}.'
         )
     terms = source.expand(parse_formula(formula), recipe, taken)
+    if terms.instruments or (terms.effects and not with_parts):
+        raise LinmodError(
+            "This fitter takes no absorbed effects or instruments, which are written after a |. "
+            "Use lm(), or make each effect a term, as factor(g)."
+        )
     for message in terms.warnings:
         warn(message)
     return terms

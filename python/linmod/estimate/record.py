@@ -13,7 +13,14 @@ from linmod import _core
 from linmod.data import Array, Floats, Frame, Mask
 from linmod.design import Design, Factor, Program
 from linmod.design.inputs import LevelInput
-from linmod.errors import CoreError, LinmodError, NeedsPrecisionError
+from linmod.errors import (
+    CoreError,
+    DataError,
+    LinmodError,
+    NeedsLeveragesError,
+    NeedsPrecisionError,
+)
+from linmod.formula import Name
 from linmod.report.table import Table
 from linmod.report.vector import Vector
 from linmod.sources import ABSENT, Role, RowSource
@@ -84,14 +91,14 @@ class Estimate:
                 )
                 codes = partial(_codes, self.design.program, variable.node)
                 found.append(Levels(variable.label, column, len(variable.levels), codes))
+        sizes = self.effects.levels() if self.effects else []
+        for own, size in zip(self.design.effects, sizes, strict=True):
+            if own.effect.has_level:
+                first, *others = own.effect.factors
+                column = first.name if isinstance(first, Name) and not others else None
+                codes = partial(_codes, self.design.program, own.node)
+                found.append(Levels(own.effect.name, column, size, codes, is_absorbed=True))
         return found
-
-    def with_dummies(self, nested: Sequence[Levels], purpose: str) -> "Estimate":
-        """The same model, with leading dummies for the absorbed effects other than these.
-
-        Reweighting the clusters changes such an effect, but not one that is nested in them.
-        """
-        return self
 
     def least_squares(self, purpose: str) -> "LeastSquares":
         """This estimate, for work that only ordinary or weighted least squares allows."""
@@ -105,6 +112,11 @@ class Estimate:
     @cached_property
     def statistics(self) -> _core.Statistics:
         return self.solution.statistics()
+
+    @cached_property
+    def effects(self) -> _core.Effects | None:
+        """What became of the absorbed effects, if there are any."""
+        return _core.Effects(self.solution) if self.design.effects else None
 
     @property
     def n(self) -> int:
@@ -120,7 +132,7 @@ class Estimate:
 
     @property
     def df_model(self) -> int:
-        return self.rank - self.design.terms.intercept
+        return self.rank - (self.effects.rank if self.effects else self.design.terms.intercept)
 
     @property
     def df_tests(self) -> float:
@@ -271,9 +283,36 @@ class Estimate:
         """One pass over the fitted rows, as in `RowSource.reduce`; more if a row is extreme."""
         try:
             return self.source.reduce(purpose, self.on_rows(work), merge, columns, is_ordered)
+        except NeedsLeveragesError:
+            self.find_leverages(purpose)
+            return self.over_rows(purpose, work, merge, columns, is_ordered)
         except NeedsPrecisionError:
             work_on_rows = self.refined.on_rows(work)
         return self.source.reduce(purpose, work_on_rows, merge, columns, is_ordered)
+
+    @property
+    def has_leverages(self) -> bool:
+        """Whether the rows' leverages are within reach."""
+        return self.source.can_reread and not self._leverage_obstacle()
+
+    def _leverage_obstacle(self) -> str:
+        sizes = sorted(own.size for own in self.design.effects)
+        if sizes and self.source.is_lazy:
+            return "Dask's workers cannot share them"
+        if sum(sizes[:-1]) > _core.MAX_INVERTED:
+            return f"they have over {_core.MAX_INVERTED:,} levels beside those of the largest"
+        return ""
+
+    def find_leverages(self, purpose: str) -> None:
+        """Readies the absorbed effects' part of leverages and of predictions' errors."""
+        if self.effects is None or self.effects.has_leverages:
+            return
+        if obstacle := self._leverage_obstacle():
+            raise DataError(
+                f"{purpose} needs the leverages of the absorbed effects, but {obstacle}. "
+                "HC1, clustered errors, residuals and predictions without intervals need none."
+            )
+        self.effects.find_leverages(self.over_rows(purpose, _level_sums, _added))
 
     def gathered(self, purpose: str, work: "Callable[[Self, Rows], Floats]") -> RowValues:
         """The results of some work that has a column for each input row."""
@@ -321,6 +360,21 @@ class _PreciseMoments(NamedTuple):
 
     def __reduce__(self) -> tuple[object, ...]:
         return self.restored, (self.moments.state(), self.design)
+
+
+def _level_sums(fit: Estimate, rows: Rows) -> _core.LevelSums:
+    return _core.LevelSums(fit.design.layout(), rows.inputs)
+
+
+def _added(total: _core.LevelSums, more: _core.LevelSums) -> _core.LevelSums:
+    total.add(more)
+    return total
+
+
+def in_fit(fit: Estimate, frame: Frame) -> Mask:
+    """Which of a frame's rows a fit used, those of zero weight included."""
+    inputs = fit.design.program.columns(frame)
+    return ~np.isnan(fit.solution.per_row(inputs, "observed", ["weight"]).ravel())
 
 
 def _codes(program: Program, node: int, rows: Rows) -> Array:

@@ -16,6 +16,7 @@ from linmod.errors import LinmodError
 from . import precise
 from .clusters import cluster_note, name_of, nested_levels, require_two, totals_by
 from .covariance import Covariance, Rule
+from .dummies import with_dummies
 from .precise import Matrix, rounded
 from .record import Estimate
 from .rows import Rows
@@ -38,7 +39,7 @@ class _Refits:
     def __init__(self, fit: Estimate, rule: Rule, is_precise: bool) -> None:
         self.nested = nested_levels(fit, rule.clusters, _PURPOSE)
         self.kept = ~fit.aliased
-        self.fit = fit.with_dummies(self.nested, _PURPOSE)
+        self.fit = with_dummies(fit, self.nested, _PURPOSE)
         self.fit = self.fit.refined if is_precise else self.fit
         self.unit = self.fit.sigma / fit.sigma if fit.sigma > 0 else 1.0
         solution, self.is_precise = self.fit.solution, is_precise

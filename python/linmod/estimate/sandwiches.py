@@ -81,7 +81,7 @@ def clustered(fit: Estimate, rule: Rule, is_precise: bool) -> Draft:
     ]
     sums, counts = zip(*(_cluster_squares(fit, each, is_precise) for each in subsets), strict=True)
     fewest = min(map(require_two, counts, variables))
-    nested = nested_levels(fit, variables, _PURPOSE)
+    nested = nested_levels(fit, variables, _PURPOSE, fewest)
     by_rows = (fit.n - 1) / max(fit.n - _counted_rank(fit, nested), 1) if corrections.by_rows else 1
 
     def corrected(subset: tuple[str, ...], total: Matrix, own: int) -> Matrix:

@@ -60,7 +60,7 @@ def expand(parts: Parts, columns: Sequence[str]) -> Terms:
         response=response,
         variables=tuple(variables[i] for i in used),
         terms=renumbered(kept + instrumented),
-        intercept=algebra.intercept or bool(parts.effects),
+        intercept=algebra.intercept and not parts.effects,
         offsets=tuple(offsets.values()),
         removed=tuple(v for i, v in algebra.written.items() if i not in used and i not in offsets),
         warnings=tuple(dict.fromkeys(warnings)),

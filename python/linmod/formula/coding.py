@@ -3,7 +3,6 @@
 from itertools import accumulate
 from operator import and_
 
-from ..errors import FormulaError
 from .terms import Terms
 
 
@@ -13,12 +12,10 @@ def full_coding(terms: Terms, is_factor: tuple[bool, ...]) -> tuple[tuple[bool, 
     A factor gets contrasts when the rest of its term lies within an earlier term, which then
     spans the level left out. Without an intercept, the first factor takes the intercept's place.
     """
-    if terms.effects or terms.instruments:
-        raise FormulaError("Absorbed effects and instruments cannot be used here.")
     # Bit t of `within[i]` says that term t holds variable i, so that & finds the terms which
     # hold several variables without a search.
     within = [0] * len(terms.variables)
-    lacks_intercept = not terms.intercept
+    lacks_intercept = not terms.has_constant
     coding = []
     for t, term in enumerate(terms.terms):
         full = [False] * len(term)

@@ -29,6 +29,17 @@ class Terms:
     instruments: tuple[Term, ...] = ()  # those that are not among `terms`
 
     @property
+    def has_constant(self) -> bool:
+        """Whether the model spans a constant, by an intercept or by its effects."""
+        return self.intercept or bool(self.effects)
+
+    @property
+    def expressions(self) -> list[Expr]:
+        """What a prediction evaluates: the variables, the offsets and the effects' own."""
+        absorbed = [expr for effect in self.effects for expr in effect.factors + effect.slopes]
+        return [*self.variables, *self.offsets, *absorbed]
+
+    @property
     def exogenous(self) -> tuple[Term, ...]:
         """The terms that are not instrumented."""
         return self.terms[: len(self.terms) - len(self.instrumented)]
@@ -76,7 +87,7 @@ class Terms:
         if lead:
             summands.insert(0, " - ".join(written([lead, lead])))
         summands += [f"offset({offset})" for offset in self.offsets]
-        right = " + ".join(summands or ["1"]) + ("" if self.intercept else " - 1")
+        right = " + ".join(summands or ["1"]) + ("" if self.has_constant else " - 1")
         if self.effects:
             right += " | " + " + ".join(map(str, self.effects))
         if instrumented := written(term for term in terms if term in self.instrumented):

@@ -51,6 +51,13 @@ def predict(
     named = [weights] if isinstance(weights, str) else []
     if source.role == "observed" and is_vector(weights):
         raise DataError("With data that come in batches, weights= is a number or a column's name.")
+    if interval is not None and fit.effects:
+        if not fit.covariance.is_classical:
+            raise LinmodError(
+                f"The {fit.covariance.name} covariance does not cover the absorbed effects, which "
+                'a prediction includes. For intervals, use with_vcov("classical").'
+            )
+        fit.find_leverages("An interval")
     request = _Request(interval, level, weights, unseen)
     work: Callable[[Frame], list[_Predicted]] = partial(_for_frame, request, fit)
     if new is None:
@@ -113,8 +120,7 @@ def _for_rows(request: _Request, fit: Estimate, rows: Rows) -> list[_Predicted]:
     if covariance.undefined is not None:
         unknown = norms(solution.whitened(rows.inputs, "new", covariance.undefined))
         limits[1:, unknown > 1e-7 * solution.per_row(rows.inputs, "new", ["spread"])[0]] = np.nan
-    if not solution.is_ordinary:
-        _blank_inestimable(fit, rows, limits)
+    _blank_inestimable(fit, rows, limits)
     extrapolated = np.zeros(limits.shape[1], dtype=bool)
     extrapolated[outside] = True
     return [_Predicted(RowValues(limits, rows.frame.index), extrapolated)]
@@ -126,22 +132,23 @@ def evaluate(fit: Estimate, rows: Rows) -> Floats:
         results = fit.solution.per_row(rows.inputs, rows.role, ["fitted"])
     except CoreError as error:
         raise fit.design.program.explain(error, rows.frame) from None
-    if not fit.solution.is_ordinary:
-        _blank_inestimable(fit, rows, results)
+    _blank_inestimable(fit, rows, results)
     values: Floats = results[0]
     return values
 
 
 def _blank_inestimable(fit: Estimate, rows: Rows, results: Floats) -> None:
-    if not fit.aliased.any():
+    if not fit.effects and (fit.solution.is_ordinary or not fit.aliased.any()):
         return
     flags = fit.solution.per_row(rows.inputs, rows.role, ["inestimable"])[0]
     if count := len(broken := np.flatnonzero(flags == 1)):
         results[:, broken] = np.nan
+        cause = "the row breaks an aliasing relation that held in all the fitted rows"
+        if fit.effects:
+            cause = f"no fitted rows connect its levels of the effects, or {cause}"
         warn(
             f"{count:,} prediction{'s' * (count > 1)} cannot be estimated and will be NaN, first "
-            f"at {rows.frame.describe_row(int(broken[0]))}: the row breaks an aliasing relation "
-            "that held in all the fitted rows."
+            f"at {rows.frame.describe_row(int(broken[0]))}: {cause}."
         )
 
 

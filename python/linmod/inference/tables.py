@@ -73,7 +73,7 @@ def summary(fit: Estimate) -> Summary:
         f_df=(fit.df_model, fit.df_tests) if fit.df_model else None,
         f_p=fit.f_p,
         n=fit.n,
-        centred=fit.design.terms.intercept,
+        centred=fit.design.terms.has_constant,
         weighted=fit.design.weight is not None,
         covariance=None if fit.covariance.is_classical else fit.covariance.name,
         notes=remarks,
@@ -136,7 +136,7 @@ def standardized(fit: Estimate, level: float) -> Table:
 def vif(fit: Estimate) -> Table:
     design, core = fit.design, fit.solution
     parts = design.parts
-    if not design.terms.intercept:
+    if not design.terms.has_constant:
         parts = design.parts_of(replace(design.terms, intercept=True))
         core = core.submodel(True, parts)
     widths = [

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, NoReturn, Self
 
 from linmod.data import Floats
 from linmod.errors import LinmodError, suggest
+from linmod.estimate.effects import r2_within
 from linmod.estimate.record import Estimate
 from linmod.report.vector import Vector
 
@@ -107,7 +108,7 @@ class Figures:
 
     @property
     def rank(self) -> int:
-        """The number of coefficients that are not aliased."""
+        """The number of coefficients that are not aliased, those of absorbed effects included."""
         return self._record.rank
 
     @property
@@ -117,7 +118,7 @@ class Figures:
 
     @property
     def df_model(self) -> int:
-        """The rank, less one for an intercept."""
+        """The rank, less that of the intercept or the absorbed effects."""
         return self._record.df_model
 
     @property
@@ -129,6 +130,11 @@ class Figures:
     def r2(self) -> float:
         """R², about the mean if there is an intercept and about zero otherwise."""
         return self._record.statistics.r2
+
+    @property
+    def r2_within(self) -> float:
+        """R² net of the absorbed effects, which `r2` counts as explained."""
+        return r2_within(self._record)
 
     @property
     def adj_r2(self) -> float:
@@ -162,7 +168,7 @@ class Figures:
 
     @property
     def ss_model(self) -> float:
-        """The sum of squares that the terms explain."""
+        """The sum of squares that the terms explain, beyond any absorbed effects."""
         return self._record.statistics.ss_model
 
     @property

@@ -8,12 +8,14 @@ from linmod.data import Data, Floats, UserFrame, VectorLike
 from linmod.design.design import Functions
 from linmod.diagnostics import checks, influence
 from linmod.estimate import notes, robust
+from linmod.estimate.effects import effects
 from linmod.inference import anova, hypotheses, means, predict, score, tables, wild
 from linmod.report.choice import Renaming, Selection, StarChoice, Style
 from linmod.report.digits import STARS
 from linmod.report.equation import Equation
 from linmod.report.summary import Summary
 from linmod.report.table import Table
+from linmod.report.vector import Vector
 from linmod.selection import refit, stepwise, subsets, validation
 
 from .figures import Figures
@@ -85,6 +87,14 @@ class Fit(Figures):
     def dummy_coef(self) -> Table:
         """The `estimate` for every level of every factor, baselines included."""
         return tables.dummy_coef(self._record)
+
+    def effects(self) -> dict[str, Vector]:
+        """The absorbed effects' estimates by level, under names such as `"firm"` and `"id[[t]]"`.
+
+        The first effect holds the constant, and each other is zero in its first level. Where no
+        row connects two sets of levels, each set has its own zero, and they cannot be compared.
+        """
+        return effects(self._record)
 
     def standardized(self, level: float = 0.95) -> Table:
         """As `tidy`, had the response and each column been scaled to a standard deviation of 1."""

@@ -151,7 +151,7 @@ def _read_terms(state: State) -> Terms:
 
 
 def _called(terms: Terms, options: list[Expr]) -> set[str]:
-    roots = [root for root in (terms.response, *terms.variables, *terms.offsets, *options) if root]
+    roots = [root for root in (terms.response, *terms.expressions, *options) if root]
     return {node.function for root in roots for node in walk(root) if isinstance(node, Call)}
 
 

@@ -64,7 +64,8 @@ def _wald(small: Estimate, large: Estimate, largest: Estimate) -> float:
         return [frozenset(name.split(":")) for name in fit.design.names]
 
     kept = set(columns(small))
-    if not kept <= set(columns(large)) or large.aliased.any():
+    same_effects = set(small.design.terms.effects) == set(large.design.terms.effects)
+    if not (same_effects and kept <= set(columns(large))) or large.aliased.any():
         raise LinmodError(
             "Under a robust covariance, the smaller fit must only leave out coefficients of the "
             "larger, which must have none aliased. Use test() on the larger fit."
@@ -112,7 +113,7 @@ def _is_submodel(small: LeastSquares, large: LeastSquares) -> bool:
     positions = {variables: at for at, variables in enumerate(variable_sets(wide))}
     wanted = variable_sets(narrow)
     is_within = all(term in positions for term in wanted) and narrow.intercept <= wide.intercept
-    if not is_within or narrow.offsets != wide.offsets:
+    if not is_within or (narrow.offsets, narrow.effects) != (wide.offsets, wide.effects):
         return False
     terms = replace(wide.select([positions[term] for term in wanted]), intercept=narrow.intercept)
     submodel = large.solution.submodel(terms.intercept, large.design.parts_of(terms))
@@ -141,7 +142,8 @@ def _mismatch_in_rows(small: LeastSquares, large: LeastSquares) -> str:
     # The larger model holds the smaller if it holds an arbitrary one of its fitted vectors.
     arbitrary = np.random.default_rng(0).uniform(1, 2, (1, len(small.aliased)))
     probe = small.solution.whitened(small.all_rows("").inputs, "fitted", arbitrary)[0][used]
-    if small.design.terms.offsets != large.design.terms.offsets:
+    one, other = small.design.terms, large.design.terms
+    if one.offsets != other.offsets or not set(one.effects) <= set(other.effects):
         gap = fitted[used] - wide_fitted[wide_used]
         probe = probe + gap / (np.linalg.norm(gap * np.sqrt(weight[used])) or 1.0)
     response = np.full(len(wide_used), np.nan)
@@ -171,11 +173,13 @@ def compare(fits: Sequence[Estimate], names: Sequence[str] | None) -> Table:
     columns = {
         key: [figure(fit, key) for fit in fits] for key in ("n", "rank", "adj_r2", "aic", "bic")
     }
-    plain = [fit for fit in fits if isinstance(fit, LeastSquares) and fit.source.can_reread]
+    plain = [fit for fit in fits if isinstance(fit, LeastSquares) and fit.has_leverages]
     errors: dict[Estimate, float] = {fit: loo_rmse(fit, "compare()") for fit in plain}
     columns["loo_rmse"] = [errors.get(fit, math.nan) for fit in fits]
     if len(plain) < len(fits):
-        notes.append("loo_rmse needs the fitted rows of plain least squares, and is NaN without.")
+        notes.append(
+            "loo_rmse needs the fitted rows and the leverages of least squares, and is NaN without."
+        )
     labels = list(names or _distinct([fit.design.terms.formula for fit in fits]))
     title = "Fits compared: smaller aic, bic and loo_rmse are better"
     return Table(columns, labels, title=title, notes=notes, index_name="model")

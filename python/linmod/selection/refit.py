@@ -3,15 +3,13 @@
 from collections.abc import Sequence
 from functools import partial
 
-import numpy as np
-
-from linmod.data import SUBSET, WEIGHTS, Data, Frame, Mask
+from linmod.data import SUBSET, WEIGHTS, Data
 from linmod.design import Design
 from linmod.errors import DataError, LinmodError
 from linmod.estimate.estimators import estimate
 from linmod.estimate.fitting import least_squares
 from linmod.estimate.options import expand, open_rows
-from linmod.estimate.record import Estimate, LeastSquares
+from linmod.estimate.record import Estimate, LeastSquares, in_fit
 from linmod.formula import Terms, parse_formula, update_formula
 
 
@@ -29,7 +27,7 @@ def update(fit: Estimate, formula: str, data: Data) -> Estimate:
             "with new data. Call lm() on them, with this fit's formula."
         )
     source = fit.reopened("update() with no data") if data is None else open_rows(data)
-    terms = expand(update_formula(fit.design.terms, formula), source, recipe)
+    terms = expand(update_formula(fit.design.terms, formula), source, recipe, with_parts=True)
     return estimate(source, terms, recipe.for_terms(terms))
 
 
@@ -48,14 +46,9 @@ def refit(fit: LeastSquares, design: Design, chosen: Sequence[int]) -> LeastSqua
     terms = parse_formula(design.terms.write(design.terms.terms[term] for term in chosen)).expand()
     recipe, keep = design.recipe.for_terms(terms), None
     if _frees_rows(fit, terms):
-        recipe, keep = recipe._replace(subset=SUBSET), partial(_complete, fit.without_rows())
+        recipe, keep = recipe._replace(subset=SUBSET), partial(in_fit, fit.without_rows())
     source = fit.reopened(f"The choice is {terms.formula!r}, but fitting it", keep)
     return least_squares(source, terms, recipe, design.learnt)
-
-
-def _complete(fit: Estimate, frame: Frame) -> Mask:
-    inputs = fit.design.program.columns(frame)
-    return ~np.isnan(fit.solution.per_row(inputs, "observed", ["weight"]).ravel())
 
 
 def _frees_rows(fit: Estimate, terms: Terms) -> bool:

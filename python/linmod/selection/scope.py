@@ -58,7 +58,10 @@ def _ends(own: Terms, scope: object) -> tuple[Terms, Terms]:
 
 
 def _updated(terms: Terms, change: str) -> Terms:
-    return parse_formula(update_formula(terms, change if "~" in change else f"~ {change}")).expand()
+    new = parse_formula(update_formula(terms, change if "~" in change else f"~ {change}")).expand()
+    if new.instruments or new.effects not in ((), terms.effects):
+        raise LinmodError("A scope names terms only. To change the parts after a |, use update().")
+    return new
 
 
 def _beyond(terms: Terms, others: Terms) -> list[int]:

@@ -67,6 +67,8 @@ def best_subsets(
 ) -> Subsets[F]:
     refuse_robust(fit, "best_subsets()")
     require_representable(fit)
+    if fit.effects:
+        raise LinmodError("best_subsets() takes no fit that absorbs effects. Use step().")
     design, count = fit.design, len(fit.design.parts)
     if not (max_terms is None or (isinstance(max_terms, Integral) and max_terms >= 1)):
         raise LinmodError(f"max_terms must be a whole number from 1, not {max_terms!r}.")

@@ -10,7 +10,7 @@ from linmod import _core
 from linmod.data import Floats
 from linmod.design import Design
 from linmod.design.folds import Folds
-from linmod.errors import ChangedDataError, DataError
+from linmod.errors import ChangedDataError, DataError, LinmodError
 from linmod.estimate.arithmetic import ratio
 from linmod.estimate.record import LeastSquares
 from linmod.estimate.rows import Rows
@@ -42,6 +42,11 @@ def require_same_sums(before: _core.Gram | _core.Matrix, now: _core.Gram | _core
 
 
 def cv(fit: LeastSquares, folds: object, seed: object) -> Table:
+    if fit.effects:
+        raise LinmodError(
+            "cv() would have to absorb the effects again for each fold. compare() gives the "
+            "leave-one-out error; or make each effect a term, as factor(g)."
+        )
     plan, whole = Folds.of(folds, seed), fit.solution.moments
     if fit.source.role == "observed" and fit.source.can_reread and is_vector(plan.labels):
         raise DataError("With data that come in batches, folds= is a count or a column's name.")

@@ -10,12 +10,13 @@ from linmod.design import NOTHING, Design, Learnt, Program, Recipe
 from linmod.errors import DataError, suggest
 from linmod.formula import Formula, Terms, column_names
 
+from .absorbing import AbsorbingReading
 from .audit import Audit, fingerprint_of, require_same
 from .batch import Batch, Kinds
 from .reading import BatchReading
 from .sample import expressions_in, refuse_learning
 from .scan import REREADABLE, Scan
-from .source import Mark, RowSource
+from .source import Mark, Reading, RowSource
 
 T = TypeVar("T")
 
@@ -43,14 +44,15 @@ class Batches(RowSource):
             refuse_learning(formula.expand(["(any column)"]), recipe)
         return formula.expand([name for name in self.scan.names if name not in taken])
 
-    def read(self, terms: Terms, recipe: Recipe, known: Learnt = NOTHING) -> BatchReading:
+    def read(self, terms: Terms, recipe: Recipe, known: Learnt = NOTHING) -> Reading:
         names = set(self.scan.names)
         used = [*expressions_in(terms), *recipe.expressions(names)]
         wanted = [name for expr in used for name in column_names(expr)]
         # Inherited columns stay first, where their fingerprint expects them.
         self.kinds = {**self.kinds, **self.scan.kinds([name for name in wanted if name in names])}
         kinds = {**self.kinds, SUBSET: "logical"} if self._marks else self.kinds
-        return BatchReading(self, kinds, terms, recipe, known)
+        reading = AbsorbingReading if terms.effects else BatchReading
+        return reading(self, kinds, terms, recipe, known)
 
     def run(
         self,

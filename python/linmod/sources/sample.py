@@ -9,7 +9,7 @@ from typing import NoReturn, Protocol, TypeVar
 import numpy as np
 
 from linmod import _core
-from linmod.data import Kind
+from linmod.data import Frame, Kind
 from linmod.design import FrameSample, Program, Recipe, build_design
 from linmod.design.inputs import CallInput, LabelSource
 from linmod.design.sample import nothing_to_learn, regression_layout
@@ -82,6 +82,9 @@ class BatchSample:
 
     def width(self, program: Program, call: CallInput) -> int:
         return self._source.on_first(partial(_width, program, call))
+
+    def on_first(self, work: Callable[[Frame], T]) -> T:
+        return self._source.on_first(work)
 
     def _learn(
         self, program: Program, node: int, work: Callable[[Batch], T], merge: Callable[[T, T], T]
@@ -177,11 +180,11 @@ class _NoData:
     def regress(self, *_: object) -> NoReturn:
         raise _NeedsRows
 
-    counts = quantiles = zone = distinct = regress
+    counts = quantiles = zone = distinct = on_first = regress
 
 
 def expressions_in(terms: Terms) -> list[Expr]:
-    return [*terms.variables, *terms.offsets, *([terms.response] if terms.response else [])]
+    return [*terms.expressions, *([terms.response] if terms.response else [])]
 
 
 def refuse_learning(terms: Terms, recipe: Recipe) -> None:

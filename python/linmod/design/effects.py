@@ -1,0 +1,198 @@
+"""Absorbed effects: a code for each row's level, and the slopes that each level has.
+
+There can be millions of levels, so they are matched by value, and named only when shown.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from linmod.data import CoreInput, Frame, Labels, level_name
+from linmod.errors import DataError, listed
+from linmod.formula import Effect, Expr
+
+from .compiler import Compiler
+from .factors import inner_source, request_of
+from .inputs import LabelSource
+from .labels import joint_codes
+from .learnt import EFFECT_LEVELS, SLOPE_UNITS
+from .program import CoreEffect, Program
+from .sample import Sample
+
+# How many rows a slope's centre and scale are judged by.
+_SAMPLED_ROWS = 1000
+
+
+class EffectInput:
+    """An effect's codes. A row whose level is not among `levels` is missing."""
+
+    def __init__(self, label: str, origins: list[LabelSource], numbers: list[LabelSource]) -> None:
+        self.label = label
+        self.origins = origins
+        self._numbers = numbers  # those of the origins that could be measurements
+        self.levels: list[object] = []  # a value each, or a tuple if there are several factors
+
+    @cached_property
+    def _codes(self) -> dict[object, int]:
+        return dict(zip(self.levels, range(len(self.levels)), strict=True))
+
+    def labels(self, program: Program, frame: Frame) -> Labels:
+        """The levels that a frame holds, under codes of its own."""
+        parts = [origin.labels(program, frame) for origin in self.origins]
+        if len(parts) == 1 and _are_plain(parts[0].values):
+            return parts[0]
+        key = f"(levels of {self.origins})"
+        if key not in frame.columns or any(origin.node is not None for origin in self.origins):
+            frame.columns[key] = _combined(parts)
+        return frame.columns[key].labels()
+
+    def levels_in(self, program: Program, frame: Frame) -> list[object]:
+        """The levels of a frame that is to be fitted, if its values can be levels."""
+        for origin in self.origins:
+            if origin.node is not None:
+                program.checked_values(origin.node, frame)
+        for origin in self._numbers:
+            values = origin.labels(program, frame).values
+            if values and isinstance(values[0], float):
+                floats = np.array(values)
+                if len(odd := floats[(floats != np.floor(floats)) | np.isinf(floats)]):
+                    raise _measurement(origin.label, odd[0])
+        return self.labels(program, frame).values
+
+    def read(self, program: Program, frame: Frame) -> CoreInput:
+        labels = self.labels(program, frame)
+        if labels.values is self.levels or labels.values == self.levels:
+            codes, count = labels.codes, len(self.levels)
+            if (
+                isinstance(codes, np.ndarray)
+                and codes.view(f"u{codes.itemsize}").max(initial=0) < count
+            ):
+                return codes
+            return labels.recoded(np.arange(count, dtype=float))
+        return labels.recoded([self._codes.get(value, math.nan) for value in labels.values])
+
+    def extend(self, values: Sequence[object]) -> None:
+        """Adds any of these levels that are new."""
+        codes = self._codes
+        for value in values:
+            if value not in codes:
+                codes[value] = len(codes)
+                self.levels.append(value)
+
+    def refuse_unseen(self, program: Program, frame: Frame) -> None:
+        labels = self.labels(program, frame)
+        if labels.values is self.levels or all(map(self._codes.__contains__, labels.values)):
+            return
+        in_rows = (labels.values[code] for code in labels.used(np.ones(len(labels), dtype=bool)))
+        if unseen := [repr(name_of(value)) for value in in_rows if value not in self._codes]:
+            raise DataError(
+                f"The effect {self.label} has a level that the fit never saw: {listed(unseen)}. "
+                'Pass unseen="nan" to get NaN for such rows.'
+            )
+
+
+def name_of(level: object) -> str:
+    return "^".join(map(level_name, level)) if isinstance(level, tuple) else level_name(level)
+
+
+def _are_plain(values: Sequence[object]) -> bool:
+    """Whether a column's values, which are all of one type, can be saved as they are."""
+    return not values or type(values[0]) in (int, float, str)
+
+
+def _combined(parts: Sequence[Labels]) -> Labels:
+    """The combinations of some columns' labels that are in some row."""
+    values = [part.values if _are_plain(part.values) else part.names for part in parts]
+    if len(parts) == 1:
+        return Labels(parts[0].codes, values[0])
+    joint, members = joint_codes(parts)
+    pairs = zip(values, members, strict=True)
+    columns = [map(own.__getitem__, member.tolist()) for own, member in pairs]
+    return Labels(joint, list(zip(*columns, strict=True)))
+
+
+class Slope(NamedTuple):
+    """The core takes a slope's variable as `(x - centre) * scale`, to keep its digits."""
+
+    label: str
+    node: int
+    centre: float
+    scale: float
+
+
+class AbsorbedFactor(NamedTuple):
+    """An effect, once it has met the data."""
+
+    effect: Effect
+    node: int
+    source: EffectInput
+    slopes: list[Slope]
+
+    @property
+    def nodes(self) -> list[int]:
+        return [self.node, *(slope.node for slope in self.slopes)]
+
+    @property
+    def size(self) -> int:
+        """How many coefficients it has."""
+        return len(self.source.levels) * (self.effect.has_level + len(self.slopes))
+
+    def for_core(self) -> CoreEffect:
+        levels = len(self.source.levels) or 1  # with none, the pass reports that no row is complete
+        return self.node, levels, self.effect.has_level, self.nodes[1:]
+
+
+def build_effect(compiler: Compiler, effect: Effect) -> AbsorbedFactor:
+    """The effect, with the levels that have been learnt, or else those of the sample's start."""
+    requests = [request_of(compiler, expr) for expr in effect.factors]
+    origins = [inner_source(compiler, expr) for expr in effect.factors]
+    numbers = [origin for origin, own in zip(origins, requests, strict=True) if own is None]
+    source = EffectInput(effect.name, origins, numbers)
+
+    def found(sample: Sample) -> list[object]:
+        return sample.on_first(partial(source.levels_in, compiler.program))
+
+    source.levels = compiler.learn(EFFECT_LEVELS, effect.name, found)
+    slopes = [_slope(compiler, expr, effect.has_level) for expr in effect.slopes]
+    return AbsorbedFactor(effect, compiler.program.read(source), source, slopes)
+
+
+def _measurement(name: str, example: float) -> DataError:
+    return DataError(
+        f"{name} holds measurements, such as {example:g}, so it cannot be absorbed as levels. "
+        f"As a regressor it goes before the |. As an instrument for e, write 'y ~ x | e ~ {name}'. "
+        f"For a slope in each level of g, write g[{name}]. If its values are levels, write "
+        f"factor({name})."
+    )
+
+
+def _slope(compiler: Compiler, expr: Expr, is_centred: bool) -> Slope:
+    program, node = compiler.program, compiler.number(expr)
+
+    def found(sample: Sample) -> tuple[float, ...]:
+        return sample.on_first(partial(_units, program, node))
+
+    centre, spread = compiler.learn(SLOPE_UNITS, str(expr), found)
+    size = spread if is_centred and spread else max(abs(centre), spread)
+    centre, scale = centre * is_centred, 2.0 ** -max(math.frexp(size)[1], -1000)
+    centred = program.apply("-", node, program.constant(centre))
+    scaled = program.apply("*", centred, program.constant(scale))
+    program.labels[scaled] = expr
+    return Slope(str(expr), scaled, centre, scale)
+
+
+def _units(program: Program, node: int, frame: Frame) -> tuple[float, ...]:
+    """A value near the middle of a node's, and their usual distance from it."""
+    values = program.values(node, frame)
+    if program.subset is not None:
+        values = values[program.values(program.subset, frame) == 1]
+    values = values[np.isfinite(values)]
+    if not len(values):
+        return 0.0, 1.0
+    # An odd step keeps clear of most panels' periods.
+    values = np.sort(values[:: len(values) // _SAMPLED_ROWS | 1])
+    centre = float(values[len(values) // 2])
+    return centre, float(np.abs(values - centre).mean())
