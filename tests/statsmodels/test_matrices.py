@@ -278,6 +278,7 @@ X, Y, W = sample()
         (lambda: our.OLS(np.where(W > 1, Y, np.nan), X, missing="raise"), "missing"),
         (lambda: our.OLS(np.where(W > 1, Y, np.nan), X).fit(), 'missing="drop"'),
         (lambda: our.OLS(Y, np.where(X > 3, np.inf, X)).fit(), "infinite"),
+        (lambda: our.OLS(Y, pd.DataFrame({"age": np.where(W > 1, W, np.nan)})).fit(), "age"),
         (lambda: our.WLS(Y, X, -W).fit(), "negative"),
         (lambda: our.OLS(Y, X).fit(cov_type="hac-panel"), "hac-panel"),
         (lambda: our.OLS(Y, X).fit(cov_type="HAC"), "maxlags"),

@@ -26,7 +26,6 @@ from .columns import Columns, as_vector, in_order
 from .covariance import robust
 from .problem import Problem
 
-
 # A variance this small beside the largest is only rounding.
 _NEGLIGIBLE = 1e-13
 

@@ -107,7 +107,9 @@ class MatrixProblem(Problem):
         if self.given[2] is None and type(columns) is np.ndarray and constant in (None, 0):
             # A small fit takes less time than naming its columns, which only an error needs.
             with suppress(DataError):
-                return fit_matrix(columns[constant == 0 :].T, self._y, constant == 0)
+                fit = fit_matrix(columns[constant == 0 :].T, self._y, constant == 0)
+                if self.missing == "drop" or not fit.solution.moments.dropped:
+                    return fit
         return least_squares(*self._by_name())
 
     def _by_name(self) -> tuple[InMemory, Terms, Recipe]:
