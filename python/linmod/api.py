@@ -5,7 +5,7 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Literal, overload
 
 from . import _core
-from .data import Data, VectorLike
+from .data import Data, VectorLike, level_name
 from .design.design import Functions
 from .errors import LinmodError, choose
 from .estimate.arrays import fit_matrix
@@ -21,8 +21,7 @@ from .selection import compare as comparisons
 if TYPE_CHECKING:
     from .gradient import GradientFit
     from .penalized import PenalizedFit
-
-if TYPE_CHECKING:
+    from .report.side_by_side import Model
     from .selection.regression_table import Stats
 
 
@@ -115,12 +114,16 @@ def ols(
     return Fit(warn_of(fit_matrix(X, y, intercept, weights, names, missing)))
 
 
-def _records(fits: Sequence[Fit], function: str) -> list[Estimate]:
-    if not fits or not all(isinstance(fit, Fit) for fit in fits):
+def _records(fits: Sequence[object], function: str) -> list[Estimate]:
+    records = [fit.record for fit in fits if isinstance(fit, Fit)]
+    if not fits or len(records) < len(fits):
+        has_coef = any(hasattr(fit, "coef") for fit in fits if not isinstance(fit, Fit))
+        hint = " compare(..., coefficients=True) takes other kinds." * has_coef
         raise LinmodError(
-            f"{function}() takes fits, each as an argument: {function}(first, second)."
+            f"{function}() takes fits by lm() or ols(), each as an argument: "
+            f"{function}(first, second).{hint}"
         )
-    return [fit.record for fit in fits]
+    return records
 
 
 def anova(*fits: Fit) -> Table:
@@ -136,7 +139,7 @@ def anova(*fits: Fit) -> Table:
 
 
 def compare(
-    *fits: Fit,
+    *fits: "Fit | PenalizedFit | GradientFit | Mapping[str, Fit | PenalizedFit]",
     names: Sequence[str] | None = None,
     coefficients: bool = False,
     keep: Selection = None,
@@ -149,7 +152,8 @@ def compare(
     """A row for each fit, with `adj_r2`, `aic`, `bic` and the leave-one-out `loo_rmse`.
 
     Args:
-        fits: The fits.
+        fits: The fits, or one mapping of them by name, such as `lm_by` gives. Penalised ones go
+            only in a regression table.
         names: What to call each. By default, its formula, or its number in a regression table.
         coefficients: Give the regression table instead, with a column for each fit, as papers
             set it. Any of the options below implies this.
@@ -165,17 +169,34 @@ def compare(
             `"first_stage_f"` and `"penalty"`. A mapping among them adds rows of your own, each
             with a value for every fit.
     """
-    records, names = _records(fits, "compare"), comparisons.checked_names(names, len(fits))
+    given: list[object] = list(fits)
+    if len(given) == 1 and isinstance(named := given[0], Mapping):
+        given, names = list(named.values()), names or list(map(level_name, named))
+    names = comparisons.checked_names(names, len(given))
     is_plain = stars is True and all(x is None for x in (keep, drop, rename, digits, stats))
     if is_plain and not coefficients:
-        return comparisons.compare(records, names)
+        return comparisons.compare(_records(given, "compare"), names)
     from .report.side_by_side import PAPER_STARS
-    from .selection.regression_table import column_of, regression_table
+    from .selection.regression_table import regression_table
 
     style = Style.of(PAPER_STARS, keep, drop, rename, stars, digits)
-    names = names or [f"({number + 1})" for number in range(len(fits))]
-    models = dict(zip(names, map(column_of, records), strict=True))
-    return regression_table(models, stats, style, comparisons.mismatch_note(records))
+    columns = list(map(_column_of, given or [None]))
+    names = names or [f"({number + 1})" for number in range(len(given))]
+    mismatch = comparisons.mismatch_note([fit.record for fit in given if isinstance(fit, Fit)])
+    return regression_table(dict(zip(names, columns, strict=True)), stats, style, mismatch)
+
+
+def _column_of(fit: object) -> "Model":
+    from .gradient import GradientFit
+    from .penalized import PenalizedFit
+    from .selection.regression_table import column_of, column_without_errors
+
+    if isinstance(fit, PenalizedFit):
+        figures = {"n": fit.n, "r2": fit.r2, "penalty": fit.penalty}
+        return column_without_errors(fit.coef, fit.design, fit.method, figures)
+    if isinstance(fit, GradientFit):
+        return column_without_errors(fit.coef, None, "gradient descent", {"n": fit.n, "r2": fit.r2})
+    return column_of(_records([fit], "compare")[0])
 
 
 def from_json(text: str | bytes, *, functions: Functions | None = None) -> "Fit | PenalizedFit":

@@ -286,6 +286,19 @@ def test_effects_have_partial_residuals():
     assert len(fit.plot_effects("z").axes) == 1
 
 
+@pytest.mark.parametrize("covariance", ["classical", "HC1"])
+def test_absorbed_effects_are_averaged_and_the_band_is_for_a_difference(covariance):
+    absorbed, dummies = (lm(f"y ~ x + z {sign} g + h", DATA).with_vcov(covariance) for sign in "|+")
+    (ax,) = absorbed.plot_fit("x").axes
+    x, line = ax.lines[0].get_data()
+    close(line, Y.mean() + dummies.coef["x"] * (x - X.mean()))
+    close(points(ax)[1] - np.interp(X, x, line), dummies.residuals)
+    width = dummies.confint()["x", "upper"] - dummies.confint()["x", "lower"]
+    close(np.ptp(limits(ax, 0, 8)), width * (8 - X.mean()))
+    assert len(absorbed.plot_effects().axes) == 2
+    close(lengths(absorbed.plot_squares().axes[1]), dummies.fitted - Y.mean())
+
+
 def test_a_held_level_keeps_its_exact_value():
     ids = pl.Series([10**20, 10**20 + 1] * 4, dtype=pl.Int128)
     fit = lm("y ~ x + factor(id) + factor(r)", DATA | {"id": ids, "r": np.float32(Z > 4) / 10})

@@ -8,7 +8,7 @@ import numpy as np
 import openpyxl
 import pytest
 
-from linmod import LinmodError, LinmodWarning, compare, datasets, lm
+from linmod import LinmodError, LinmodWarning, compare, datasets, lasso, lm, lm_by, ols
 
 IRIS = {name.replace(".", ""): values for name, values in datasets.iris().items()}
 IRIS |= {"plot": np.arange(150) % 10}
@@ -185,3 +185,33 @@ def test_a_summary_takes_the_same_choices():
 def test_bad_options(options, message):
     with pytest.raises(LinmodError, match=message):
         compare(SIMPLE, **options)
+
+
+def test_absorbed_effects_and_dummies_share_a_row():
+    formulas = "SepalWidth", "SepalWidth + factor(plot)", "SepalWidth | plot + Species"
+    table = compare(*(lm(f"SepalLength ~ {right}", IRIS) for right in formulas), drop="plot")
+    rows = table.to_pandas()
+    assert list(rows.loc["plot"]) == ["No", "Yes", "Yes"]
+    assert list(rows.loc["Species"]) == ["No", "No", "Yes"]
+    assert list(rows.loc["r2_within"] == "") == [True, True, False]
+    assert "Within R-squared" in str(lm("SepalLength ~ SepalWidth | plot", IRIS).summary())
+    assert "cannot be compared" not in str(table)
+
+
+def test_fits_without_errors_take_a_column():
+    shrunk = lasso("SepalLength ~ SepalWidth + Species", IRIS, penalty=10)
+    descended = ols(
+        IRIS["SepalWidth"], IRIS["SepalLength"], names=["SepalWidth"], solver="gradient"
+    )
+    rows = compare({"a": SIMPLE, "b": shrunk, "c": descended}, drop="Species").to_pandas()
+    assert list(rows.loc["SepalWidth"]) == ["-0.223", "0", "-0.223"]
+    assert list(rows.loc["SepalWidth (se)"]) == ["(0.155)", "", ""]
+    assert list(rows.loc["Method"]) == ["OLS", "lasso", "gradient descent"]
+    assert list(rows.loc["penalty"]) == ["", "10.000", ""]
+    with pytest.raises(LinmodError, match="coefficients=True"):
+        compare(SIMPLE, shrunk)
+
+
+def test_groups_are_named_by_their_keys():
+    table = compare(lm_by("SepalLength ~ SepalWidth", IRIS, "Species"), coefficients=True)
+    assert table.columns == ["setosa", "versicolor", "virginica"]

@@ -10,6 +10,7 @@ import numpy as np
 from linmod.data import Floats
 from linmod.design import Factor
 from linmod.estimate.arithmetic import Numeric, ratio
+from linmod.estimate.effects import r2_within
 from linmod.estimate.notes import covariance_note, notes
 from linmod.estimate.record import Estimate
 from linmod.estimate.tails import t_multiplier, t_tails
@@ -69,6 +70,7 @@ def summary(fit: Estimate) -> Summary:
         df_resid=fit.df_resid,
         r2=fit.statistics.r2,
         adj_r2=fit.statistics.adj_r2,
+        r2_within=r2_within(fit) if fit.effects else None,
         f=fit.f,
         f_df=(fit.df_model, fit.df_tests) if fit.df_model else None,
         f_p=fit.f_p,

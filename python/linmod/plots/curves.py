@@ -55,7 +55,11 @@ def reaches(
         return {}
     fit = section.fit
     inputs = _inputs(section, curve.x, np.full(len(curve.x), curve.code))
-    se = fit.errors_of(np.nan_to_num(fit.solution.whitened(inputs, "new")))
+    whitened = fit.solution.whitened(inputs, "new")
+    if section.absorbed:  # the effects' own errors are unknown, but cancel in a difference
+        typical = _inputs(section, np.array([section.typical_x()]), np.array([curve.code]))
+        whitened = whitened - fit.solution.whitened(typical, "new")
+    se = fit.errors_of(np.nan_to_num(whitened))
     noise = {"confidence": 0.0, "prediction": fit.sigma / np.sqrt(section.weights.mean())}
     return {kind: t_multiplier(level, fit.df_tests) * np.hypot(se, noise[kind]) for kind in kinds}
 

@@ -54,7 +54,7 @@ def effects(
         if position % across:
             own.set_ylabel("")
             own.tick_params(labelleft=False)
-    if len(first.names) > 1:
+    if sections[0].is_adjusted:
         notes.insert(1, "Other numbers are held at their means, and factors at their commonest.")
     if len(names) > len(sections):
         notes.append(f"The first {len(sections)} of {len(names):,} variables; name any others.")

@@ -74,9 +74,12 @@ def fitted_line(
     intervals = {"auto": () if residuals else None, "both": _KINDS, None: ()}.get(
         interval, (str(interval),)
     )
+    if section.absorbed and intervals != ():
+        choose("With absorbed effects, interval", interval, ("auto", "confidence", None))
+        intervals = _KINDS[:1]
     ax = panel(ax)
     notes = draw_section(ax, section, Layers(level, intervals, residuals))
-    if section.held:
+    if section.is_adjusted:
         notes.append(f"The fit and the points are adjusted to {section.describe_held()}.")
     caption(ax, notes)
     return figure_of(ax)
@@ -89,7 +92,11 @@ def draw_section(ax: "Axes", section: Section, layers: Layers) -> list[str]:
     values = section.across.codes.astype(float) if section.across else section.floats(section.x)
     lines = _lines(section, values, codes)
     # Where other columns are held, the points move as the line does, so the bands still fit them.
-    centres = heights(section, values, codes) if section.held else fit.fitted[section.rows]
+    centres = heights(section, values, codes) if section.is_adjusted else fit.fitted[section.rows]
+    if section.absorbed:
+        lift = np.nanmean(fit.fitted[section.rows] - centres)
+        centres = centres + lift
+        lines = lines._replace(curves=[c._replace(fitted=c.fitted + lift) for c in lines.curves])
     y = centres + fit.residuals[section.rows]
 
     draw = _along_numbers if section.across is None else _across_levels
@@ -113,7 +120,7 @@ def draw_section(ax: "Axes", section: Section, layers: Layers) -> list[str]:
     response = name_of(section.design.terms.response)
     is_duration = section.frame.column(section.x).kind == "duration" and not section.across
     label_axes(
-        ax, section.x + " (days)" * is_duration, response + ", adjusted" * bool(section.held)
+        ax, section.x + " (days)" * is_duration, response + ", adjusted" * section.is_adjusted
     )
     if not all(curve.is_estimable.all() for curve in lines.curves):
         notes.append("Aliased coefficients count as 0.")
@@ -145,6 +152,8 @@ def _limits_note(
         return ["No degrees of freedom are left for intervals."]
     weighted = " at the mean weight" * (section.design.weight is not None)
     meanings = {"confidence": "for the mean", "prediction": f"for a new row{weighted}"}
+    if section.absorbed:
+        meanings["confidence"] = "for the difference from the mean value or the commonest level"
     parts = [
         meanings[kind] + f" ({look})" * (len(kinds) > 1)
         for kind, look in zip(kinds, looks, strict=False)

@@ -43,7 +43,10 @@ class Section:
             str(expr): [name for name in column_names(expr) if name in kinds]
             for expr in (*terms.variables, *terms.offsets)
         }
-        self.names = list(dict.fromkeys(name for own in self.reads.values() for name in own))
+        absorbed = (expr for effect in terms.effects for expr in effect.factors + effect.slopes)
+        self.absorbed = {name for expr in absorbed for name in column_names(expr) if name in kinds}
+        read = dict.fromkeys(name for own in self.reads.values() for name in own)
+        self.names = [name for name in read if name not in self.absorbed]
         self._typical_values: dict[str, Column] = {}
 
     def along(self, x: str | None, by: str | bool | None) -> "Section":
@@ -89,6 +92,10 @@ class Section:
         """New rows with these values of x, or codes of its levels, and these codes of `by`."""
         frame, first = Frame(None, self.names, len(x)), np.zeros(len(x), dtype=np.intp)
         frame.columns = {name: value.take(first) for name, value in self.held.items()}
+        # The effects are held at those of one fitted row, since not all levels go together.
+        frame.columns |= {
+            name: self.frame.column(name).take(self.rows[first]) for name in self.absorbed
+        }
         frame.columns |= {name: own.take(codes) for name, own in self._by_examples.items()}
         if self.across is None:
             frame.columns[self.x] = Numbers(x, len(x), self.frame.column(self.x).kind)
@@ -104,7 +111,19 @@ class Section:
             days = " days" * (value.kind == "duration")
             return f"{name} = {value.floats()[0] / axis_unit(value):.4g}{days}"
 
-        return listed(describe(name, value) for name, value in self.held.items())
+        held = [describe(name, value) for name, value in self.held.items()]
+        return listed([*["the average of the effects"] * bool(self.absorbed), *held])
+
+    @property
+    def is_adjusted(self) -> bool:
+        """Whether anything is held, so that the line differs from the fitted values."""
+        return bool(self.held or self.absorbed)
+
+    def typical_x(self) -> float:
+        """The commonest level's code, or the mean."""
+        if self.across:
+            return float(np.bincount(self.across.codes).argmax())
+        return float(np.nanmean(self.floats(self.x)))
 
     @cached_property
     def _by_examples(self) -> dict[str, Column]:
@@ -178,7 +197,11 @@ class Section:
             if asked in self.names:
                 return asked
             for label, names in self.reads.items():
-                if label.replace(" ", "") == asked.replace(" ", "") and len(names) == 1:
+                if (
+                    label.replace(" ", "") == asked.replace(" ", "")
+                    and len(names) == 1
+                    and names[0] in self.names
+                ):
                     return names[0]
         shown = repr(asked) if isinstance(asked, str) else f"a value of type {type(asked).__name__}"
         raise LinmodError(
@@ -187,7 +210,11 @@ class Section:
         )
 
     def _named_groups(self, by: str) -> Groups:
-        factors = [f for f in self.design.factors if self.reads[f.label]]
+        factors = [
+            f
+            for f in self.design.factors
+            if self.reads[f.label] and not self.absorbed.intersection(self.reads[f.label])
+        ]
         if self.across:  # its levels are on the axis already
             factors = [f for f in factors if self.x not in self.reads[f.label]]
         for factor in factors:
@@ -214,7 +241,7 @@ class Section:
         partners = {i for term in terms.terms if with_x.intersection(term) for i in term}
         for index in sorted(range(len(variables)), key=lambda i: i not in partners):
             variable, names = variables[index], self.reads[variables[index].label]
-            if index in with_x or not names:
+            if index in with_x or not names or self.absorbed.intersection(names):
                 continue
             if isinstance(variable, Factor) and len(variable.levels) > len(PALETTE):
                 continue

@@ -26,13 +26,17 @@ def sums_of_squares(fit: Estimate) -> "Figure":
         fitted = fitted - design.program.values(design.offset, section.frame)[rows]
         response += ", less the offset"
     y = fitted + fit.residuals[rows]
-    is_centred = design.terms.intercept or bool(design.terms.effects)
+    is_centred = design.terms.has_constant
     centre = np.full(len(y), np.average(y, weights=weights) if is_centred else 0.0)
 
     # Only against its one column, or else against its own fitted values, is a model a line.
     x, x_label, column = fitted, "Fitted value", None
     line_x = line_y = np.array([fitted.min(), fitted.max()])
-    if len(section.names) == 1 and design.offset is None and not design.program.shifts:
+    if (
+        len(section.names) == 1
+        and design.offset is None
+        and not (design.program.shifts or design.effects)
+    ):
         section = section.along(None, False)
         if section.across is None and isinstance(own := section.frame.column(section.x), Numbers):
             values, x_label, column = section.floats(section.x), section.x, own

@@ -55,7 +55,7 @@ class Model:
     method: str = _USUAL_METHOD
     weights: str | None = None
     errors: str = _USUAL_ERRORS
-    """The kind of standard errors, or how they were clustered."""
+    clusters: Sequence[str] = ()
     statistics: Mapping[str, object] = field(default_factory=dict)
     notes: Sequence[str] = ()
 
@@ -131,7 +131,12 @@ def _pair(result: Result | None, style: Style) -> tuple[Entry, Entry]:
         texts = [format_fixed(value, decimals) for value in (estimate, se or 0)]
     else:
         texts = format_numbers([estimate, estimate if se is None else se], 2, 3, trim=False)
-    top = Entry(texts[0], CONFOUNDED if is_confounded else stars(p, style.stars), estimate)
+    is_dropped = se is None and estimate == 0  # by a lasso
+    top = Entry(
+        "0" if is_dropped else texts[0],
+        CONFOUNDED if is_confounded else stars(p, style.stars),
+        estimate,
+    )
     return top, BLANK if se is None else Entry(f"({texts[1]}", ")", se)
 
 
@@ -174,7 +179,9 @@ def _methods(models: list[Model], rename: Renamer) -> list[Row]:
             _words("Weights", ["Yes" if x == "(weights)" else rename.name(x) for x in names])
         )
     if any(model.errors not in (_USUAL_ERRORS, "") for model in models):
-        rows.append(_words("Standard errors", [model.errors for model in models]))
+        by = [" and ".join(map(rename.name, model.clusters)) for model in models]
+        kinds = [f"{m.errors} by {x}" if x else m.errors for m, x in zip(models, by, strict=True)]
+        rows.append(_words("Standard errors", kinds))
     return [row._replace(label=rename.name(row.label)) for row in rows]
 
 

@@ -54,6 +54,8 @@ class Summary(Printable):
     covariance: str | None
     """The name of the robust covariance behind the errors and tests, if there is one."""
     notes: Sequence[str]
+    r2_within: float | None = None
+    """R-squared net of the absorbed effects, if there are any."""
     method: str = "Linear regression"
     confounded: Sequence[int] = ()
     """The rows that take part in an aliasing relation, and so cannot be estimated."""
@@ -158,6 +160,8 @@ class Summary(Printable):
                 _figure(self.adj_r2),
             ],
         ]
+        if self.r2_within is not None:
+            lines.append(["Within R-squared: ", _figure(self.r2_within)])
         if self.f_df is not None:
             name = f"Wald F-statistic ({self.covariance})" if self.covariance else "F-statistic"
             df = " and ".join(map(format_number, self.f_df))

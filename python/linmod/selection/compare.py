@@ -86,8 +86,9 @@ def _row_mismatch(first: Estimate, second: Estimate) -> str:
     slack = 1e-9 * (norm / math.sqrt(one.total_weight)) + 1e-15 * abs(mean)
     is_same = abs(mean - other_mean) <= slack and math.isclose(norm, other_norm, rel_tol=1e-9)
     terms, other_terms = first.design.terms, second.design.terms
-    # The moments are of the response less the offset, so across offsets only its name can tell.
-    if terms.offsets != other_terms.offsets:
+    # The moments are of the response less the offset, and net of the effects, so
+    # where those differ only its name can tell.
+    if (terms.offsets, terms.effects) != (other_terms.offsets, other_terms.effects):
         is_same = terms.response == other_terms.response
     if not is_same:
         return "have different responses or rows"

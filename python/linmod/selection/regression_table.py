@@ -3,15 +3,18 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeAlias
 
+from linmod.design import Design
 from linmod.errors import LinmodError, choose
+from linmod.estimate.effects import r2_within
 from linmod.estimate.notes import troubles
 from linmod.estimate.record import Estimate
 from linmod.formula import Name
 from linmod.inference.coefficients import coefficients_of
 from linmod.inference.tables import GLANCE, figure
-from linmod.report.choice import Style
+from linmod.report.choice import Coefficient, Part, Style
 from linmod.report.side_by_side import HEADINGS, Model, Result, side_by_side
 from linmod.report.table import Table
+from linmod.report.vector import Vector
 
 Stats: TypeAlias = Sequence[str | Mapping[str, Sequence[object]]] | Mapping[str, Sequence[object]]
 
@@ -20,27 +23,49 @@ _USUAL = ("n", "clusters", "r2", "adj_r2", "r2_within", "first_stage_f", "penalt
 
 
 def column_of(fit: Estimate) -> Model:
-    design, covariance, response = fit.design, fit.covariance, fit.design.terms.response
+    design, covariance = fit.design, fit.covariance
     numbers = fit.coef, fit.se, fit.p, (fit.entangled & ~fit.aliased).tolist()
     statistics: dict[str, object] = {name: figure(fit, name) for name in GLANCE}
-    errors = covariance.name
+    if fit.effects:
+        statistics["r2_within"] = r2_within(fit)
     if covariance.clusters:
-        names, counts = zip(*covariance.clusters, strict=True)
-        errors = f"{errors} by {' and '.join(names)}"
+        counts = [count for _, count in covariance.clusters]
         statistics["clusters"] = counts[0] if len(counts) == 1 else " and ".join(map(str, counts))
     return Model(
-        outcome=response.name if isinstance(response, Name) else str(response),
+        outcome=_outcome(design),
         results=dict(zip(coefficients_of(design), map(Result, *numbers), strict=True)),
         absorbed=list(map(str, design.terms.effects)),
         method=fit.method,
         weights=design.recipe.weights,
-        errors=errors,
+        errors=covariance.name,
+        clusters=[name for name, _ in covariance.clusters],
         statistics=statistics,
         notes=[
             *(x for x in covariance.notes if not x.startswith("Errors are clustered")),
             *troubles(fit),
         ],
     )
+
+
+def column_without_errors(
+    coef: Vector, design: Design | None, method: str, statistics: Mapping[str, object]
+) -> Model:
+    """That of a penalised fit, or of one by gradient descent. A fit on a matrix has no design."""
+    plain = (Coefficient(name, (Part(name, name),)) for name in coef.names)
+    described = coefficients_of(design) if design else plain
+    return Model(
+        outcome=_outcome(design) if design else "y",
+        results=dict(zip(described, map(Result, coef), strict=True)),
+        method=method,
+        weights=design.recipe.weights if design else None,
+        errors="",
+        statistics=statistics,
+    )
+
+
+def _outcome(design: Design) -> str:
+    response = design.terms.response
+    return response.name if isinstance(response, Name) else str(response)
 
 
 def regression_table(
