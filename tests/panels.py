@@ -1,5 +1,7 @@
 """A small, unbalanced panel, and least squares on its dense model matrix."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 
@@ -19,7 +21,7 @@ PANEL = make_panel()
 
 def in_batches(data):
     cuts = [0, 1, len(data) // 3, len(data) // 3, len(data) // 2, len(data)]
-    return [data[start:end] for start, end in zip(cuts, cuts[1:], strict=False)]
+    return [data[start:end] for start, end in pairwise(cuts)]
 
 
 class Dense:

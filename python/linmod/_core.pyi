@@ -41,6 +41,7 @@ __all__ = [
     "evaluate",
     "fit_arrays",
     "fold_moments",
+    "may_repeat",
     "predict",
     "product",
     "projected",
@@ -141,6 +142,7 @@ class Layout:
         offset: int | None,
         weight: int | None,
         subset: int | None,
+        required: Sequence[int] = ...,
         effects: Sequence[tuple[int, int, bool, Sequence[int]]] = ...,
     ) -> Self: ...
     def fit(self, inputs: _Inputs) -> Solution: ...
@@ -353,7 +355,12 @@ def whitening(
 def projected(solution: Solution, inputs: _Inputs, role: _Role, onto: _Matrix) -> _Floats: ...
 def combinations(solution: Solution, rows: _Matrix, precise: bool) -> tuple[_Matrix, _Matrix]: ...
 def score_squares(
-    solution: Solution, inputs: _Inputs, role: _Role, power: int, precise: bool
+    solution: Solution,
+    inputs: _Inputs,
+    role: _Role,
+    power: int,
+    precise: bool,
+    left_out: NDArray[np.bool_] | None = None,
 ) -> tuple[_Matrix, list[int]]: ...
 def cluster_scores(
     solution: Solution,
@@ -395,3 +402,5 @@ class LevelSums:
     def moments(self) -> Moments: ...
     def add(self, other: LevelSums) -> None: ...
     def fit(self, again: Callable[[Moments], LevelSums] | None = None) -> Solution: ...
+
+def may_repeat(codes: Sequence[_Codes]) -> NDArray[np.bool_]: ...

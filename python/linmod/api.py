@@ -9,10 +9,11 @@ from .data import Data, VectorLike, level_name
 from .design.design import Functions
 from .errors import LinmodError, choose
 from .estimate.arrays import fit_matrix
-from .estimate.estimators import estimate
 from .estimate.notes import warn_of
 from .estimate.options import expand, make_recipe, open_rows
 from .estimate.record import Estimate
+from .estimate.requested import estimate_under
+from .estimate.rules import rule_of
 from .model.fit import Fit
 from .report.choice import Renaming, Selection, StarChoice, Style
 from .report.table import Table
@@ -36,6 +37,8 @@ def lm(
     functions: Functions | None = None,
     unit: str | Sequence[str] | None = None,
     time: str | None = None,
+    vcov: str | None = None,
+    cluster: VectorLike = None,
 ) -> Fit:
     """Fit a linear model, given as an R formula.
 
@@ -52,10 +55,15 @@ def lm(
         functions: Your own functions by name, for the formula to call on NumPy arrays.
         unit: The column that names a panel's units, for lags and serial covariances.
         time: The column of periods or dates. The rows may then be in any order.
+        vcov: A kind of covariance, as in `Fit.with_vcov`.
+        cluster: The clusters, as there. A row that has none is dropped and counted.
     """
     source = open_rows(data)
-    recipe = make_recipe(source, weights, subset, baseline, missing, functions, unit, time)
-    return Fit(estimate(source, expand(formula, source, recipe, with_parts=True), recipe))
+    recipe = make_recipe(
+        source, weights, subset, baseline, missing, functions, unit, time, vcov, cluster
+    )
+    terms = expand(formula, source, recipe, with_parts=True)
+    return Fit(estimate_under(rule_of(recipe), source, terms, recipe))
 
 
 @overload

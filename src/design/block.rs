@@ -7,6 +7,7 @@ use crate::error::{Result, require};
 use crate::numeric::buffer::Buffer;
 use crate::numeric::double::Double;
 use crate::numeric::power_of_two_below;
+use crate::numeric::real::Real;
 use crate::numeric::simd::{Pack, kernel, vectorized, vectors, vectors_mut};
 
 /// Kernels work in tiles, and may read this many zero columns past the last.
@@ -63,6 +64,13 @@ impl Block {
     #[inline(always)]
     pub fn lo(&self, value: usize) -> &[f64] {
         &self.lo[value * self.stride..][..self.padded]
+    }
+
+    /// One row of a value, with its low half if `T` has room for that.
+    #[inline(always)]
+    pub fn entry<T: Real>(&self, value: usize, row: usize) -> T {
+        let at = value * self.stride + row;
+        T::rounded(Double { hi: self.hi[at], lo: if T::IS_PRECISE { self.lo[at] } else { 0.0 } })
     }
 
     /// Each row's cell in a group. Rows that are not kept are in the first.

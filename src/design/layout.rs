@@ -188,6 +188,9 @@ impl Layout {
         let width = |group: &Group| group.cells.saturating_mul(group.values.len());
         let values = self.values();
         (self.columns, self.sums) = (values, triangle(values));
+        if self.sums > MAX_SUMS {
+            return Err(too_large);
+        }
         for group in &mut self.groups {
             group.first_column = self.columns;
             self.columns = self.columns.saturating_add(width(group));
@@ -275,7 +278,7 @@ pub(super) fn validate_nodes(nodes: &[Node]) -> Result<()> {
 fn validate(design: &Design) -> Result<()> {
     validate_nodes(&design.nodes)?;
     let roles = [design.offset, design.weight, design.subset].into_iter().flatten();
-    let mut named = roles.chain(design.responses.iter().copied());
+    let mut named = roles.chain(design.responses.iter().chain(&design.required).copied());
     require(named.all(|node| node < design.nodes.len()), "the design names a node that it lacks")?;
     for factor in &design.factors {
         require(factor.node < design.nodes.len(), "a factor names a node that the design lacks")?;

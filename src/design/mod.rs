@@ -11,6 +11,7 @@ mod net;
 mod node;
 mod plan;
 mod reader;
+mod repeats;
 mod survey;
 mod totals;
 mod values;
@@ -28,6 +29,7 @@ pub use node::{Binary, Node, Unary};
 pub(crate) use plan::Plan;
 pub use reader::evaluate;
 pub(crate) use reader::{BLOCK_ROWS, Reader, Shortcut, blocks};
+pub use repeats::may_repeat;
 pub use survey::{InputSummary, Survey};
 pub use totals::{Total, totals};
 pub use values::{Bits, Missing, Values};
@@ -97,6 +99,8 @@ pub struct Design {
     pub weight: Option<usize>,
     /// A node that is 1 in the rows to use.
     pub subset: Option<usize>,
+    /// Other nodes that a row must have, such as its cluster. It is dropped where one is NaN.
+    pub required: Vec<usize>,
     /// Effects to absorb. They stand in for the intercept.
     pub effects: Vec<Effect>,
     /// Their share of each value, once it is known. Rows are then read net of it.

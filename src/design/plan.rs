@@ -41,7 +41,7 @@ impl Plan {
     /// For the rows of a fit.
     pub fn for_fitting(layout: &Layout) -> Self {
         let design = &layout.design;
-        let others = design.responses.iter().copied().chain(design.weight);
+        let others = design.responses.iter().chain(&design.required).copied().chain(design.weight);
         Self::new(
             &layout.nodes,
             others.chain(predictors(layout)),

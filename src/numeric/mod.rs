@@ -4,6 +4,7 @@ pub mod buffer;
 pub mod double;
 pub mod matrix;
 pub mod parallel;
+mod precise_product;
 pub mod quad;
 pub mod real;
 pub mod simd;

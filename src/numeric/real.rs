@@ -7,7 +7,6 @@ use faer::{Accum, MatMut, MatRef, Par};
 
 use super::ROUNDOFF;
 use super::double::Double;
-use super::simd::vectorized;
 
 /// `f64`, or [`Double`] when that is not enough.
 pub trait Real:
@@ -138,16 +137,6 @@ impl Real for Double {
         width: usize,
         columns: Range<usize>,
     ) {
-        let depth = panel.len() / width;
-        vectorized! {
-            for (row, factors) in rows.chunks_mut(width).zip(factors.chunks(depth)) {
-                for (&factor, other) in factors.iter().zip(panel.chunks(width)) {
-                    if factor.hi != 0.0 {
-                        let columns = columns.clone();
-                        subtract_multiple(&mut row[columns.clone()], factor, &other[columns]);
-                    }
-                }
-            }
-        }
+        super::precise_product::subtract_product(rows, factors, panel, width, columns);
     }
 }

@@ -20,7 +20,7 @@ pub struct PyLayout(pub Arc<Layout>);
 #[pymethods]
 impl PyLayout {
     #[new]
-    #[pyo3(signature = (nodes, *, factors, intercept, terms, responses, offset, weight, subset, effects = Vec::new()))]
+    #[pyo3(signature = (nodes, *, factors, intercept, terms, responses, offset, weight, subset, required = Vec::new(), effects = Vec::new()))]
     #[expect(clippy::too_many_arguments, reason = "Python passes them by name")]
     fn new(
         nodes: Vec<Node>,
@@ -31,6 +31,7 @@ impl PyLayout {
         offset: Option<usize>,
         weight: Option<usize>,
         subset: Option<usize>,
+        required: Vec<usize>,
         effects: Vec<Effect>,
     ) -> PyResult<Self> {
         let model = Model { intercept, terms };
@@ -42,6 +43,7 @@ impl PyLayout {
             offset,
             weight,
             subset,
+            required,
             effects,
             absorption: None,
         })?))

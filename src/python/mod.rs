@@ -57,7 +57,8 @@ mod core {
     use super::rolling::PyRolling;
     #[pymodule_export]
     use super::scores::{
-        cluster_products, cluster_scores, combinations, projected, score_squares, whitening,
+        cluster_products, cluster_scores, combinations, may_repeat, projected, score_squares,
+        whitening,
     };
     #[pymodule_export]
     use super::subsets::{PySelection, best_subsets};

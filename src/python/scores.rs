@@ -69,6 +69,7 @@ pub fn combinations<'py>(
 
 /// The matrix, and the rows of leverage one.
 #[pyfunction]
+#[pyo3(signature = (solution, inputs, role, power, precise, left_out = None))]
 pub fn score_squares<'py>(
     py: Python<'py>,
     solution: &PyFit,
@@ -76,10 +77,12 @@ pub fn score_squares<'py>(
     role: Role,
     power: i32,
     precise: bool,
+    left_out: Option<numpy::PyReadonlyArray1<bool>>,
 ) -> PyResult<(Array<'py>, Vec<usize>)> {
+    let left_out = left_out.as_ref().map(|marks| marks.as_slice()).transpose()?;
     let columns = borrow(&inputs)?;
     in_precision!(if precise, T => {
-        let sums = compute(py, size(&columns), || solution.0.score_squares::<T>(&columns, role, power))?;
+        let sums = compute(py, size(&columns), || solution.0.score_squares::<T>(&columns, role, power, left_out))?;
         Ok((to_python(py, sums.matrix), sums.undefined_rows))
     })
 }
@@ -128,4 +131,14 @@ pub fn cluster_products<'py>(
         let work = || fit.cluster_products(&columns, role, clusters, onto);
         Ok(sums_to_python(py, compute(py, size(&columns), work)?))
     })
+}
+
+#[pyfunction]
+pub fn may_repeat<'py>(
+    py: Python<'py>,
+    codes: Vec<numpy::PyReadonlyArray1<i32>>,
+) -> PyResult<Bound<'py, PyArray1<bool>>> {
+    let codes: Vec<_> = codes.iter().map(|codes| codes.as_slice()).collect::<Result<_, _>>()?;
+    Ok(compute(py, codes.iter().map(|codes| codes.len()).sum(), || crate::may_repeat(&codes))?
+        .into_pyarray(py))
 }

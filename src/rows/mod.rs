@@ -1,5 +1,6 @@
 //! Results with a value for each row. Each takes one more pass over the same blocks.
 
+mod by_cluster;
 mod clusters;
 mod coded;
 mod evaluator;
@@ -13,7 +14,7 @@ mod robust;
 
 use std::ops::Range;
 
-pub use clusters::{ClusterSums, Clusters};
+pub use by_cluster::{ClusterSums, Clusters};
 use evaluator::Evaluator;
 pub use intervals::IntervalWidth;
 pub use quantities::Quantity;

@@ -161,10 +161,16 @@ impl Projection {
                 }
             });
         }
-        for (column, values) in self.apply(layout, block, scratch).col_iter().enumerate() {
-            out.chunks_exact_mut(stride)
-                .zip(values.iter())
-                .for_each(|(row, &x)| row[column] = x.into());
+        let projected = self.apply(layout, block, scratch);
+        if let Some(by_row) = projected.try_as_row_major() {
+            for (out, row) in out.chunks_exact_mut(stride).zip(by_row.row_iter()) {
+                out.iter_mut().zip(row.as_slice()).for_each(|(out, &x)| *out = x.into());
+            }
+        } else if let Some(by_column) = projected.try_as_col_major() {
+            for (column, values) in by_column.col_iter().enumerate() {
+                let rows = out[column..].iter_mut().step_by(stride);
+                rows.zip(values.as_slice()).for_each(|(out, &x)| *out = x.into());
+            }
         }
     }
 

@@ -33,16 +33,19 @@ impl Fit {
     }
 
     /// Divides each row's term by `(1 - leverage)^power`: 0 for HC0, 1 for HC2, 2 for HC3.
+    /// Rows that are marked in `left_out` do not count.
     pub fn score_squares<T: Real>(
         &self,
         columns: &[Column],
         role: Role,
         power: i32,
+        left_out: Option<&[bool]>,
     ) -> Result<ScoreSquares<T>> {
         require(role != Role::New, "new rows have no residuals")?;
         let needed = if power == 0 { Quantity::Residual } else { Quantity::ResidualShare };
         let (evaluator, per_sigma) = (Evaluator::new(self, &[needed], None)?, self.per_sigma());
         let mut sweep = Sweep::new(self, columns, role)?.with(&evaluator);
+        require(left_out.is_none_or(|x| x.len() == sweep.rows), "each row needs a mark")?;
         sweep.is_precise |= T::IS_PRECISE;
 
         // The sum is the moments of the rows, each multiplied by the scalar part of its score.
@@ -60,6 +63,8 @@ impl Fit {
                 for ((out, e), w) in scores.iter_mut().zip(&*scratch.residual).zip(&*scratch.weight) {
                     *out = e * per_sigma * w;
                 }
+                let marks = left_out.map_or(&[][..], |marks| &marks[reader.rows.clone()]);
+                scores.iter_mut().zip(marks).for_each(|(out, &is_out)| *out *= f64::from(!is_out));
                 let mut has_undefined = false;
                 for (out, &share) in scores.iter_mut().zip(shares) {
                     let divisor = if power == 1 { share.sqrt() } else { share };

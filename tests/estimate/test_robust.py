@@ -53,7 +53,7 @@ def test_every_table_says_which_covariance_it_uses():
 
 def test_what_cannot_use_the_covariance_raises():
     fit = lm("y ~ x + g", make_data()).with_vcov("HC3")
-    for ask in (fit.anova, lambda: fit.anova("overall"), fit.step, fit.update, fit.drop_collinear):
+    for ask in (fit.anova, lambda: fit.anova("overall"), fit.step, fit.drop_collinear):
         with pytest.raises(LinmodError, match="HC3"):
             ask()
     with pytest.raises(LinmodError, match="different covariances"):

@@ -16,6 +16,7 @@ from .effects import build_effect
 from .factors import FACTOR_FUNCTIONS, baseline_keys, build_factor, request_of
 from .functions import LIBRARY, VECTORS
 from .indicators import indicators
+from .inputs import PresenceInput
 from .lags import SHIFTS, several
 from .learnt import LEVELS, NOTHING, Learnt
 from .panel import panel_of
@@ -94,6 +95,10 @@ def build_design(
     nodes = [(expr, compiler.response(expr)) for expr in responses]
     if recipe.weights is not None:
         weight = role_node(compiler, recipe.weights, "weights", ("number", "logical"))
+    for name in recipe.cluster:
+        if compiler.kind_of(Name(name)) is None and sample is not None:
+            raise DataError(f"For cluster=: {no_such_column(name, sample.names)}")
+        program.required += (program.read(PresenceInput(name)),)
     learnt, warnings = Learnt(compiler.facts), compiler.warnings
     return Design(
         terms, recipe, learnt, program, variables, nodes, offset, weight, warnings, effects

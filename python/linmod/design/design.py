@@ -38,12 +38,14 @@ class Recipe(NamedTuple):
     # A panel's keys: the columns that together name a unit, and the column of times.
     unit: tuple[str, ...] = ()
     time: str | None = None
+    vcov: str | None = None  # the kind of covariance
+    cluster: tuple[str, ...] = ()  # columns; a row that lacks one of them is dropped
     folds: Folds | None = None  # for batches, which are summed by fold as they are first read
 
     def expressions(self, columns: Container[str]) -> list[Expr]:
         """What the options read of data with these columns."""
         roles = [role_expression(text, columns) for text in (self.weights, self.subset) if text]
-        keys = (*self.unit, self.time, *(self.folds.columns if self.folds else ()))
+        keys = (*self.unit, self.time, *self.cluster, *(self.folds.columns if self.folds else ()))
         return [*roles, *(Name(key) for key in keys if key is not None)]
 
     def for_terms(self, terms: Terms) -> "Recipe":
@@ -151,6 +153,7 @@ class Design:
             weight=self.weight,
             subset=self.program.subset,
             effects=[effect.for_core() for effect in self.effects],
+            required=self.program.required,
         )
         return self._layout
 

@@ -135,6 +135,18 @@ class LevelInput:
             )
 
 
+class PresenceInput(NamedTuple):
+    """Zero where a column of any kind has a value, and NaN where it has none."""
+
+    label: str
+
+    def read(self, program: Program, frame: Frame) -> CoreInput:
+        codes = frame.column(self.label).labels().code_array()
+        if codes.min(initial=0) < 0:
+            return np.where(codes < 0, np.nan, 0.0)
+        return np.broadcast_to(0.0, len(codes))
+
+
 class MatchInput(NamedTuple):
     """Whether a column's label is among some names."""
 

@@ -50,6 +50,7 @@ class Program:
         self.inputs: dict[int, Input] = {}  # by node
         self.labels: dict[int, object] = {}  # what the user wrote for a computed node
         self.subset: int | None = None
+        self.required: tuple[int, ...] = ()  # nodes outside the model that a row must also have
         self.shifts: list[OtherRow] = []
         self._known: dict[object, int] = {}
 
@@ -59,6 +60,7 @@ class Program:
         other.nodes, other.inputs = self.nodes.copy(), self.inputs.copy()
         other.labels, other._known = self.labels.copy(), self._known.copy()
         other.subset, other.shifts = self.subset, self.shifts.copy()
+        other.required = self.required
         return other
 
     def read(self, source: Input, key: object = None) -> int:
@@ -126,6 +128,7 @@ class Program:
         weight: int | None = None,
         subset: int | None = None,
         effects: Sequence[CoreEffect] = (),
+        required: Sequence[int] = (),
     ) -> _core.Layout:
         """The core's plan for regressing some nodes on some terms."""
         return _core.Layout(
@@ -138,6 +141,7 @@ class Program:
             weight=weight,
             subset=subset,
             effects=effects,
+            required=required,
         )
 
     def columns(self, frame: Frame, needed: set[int] | None = None) -> Inputs:

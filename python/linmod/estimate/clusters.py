@@ -1,5 +1,6 @@
 """Which cluster each row is in, and sums by cluster that merge across batches."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple, TypeAlias
@@ -44,9 +45,11 @@ def labels_of(variable: str, fit: Estimate, rows: Rows) -> Labels:
     if (codes := labels.code_array()).min(initial=0) < 0:
         used = rows_in_use(fit, rows)
         if (missing := np.flatnonzero(codes < 0 if used is None else (codes < 0) & used)).size:
+            is_key = variable in (*fit.design.recipe.unit, fit.design.recipe.time)
             raise DataError(
-                f"The cluster is missing at {rows.frame.describe_row(int(missing[0]))}, which the "
-                f"fit uses. Fill in {name_of(variable)}, or pass cluster= to lm(), which drops it."
+                f"{'The key' if is_key else 'The cluster'} is missing at "
+                f"{rows.frame.describe_row(int(missing[0]))}, which the fit uses. Fill in "
+                f"{name_of(variable)}, or leave the row out, as cluster= does in lm()."
             )
     return labels
 
@@ -81,11 +84,24 @@ class Totals(NamedTuple):
     def of_rows(
         cls, labels: Sequence[Labels], summer: Summer, fit: Estimate, rows: Rows
     ) -> "Totals":
-        codes = [each.code_array() for each in labels]
-        cells, count = crossed(codes, [len(each.values) for each in labels])
+        codes, counts = (
+            [each.code_array() for each in labels],
+            [len(each.values) for each in labels],
+        )
+        if is_grid := len(codes) == 1 or math.prod(counts) <= len(codes[0]) / 4:
+            # Every cell gets a place. Rows with a missing code do not count, wherever they fall.
+            cells, count = codes[0], math.prod(counts)
+            for more, levels in zip(codes[1:], counts[1:], strict=True):
+                cells = cells * levels + more
+        else:
+            cells, count = crossed(codes, counts)
         sums, is_used = summer(fit, rows, np.ascontiguousarray(cells, np.int32), count)
-        keys = np.arange(count)[None] if len(codes) == 1 else _keys_of(cells, count, codes)
-        return cls([each.values for each in labels], keys[:, is_used], sums.where(is_used))
+        keys = (
+            np.unravel_index(np.flatnonzero(is_used), counts)
+            if is_grid
+            else _keys_of(cells, count, codes)[:, is_used]
+        )
+        return cls([each.values for each in labels], np.asarray(keys), sums.where(is_used))
 
     @classmethod
     def merged(cls, parts: Sequence["Totals"]) -> "Totals":
@@ -108,6 +124,16 @@ class Totals(NamedTuple):
             cells.astype(np.int64), count
         )
         return cls(labels, _keys_of(cells, count, keys), sums)
+
+    def margin(self, variables: Sequence[int]) -> Scores:
+        """The sums for the combinations of only some of the variables, given by their places."""
+        if len(variables) == len(self.labels):
+            return self.sums
+        cells, count = crossed(
+            list(self.keys[variables]), [len(self.labels[at]) for at in variables]
+        )
+        is_used = np.bincount(cells, minlength=count) > 0
+        return self.sums.regrouped(cells.astype(np.int64), count).where(is_used)
 
     def in_order(self) -> Scores:
         """One variable's sums by sorted label, so that random draws ignore the rows' order."""

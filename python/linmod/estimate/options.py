@@ -11,6 +11,8 @@ from linmod.errors import LinmodError, choose, listed, warn
 from linmod.formula import Terms, parse_formula
 from linmod.sources import InMemory, RowSource
 
+from .rules import name_clusters
+
 
 class UntimedOptions(TypedDict, total=False):
     """For a fitter that has its own use for `time`."""
@@ -21,6 +23,8 @@ class UntimedOptions(TypedDict, total=False):
     missing: Literal["drop", "raise"]
     functions: Functions | None
     unit: str | Sequence[str] | None
+    vcov: str | None
+    cluster: VectorLike
 
 
 class Options(UntimedOptions, total=False):
@@ -49,10 +53,12 @@ def make_recipe(
     functions: Functions | None = None,
     unit: str | Sequence[str] | None = None,
     time: str | None = None,
+    vcov: str | None = None,
+    cluster: VectorLike = None,
 ) -> Recipe:
-    """Checks the options. Weights and a subset that are vectors join the source as columns."""
+    """Checks the options. Those that are vectors join the source as columns."""
     is_plain = weights is subset is baseline is functions is None and missing == "drop"
-    if is_plain and unit is None and time is None:
+    if is_plain and unit is time is vcov is cluster is None:
         return PLAIN
     choose("missing", missing, ("drop", "raise"))
     for option, value in (("baseline", baseline), ("functions", functions)):
@@ -73,7 +79,8 @@ def make_recipe(
         return name
 
     names = column(weights, WEIGHTS), column(subset, SUBSET)
-    return Recipe(*names, dict(baseline or {}), dict(functions or {}), missing, None, units, time)
+    recipe = Recipe(*names, dict(baseline or {}), dict(functions or {}), missing, None, units, time)
+    return recipe._replace(vcov=vcov, cluster=name_clusters(source, cluster))
 
 
 def expand(

@@ -1,30 +1,25 @@
-"""Covariances that do not assume equal or independent errors: the options, and the digits.
+"""Covariances that do not assume equal or independent errors, to ten digits.
 
 Each is first summed in float64. If some variance is then too small beside the rounding of its
 parts, as beside a quiet group or a wild row, the fit and the sum are made again in double-double.
 """
 
-from collections.abc import Callable, Container
+from collections.abc import Callable
 from dataclasses import replace
-from itertools import count
-from numbers import Integral
 
 import numpy as np
 
 from linmod import _core
 from linmod.data import VectorLike
-from linmod.data.frames import cluster_name
-from linmod.errors import LinmodError, choose, warn
-from linmod.sources import InMemory, RowSource
+from linmod.errors import warn
+from linmod.sources import InMemory
 
 from . import precise, resampling, sandwiches, serial
 from .covariance import CLASSICAL, Covariance, Rule, normalized
 from .precise import rounded
 from .record import E, Estimate
+from .rules import make_rule, name_clusters, split_clusters
 from .scores import TOLERANCE, Draft
-
-MAX_CLUSTER_VARIABLES = 4
-MAX_REPS = 1_000_000
 
 _METHODS: dict[str, Callable[[Estimate, Rule, bool], Draft]] = {
     **dict.fromkeys(sandwiches.LEVERAGE_POWERS, sandwiches.heteroscedastic),
@@ -32,75 +27,8 @@ _METHODS: dict[str, Callable[[Estimate, Rule, bool], Draft]] = {
     "CR3": resampling.jackknife,
     "bootstrap": resampling.bootstrap,
     "HAC": serial.newey_west,
+    "DK": serial.driscoll_kraay,
 }
-_KINDS = ("classical", *_METHODS)
-
-
-def make_rule(
-    kind: str | None,
-    clusters: tuple[str, ...] = (),
-    lags: int | None = None,
-    reps: int | None = None,
-    seed: int | None = None,
-) -> Rule:
-    """Checks the options of `with_vcov`."""
-    if kind is None and not clusters:
-        raise LinmodError('Name a covariance, as in with_vcov("HC3") or with_vcov(cluster="g").')
-    kind = {each.lower(): each for each in _KINDS}.get(str(kind).lower(), kind)
-    rule = Rule(kind or "cluster", clusters)
-    if clusters:
-        choose("With cluster=, the kind", rule.kind, ("cluster", "HC0", "HC1", "CR3", "bootstrap"))
-    else:
-        choose("The covariance", rule.kind, _KINDS)
-    if kind in ("cluster", "CR3") and not clusters:
-        raise LinmodError(f'"{kind}" needs the clusters, as in cluster="firm".')
-    if len(clusters) > (most := 1 if kind in ("CR3", "bootstrap") else MAX_CLUSTER_VARIABLES):
-        raise LinmodError(
-            f'"{rule.kind}" takes at most {most} variable{"s" * (most > 1)} in cluster=.'
-        )
-    if lags is not None and not (kind in ("HAC", "DK") and is_whole(lags, 0)):
-        raise LinmodError(
-            'lags= goes with "HAC" or "DK", and must be a whole number, zero or more.'
-        )
-    if kind != "bootstrap" and not (reps is seed is None):
-        raise LinmodError('reps= and seed= go with "bootstrap".')
-    if clusters and kind in ("HC0", "HC1"):
-        rule = Rule(
-            "cluster", clusters, small_sample=rule.small_sample._replace(by_rows=kind == "HC1")
-        )
-    reps, seed = rule.reps if reps is None else reps, rule.seed if seed is None else seed
-    check_draws(reps, seed)
-    return rule._replace(lags=None if lags is None else int(lags), reps=int(reps), seed=int(seed))
-
-
-def is_whole(value: object, least: int) -> bool:
-    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least
-
-
-def check_draws(reps: int, seed: int) -> None:
-    if not (is_whole(reps, 2) and reps <= MAX_REPS):
-        raise LinmodError(f"reps= must be a whole number from 2 to {MAX_REPS:,}, not {reps!r}.")
-    if not is_whole(seed, 0):
-        raise LinmodError(f"seed= must be a whole number, zero or more, not {seed!r}.")
-
-
-def split_clusters(cluster: VectorLike, rows: int | None = None) -> list[VectorLike]:
-    """The variables that `cluster=` gives. A list with text for each of `rows` is one vector."""
-    if isinstance(cluster, list | tuple):
-        is_text = all(isinstance(each, str) for each in cluster)
-        if not cluster:
-            raise LinmodError("cluster= is empty. Name a column, or leave it out.")
-        if is_text and len(cluster) != rows:
-            return list(dict.fromkeys(cluster))
-        if not is_text and all(
-            isinstance(each, str) or hasattr(each, "__len__") for each in cluster
-        ):
-            return list(cluster)
-    elif len(getattr(cluster, "shape", ())) == 2:
-        if isinstance(cluster, np.ndarray):
-            return list(cluster.T)
-        return [cluster[name] for name in getattr(cluster, "column_names", None) or cluster.columns]  # type: ignore[index, attr-defined]
-    return [cluster]
 
 
 def with_vcov(
@@ -122,21 +50,6 @@ def with_vcov(
         fit = replace(fit, source=InMemory(frame.reopened() if is_new else frame.copy()))
         clusters = name_clusters(fit.source, cluster, fit.design.kinds)
     return with_covariance(fit, make_rule(kind, clusters, lags, reps, seed))
-
-
-def name_clusters(
-    source: RowSource, cluster: VectorLike, taken: Container[str] = ()
-) -> tuple[str, ...]:
-    """The columns that `cluster=` names. Vectors join the source, under names not yet taken."""
-    if cluster is None:
-        return ()
-    rows = source.whole("cluster=").count_rows() if source.role == "fitted" else None
-    names, free = [], (name for name in map(cluster_name, count(1)) if name not in taken)
-    for variable in split_clusters(cluster, rows):
-        names.append(variable if isinstance(variable, str) else next(free))
-        if not isinstance(variable, str):
-            source.attach(variable, names[-1])
-    return tuple(names)
 
 
 def with_covariance(fit: E, rule: Rule) -> E:

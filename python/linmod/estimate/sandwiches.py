@@ -13,6 +13,7 @@ from linmod.errors import listed
 
 from . import precise
 from .clusters import (
+    Summer,
     cluster_note,
     cluster_scores,
     crossed,
@@ -20,6 +21,7 @@ from .clusters import (
     name_of,
     nested_levels,
     require_two,
+    rows_in_use,
     totals_by,
 )
 from .covariance import Rule
@@ -79,7 +81,7 @@ def clustered(fit: Estimate, rule: Rule, is_precise: bool) -> Draft:
     subsets = [
         subset for size in range(len(variables)) for subset in combinations(variables, size + 1)
     ]
-    sums, counts = zip(*(_cluster_squares(fit, each, is_precise) for each in subsets), strict=True)
+    sums, counts = zip(*_cluster_squares(fit, subsets, is_precise), strict=True)
     fewest = min(map(require_two, counts, variables))
     nested = nested_levels(fit, variables, _PURPOSE, fewest)
     by_rows = (fit.n - 1) / max(fit.n - _counted_rank(fit, nested), 1) if corrections.by_rows else 1
@@ -113,21 +115,37 @@ def _counted_rank(fit: Estimate, nested: list[Levels]) -> int:
 
 
 def _cluster_squares(
-    fit: Estimate, variables: tuple[str, ...], is_precise: bool
+    fit: Estimate, subsets: list[tuple[str, ...]], is_precise: bool
+) -> list[tuple[Matrix, int]]:
+    """For each subset, the squares of its cells' total scores, and how many cells there are."""
+    variables, summer = subsets[-1], partial(cluster_scores, is_precise, None)
+    if fit.source.role == "fitted" and len(variables) > 1:
+        frame = fit.source.whole(_PURPOSE)
+        if math.prod(len(frame.column(name).labels().values) for name in variables) > fit.n / 4:
+            work = [partial(_sparse_cells, subset, summer, is_precise) for subset in subsets]
+            return [fit.over_rows(_PURPOSE, each, max) for each in work]
+    # One pass serves all, since the finest cells add up to the others.
+    totals = totals_by(fit, variables, summer, _PURPOSE)
+    coarser = (totals.margin([variables.index(name) for name in subset]) for subset in subsets)
+    return [(scores.products(), len(scores.dense)) for scores in coarser]
+
+
+def _sparse_cells(
+    variables: tuple[str, ...], summer: Summer, is_precise: bool, fit: Estimate, rows: Rows
 ) -> tuple[Matrix, int]:
-    """The squares of the total scores of the variables' combinations, and how many those are."""
-    summer = partial(cluster_scores, is_precise, None)
-    if fit.source.role == "observed" or len(variables) == 1:
-        scores = totals_by(fit, variables, summer, _PURPOSE).sums
-        return scores.products(), len(scores.dense)
-
-    def in_memory(fit: Estimate, rows: Rows) -> tuple[Matrix, int]:
-        """This needs no labels, and in a panel every row has a cell to itself."""
-        labels = [labels_of(variable, fit, rows) for variable in variables]
-        cells, count = crossed([x.code_array() for x in labels], [len(x.values) for x in labels])
-        if count == len(cells):
-            return _squares(0, is_precise, fit, rows).total, fit.n
-        scores, is_used = summer(fit, rows, cells.astype(np.int32, copy=False), count)
+    """The same for rows in memory, where most have a cell to themselves and need no total."""
+    labels = [labels_of(variable, fit, rows) for variable in variables]
+    codes, counts = [each.code_array() for each in labels], [len(each.values) for each in labels]
+    if len(variables) == 1:
+        scores, is_used = summer(fit, rows, np.ascontiguousarray(codes[0]), counts[0])
         return scores.products(), int(is_used.sum())
-
-    return fit.over_rows(_PURPOSE, in_memory, max)
+    is_shared = _core.may_repeat([np.ascontiguousarray(each) for each in codes])
+    total, _ = _core.score_squares(fit.solution, rows.inputs, rows.role, 0, is_precise, is_shared)
+    if not len(shared := np.flatnonzero(is_shared)):
+        return total, fit.n
+    cells = np.full(len(is_shared), -1, np.int32)
+    cells[shared], count = crossed([each[shared] for each in codes], counts)
+    scores, is_used = summer(fit, rows, cells, count)
+    used = rows_in_use(fit, rows)
+    alone = fit.n - (len(shared) if used is None else int(used[shared].sum()))
+    return precise.add(total, scores.products()), alone + int(is_used.sum())

@@ -111,8 +111,8 @@ def sandwich(
     # The scores of a level are zero if it has one row, or lies within one cluster.
     is_empty = rounded(whitening).any(axis=0) & (parts.sum(axis=0) < _EMPTY)
     aliased = int(np.isnan(solution.coefficients()).sum())
-    # All the scores add up to zero, which takes one more direction.
-    nullity = max(aliased + int(is_empty.sum()), len(meat) - count + 1)
+    # With few scores for each coefficient, some variances are tiny by chance, or zero.
+    nullity = aliased + int(is_empty.sum()) if count > 2 * len(meat) else len(meat)
     errors = noise(parts.sum(axis=1), solution.residual_error, is_precise)
     return Draft(Covariance(meat=meat, noise=errors), nullity)
 

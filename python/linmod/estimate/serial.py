@@ -1,15 +1,17 @@
 """Covariances for errors that are correlated over time, under Bartlett's weights."""
 
+from collections.abc import Sequence
 from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
 
-from linmod.data import Indices
-from linmod.errors import LinmodError
+from linmod.data import Column, Frame, Indices, as_column
+from linmod.design.panel import panel_of
+from linmod.errors import DataError, LinmodError
 
 from . import precise
-from .clusters import cluster_scores
+from .clusters import cluster_scores, labels_of, totals_by
 from .covariance import Rule
 from .precise import Matrix, rounded
 from .record import Estimate
@@ -19,6 +21,7 @@ from .scores import Draft, Scores, sandwich
 _PURPOSE = "with_vcov()"
 # A stream's scores are multiplied once there are this many, or several times the lags.
 _HELD = 1 << 16
+_NAME = "Newey-West (HAC)"
 
 
 def default_lags(periods: int) -> int:
@@ -26,8 +29,8 @@ def default_lags(periods: int) -> int:
     return int(4 * (periods / 100) ** (2 / 9))
 
 
-def _lags(rule: Rule, periods: int, what: str) -> int:
-    lags = default_lags(periods) if rule.lags is None else rule.lags
+def _lags(rule: Rule, seen: int, periods: int, what: str) -> int:
+    lags = min(default_lags(seen), periods - 1) if rule.lags is None else rule.lags
     if lags >= periods:
         raise LinmodError(f"lags= must be less than the {periods:,} {what}.")
     return lags
@@ -43,12 +46,99 @@ def _with_lags(lags: int) -> str:
     return f"with {lags:,} lag{'s' * (lags != 1)}"
 
 
+def driscoll_kraay(fit: Estimate, rule: Rule, is_precise: bool) -> Draft:
+    if (time := fit.design.recipe.time) is None:
+        raise LinmodError('"DK" needs the periods. Pass time= to lm(), as in time="year".')
+    scores, panel = _scores_by(fit, (), is_precise)
+    count = len(scores.dense)
+    if count < 2:
+        raise DataError(f'"DK" needs two periods, but the fitted rows all have the same {time}.')
+    lags = _lags(rule, count, np.ptp(panel.periods) + 1, "periods")
+    note = (
+        f"Driscoll-Kraay errors allow for {count:,} periods of {time}, {_with_lags(lags)}, so "
+        f"tests have {count - 1:,} degrees of freedom."
+    )
+    draft = _draft(fit, _in_time(scores, panel, lags), count)
+    return draft.stating(name="Driscoll-Kraay", df=count - 1, notes=(note,))
+
+
+def _within_units(fit: Estimate, rule: Rule, is_precise: bool) -> Draft:
+    unit, time = fit.design.recipe.unit, fit.design.recipe.time
+    if time is None:
+        raise LinmodError('"HAC" within units needs their order. Pass time= to lm() too.')
+    if fit.source.role == "fitted":
+        scores, panel = fit.over_rows(_PURPOSE, partial(_row_scores, is_precise), max)
+    else:
+        scores, panel = _scores_by(fit, unit, is_precise)
+        if len(scores.dense) < fit.n:
+            keys = " and ".join([*unit, time])
+            raise DataError(f"Some rows have the same {keys}, so neither comes first.")
+    lags = _lags(rule, len(np.unique(panel.periods)), np.ptp(panel.periods) + 1, "periods")
+    within = f" within each {' and '.join(unit)}" if unit else ""
+    note = f"Newey-West errors go by {time}{within}, {_with_lags(lags)}."
+    return _draft(fit, _in_time(scores, panel, lags), fit.n).stating(name=_NAME, notes=(note,))
+
+
+class _Order(NamedTuple):
+    """Where some scores stand, once they are sorted by unit and time."""
+
+    periods: Indices
+    gaps: Indices  # the periods since the score before; huge at a unit's first
+
+
+def _in_time(scores: Scores, order: _Order, lags: int) -> Matrix:
+    # On this line the scores keep their distances, but for those too long to matter.
+    return scores.products(np.cumsum(np.minimum(order.gaps, lags + 1)), lags)
+
+
+def _row_scores(is_precise: bool, fit: Estimate, rows: Rows) -> tuple[Scores, _Order]:
+    panel = panel_of(rows.frame, fit.design.recipe.unit, fit.design.recipe.time)
+    order = panel.sorted.rows
+    codes = np.full(panel.count, -1, np.int32)
+    codes[order] = np.arange(len(order))
+    scores, is_used = cluster_scores(is_precise, None, fit, rows, codes, len(order))
+    if is_used.sum() < fit.n:
+        for key in (*fit.design.recipe.unit, fit.design.recipe.time):
+            labels_of(str(key), fit, rows)  # which names the row
+    # The rows that the fit left out stay in their places, with scores of zero.
+    return scores, _Order(panel.periods[order][is_used], panel.sorted.gaps)
+
+
+def _scores_by(fit: Estimate, unit: Sequence[str], is_precise: bool) -> tuple[Scores, _Order]:
+    """The total score in each period, or in each period of each unit."""
+    keys = [*unit, str(fit.design.recipe.time)]
+    totals = totals_by(fit, keys, partial(cluster_scores, is_precise, None), _PURPOSE)
+    if fit.source.role == "fitted":
+        frame = fit.source.whole(_PURPOSE)
+        codes = frame.column(keys[0]).labels().code_array()
+        # Any row will do for a period. The last place is for the missing code.
+        rows = np.zeros(len(totals.labels[0]) + 1, np.int64)
+        rows[codes] = np.arange(len(codes))
+        frame = _frame_of({keys[0]: frame.column(keys[0]).take(rows[totals.keys[0]])})
+    else:
+        columns = zip(keys, totals.labels, totals.keys, strict=True)
+        frame = _frame_of(
+            {key: as_column(list(labels), key).take(codes) for key, labels, codes in columns}
+        )
+    panel = panel_of(frame, unit, keys[-1])
+    order, gaps = panel.sorted
+    return totals.sums.regrouped(np.argsort(order), len(order)), _Order(panel.periods, gaps)
+
+
+def _frame_of(columns: dict[str, Column]) -> Frame:
+    frame = Frame(None, list(columns), len(next(iter(columns.values()))))
+    frame.columns = columns
+    return frame
+
+
 def newey_west(fit: Estimate, rule: Rule, is_precise: bool) -> Draft:
-    lags = _lags(rule, fit.n, "rows")
+    if fit.design.recipe.unit or fit.design.recipe.time is not None:
+        return _within_units(fit, rule, is_precise)
+    lags = _lags(rule, fit.n, fit.n, "rows")
     work = partial(_stretch, lags, is_precise)
     products = fit.over_rows(_PURPOSE, work, _Stretch.followed_by, is_ordered=True).products()
     note = f"Newey-West errors take the rows in order, {_with_lags(lags)}."
-    return _draft(fit, products, fit.n).stating(name="Newey-West (HAC)", notes=(note,))
+    return _draft(fit, products, fit.n).stating(name=_NAME, notes=(note,))
 
 
 class _Stretch(NamedTuple):

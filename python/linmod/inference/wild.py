@@ -21,12 +21,13 @@ from linmod.estimate.clusters import cluster_scores, name_of, nested_levels, tot
 from linmod.estimate.combinations import whiten
 from linmod.estimate.dummies import with_dummies
 from linmod.estimate.record import Estimate
-from linmod.estimate.robust import check_draws
+from linmod.estimate.rules import check_draws
 from linmod.estimate.tails import check_level
 from linmod.report.table import Table
 
 from .hypotheses import read_hypotheses
 
+MAX_SCORES = 50_000_000
 _PURPOSE = "wild_test()"
 _SIGNS_AT_ONCE = 1 << 19
 # Statistics that differ by less than this share are equal but for rounding.
@@ -76,6 +77,11 @@ def wild_test(fit: Estimate, hypothesis: object, reps: int, seed: int, level: fl
     p = lower = upper = math.nan
     count = fit.covariance.clusters[0][1]
     is_every_pattern = count < reps.bit_length()
+    if count * len(fit.aliased) > MAX_SCORES:
+        raise LinmodError(
+            f"wild_test() takes at most {MAX_SCORES:,} clusters times coefficients. With "
+            f"{count:,} clusters, test() serves as well."
+        )
     if se > 0:
         draws, unit = _draw(fit, matrix, rule.clusters[0], _signs(count, reps, seed))
         p = draws.p((estimate - targets[0]) / unit)

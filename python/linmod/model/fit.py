@@ -2,14 +2,15 @@
 
 import zlib
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Literal, overload
+from typing import TYPE_CHECKING, Literal, Unpack, overload
 
 from linmod.data import Data, Floats, UserFrame, VectorLike
 from linmod.design.design import Functions
 from linmod.diagnostics import checks, influence
-from linmod.estimate import notes, robust
+from linmod.estimate import notes
 from linmod.estimate.effects import effects
-from linmod.inference import anova, hypotheses, means, predict, score, tables, wild
+from linmod.estimate.options import Options
+from linmod.inference import anova, hypotheses, means, predict, score, tables
 from linmod.report.choice import Renaming, Selection, StarChoice, Style
 from linmod.report.digits import STARS
 from linmod.report.equation import Equation
@@ -193,7 +194,9 @@ class Fit(Figures):
             reps: How many times the bootstrap draws, 999 by default.
             seed: Of those draws, 0 by default.
         """
-        return Fit(robust.with_vcov(self._record, kind, cluster, lags, reps, seed))
+        from linmod.estimate.robust import with_vcov
+
+        return Fit(with_vcov(self._record, kind, cluster, lags, reps, seed))
 
     def wild_test(
         self, hypothesis: object, *, reps: int = 9999, seed: int = 0, level: float = 0.95
@@ -206,7 +209,9 @@ class Fit(Figures):
             seed: Of those draws.
             level: The coverage of the limits, which enclose the values that are not rejected.
         """
-        return wild.wild_test(self._record, hypothesis, reps, seed, level)
+        from linmod.inference.wild import wild_test
+
+        return wild_test(self._record, hypothesis, reps, seed, level)
 
     def test(self, hypothesis: object, values: object = None, *, level: float = 0.95) -> Table:
         """The F test of linear hypotheses, all at once. A single one also gets its estimate.
@@ -231,9 +236,14 @@ class Fit(Figures):
         """
         return checks.check(self._record.least_squares("check()"))
 
-    def update(self, formula: str = ". ~ .", data: Data = None) -> "Fit":
-        """A refit with the same options. In `formula`, a dot stands for what was there."""
-        return Fit(refit.update(self._record, formula, data))
+    def update(
+        self, formula: str = ". ~ .", data: Data = None, **options: Unpack[Options]
+    ) -> "Fit":
+        """A refit with the same covariance and options, but for those of `lm` that are given.
+
+        In `formula`, a dot stands for what was there.
+        """
+        return Fit(refit.update(self._record, formula, data, options))
 
     def drop1(self) -> Table:
         """The cost of dropping each term that no interaction needs: `df sum_sq rss aic f p`."""

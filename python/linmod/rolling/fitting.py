@@ -12,6 +12,7 @@ from linmod.errors import DataError, warn
 from linmod.estimate.fitting import solve
 from linmod.estimate.notes import design_warnings
 from linmod.estimate.options import UntimedOptions, expand, make_recipe
+from linmod.estimate.rules import refuse_covariance
 from linmod.many.keys import Groups, group_rows, name_of
 from linmod.many.options import whole_frame
 from linmod.sources import InMemory
@@ -60,6 +61,7 @@ def lm_rolling(
     frame = whole_frame(data, "lm_rolling")
     source = InMemory(frame)
     recipe = make_recipe(source, **options)
+    refuse_covariance(recipe, "A rolling fit has only classical errors")
     groups = None if by is None else group_rows(frame, by, recipe.missing)
     clock = None if time is None else read_clock(name_of(time, "time"), frame.vector(time, "time="))
     taken = [*(groups.keys.names if groups else ()), *([clock.name] if clock else ())]

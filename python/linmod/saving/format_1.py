@@ -26,7 +26,7 @@ def upgraded(model: dict[str, Any]) -> dict[str, object]:
         facts.setdefault(topic, {})[subject] = value
     columns = [variable["column"] for variable in terms["variables"] if "column" in variable]
     matrix = design.get("matrix", columns) if design.pop("positional") else None
-    no_panel: dict[str, object] = {"unit": [], "time": None}
+    no_panel: dict[str, object] = {"unit": [], "time": None, "cluster": []}
     return model | {
         "method": "least squares",
         "covariance": _covariance(model["covariance"]),

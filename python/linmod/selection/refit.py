@@ -3,32 +3,46 @@
 from collections.abc import Sequence
 from functools import partial
 
-from linmod.data import SUBSET, WEIGHTS, Data
+from linmod.data import SUBSET, Data
+from linmod.data.frames import is_attached
 from linmod.design import Design
-from linmod.errors import DataError, LinmodError
-from linmod.estimate.estimators import estimate
+from linmod.errors import DataError, LinmodError, suggest
 from linmod.estimate.fitting import least_squares
-from linmod.estimate.options import expand, open_rows
+from linmod.estimate.options import Options, expand, make_recipe, open_rows
 from linmod.estimate.record import Estimate, LeastSquares, in_fit
+from linmod.estimate.requested import estimate_under
+from linmod.estimate.rules import changed
 from linmod.formula import Terms, parse_formula, update_formula
 
 
-def update(fit: Estimate, formula: str, data: Data) -> Estimate:
-    refuse_robust(fit, "update()")
+def update(fit: Estimate, formula: str, data: Data, options: Options) -> Estimate:
     if not isinstance(formula, str):
         raise LinmodError(
             'update() takes a formula such as ". ~ . + z" first. For new rows, pass data=.'
         )
-    recipe = fit.design.recipe
-    given = [name for name in (recipe.weights, recipe.subset) if name in (WEIGHTS, SUBSET)]
-    if data is not None and given:
-        raise DataError(
-            f"This fit's {given[0][1:-1]}= has a value for each of its own rows, so it cannot go "
-            "with new data. Call lm() on them, with this fit's formula."
-        )
+    if unknown := [name for name in options if name not in Options.__annotations__]:
+        hint = suggest(unknown[0], Options.__annotations__)
+        raise LinmodError(f"update() takes the options of lm(), which has no {unknown[0]}=.{hint}")
     source = fit.reopened("update() with no data") if data is None else open_rows(data)
+    given, rule = make_recipe(source, **options), fit.covariance.rule
+    if "vcov" in options or "cluster" in options:
+        kind = "classical" if options.get("vcov", "") is None and not given.cluster else given.vcov
+        rule = changed(rule, kind, given.cluster if "cluster" in options else None)
+    elif rule.kind == "cluster" and not rule.clusters:
+        raise LinmodError("This saved model does not name its clusters. Pass cluster= to update().")
+    recipe = fit.design.recipe._replace(**{name: getattr(given, name) for name in options})
+    if rule.clusters:
+        recipe = recipe._replace(cluster=rule.clusters)
+    kept = {"weights": [recipe.weights], "subset": [recipe.subset], "cluster": recipe.cluster}
+    for option, names in kept.items():
+        if data is not None and option not in options and any(map(is_attached, names)):
+            raise DataError(
+                f"This fit's {option}= has a value for each of its own rows, so it cannot go "
+                f"with new data. Pass {option}= again."
+            )
     terms = expand(update_formula(fit.design.terms, formula), source, recipe, with_parts=True)
-    return estimate(source, terms, recipe.for_terms(terms))
+    recipe = recipe if "baseline" in options else recipe.for_terms(terms)
+    return estimate_under(rule, source, terms, recipe)
 
 
 def refuse_robust(fit: Estimate, what: str) -> None:

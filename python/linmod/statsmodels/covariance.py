@@ -13,7 +13,8 @@ from linmod.data import Array, Codes, VectorLike, as_column
 from linmod.errors import DataError, LinmodError
 from linmod.estimate.covariance import Rule, SmallSample
 from linmod.estimate.record import Estimate
-from linmod.estimate.robust import name_clusters, split_clusters, with_covariance
+from linmod.estimate.robust import with_covariance
+from linmod.estimate.rules import name_clusters, split_clusters
 from linmod.estimate.serial import default_lags
 from linmod.sources import InMemory
 
