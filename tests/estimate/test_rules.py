@@ -108,5 +108,5 @@ def test_update_follows_the_latest_covariance():
 @pytest.mark.parametrize("fitter", [linmod.lasso, linmod.lm_rolling])
 def test_fitters_with_no_robust_errors_refuse_the_options(fitter):
     for options in ({"vcov": "HC1"}, {"cluster": "firm"}):
-        with pytest.raises(LinmodError, match="takes no vcov="):
+        with pytest.raises(LinmodError, match="so it takes no"):
             fitter("y ~ x + z", PANEL, **options)

@@ -16,7 +16,6 @@ from linmod.estimate.arrays import as_matrix, is_named, terms_and_frame
 from linmod.estimate.matrices import is_sparse_data, read_regression
 from linmod.estimate.notes import data_notes, data_warnings
 from linmod.estimate.options import Options, expand, make_recipe, open_rows
-from linmod.estimate.rules import refuse_covariance
 from linmod.formula import Terms, column_names
 from linmod.sources import InMemory, RowSource
 
@@ -158,7 +157,6 @@ def _read(formula: Data, data: Data, folds: Folds | None, options: PenaltyOption
         raise LinmodError("intercept= and names= go with a matrix. In a formula, write + 0 or - 1.")
     source = open_rows(data)
     recipe = make_recipe(source, **options)  # type: ignore[misc]
-    refuse_covariance(recipe, "A penalised fit has no standard errors")
     terms = expand(formula, source, recipe, () if folds is None else folds.columns)
     if terms.effects or terms.instruments:
         raise LinmodError(
