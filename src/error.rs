@@ -22,6 +22,9 @@ pub enum Error {
     OneLevel { factor: usize },
     /// Some levels are in no complete row. For each factor, which levels are in one.
     UnusedLevels(Vec<Vec<bool>>),
+    /// The instruments do not move each instrumented column apart from the others. Columns and
+    /// instruments that repeat others are not counted.
+    Unidentified { columns: usize, instruments: usize },
     /// The model is past a stated limit.
     TooLarge { what: &'static str, limit: usize },
     /// The columns no longer hold the values that were fitted.
@@ -60,6 +63,16 @@ impl fmt::Display for Error {
             ),
             Self::OneLevel { factor } => write!(f, "factor {factor} has only one level"),
             Self::UnusedLevels(_) => write!(f, "a factor has a level that is in no complete row"),
+            Self::Unidentified { columns, instruments } if instruments < columns => write!(
+                f,
+                "each instrumented column needs an instrument of its own, but there are {columns} \
+                 of the one and {instruments} of the other, leaving out any that repeat other terms"
+            ),
+            Self::Unidentified { .. } => write!(
+                f,
+                "beyond the other terms, the instruments cannot tell the instrumented columns apart; \
+                 each needs an instrument of its own that is related to it"
+            ),
             Self::TooLarge { what, limit } => {
                 write!(f, "the model needs over {} {what}", with_commas(*limit))
             }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use ndarray::{Array2, ArrayView1, ArrayView2, Axis};
 
-use crate::design::{Absorption, Column, Design, Layout, Model};
+use crate::design::{Absorption, Column, Design, Layout, Model, Stage};
 use crate::effects::Absorber;
 use crate::error::{Error, Result, require};
 use crate::moments::{Moments, Precision};
@@ -83,6 +83,7 @@ impl Fit {
         let can_pin = |rough: &Self| {
             layout.values() >= WORTH_PINNING
                 && layout.design.responses.len() == 1
+                && layout.design.model.instruments.is_none()
                 && Arc::ptr_eq(&rough.moments.layout, layout)
                 && layout.count_rows(columns) == Ok(rows.len())
         };
@@ -191,6 +192,13 @@ impl Fit {
             response: self.response,
             decomposition,
         })
+    }
+
+    /// Solves another regression of a model with instruments.
+    pub fn stage(&self, stage: Stage) -> Result<Self> {
+        let mut model = self.model().clone();
+        model.instruments.as_mut().ok_or(Error::Invalid("there are no instruments"))?.stage = stage;
+        self.submodel(model)
     }
 
     /// The moments that were solved.

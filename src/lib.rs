@@ -46,9 +46,9 @@ mod validation;
 
 pub use design::{
     AbsorbedEffect, Absorption, Binary, Bits, CodedColumn, Column, Contrast, Design, Effect,
-    Factor, Id, InputSummary, Layout, MAX_COEFFICIENTS, Missing, Model, Node, Overlap, Part,
-    Survey, Term, Total, Unabsorbed, Unary, Values, encode, encode_ids, evaluate, may_repeat,
-    totals,
+    Factor, Id, InputSummary, Instruments, Layout, MAX_COEFFICIENTS, Missing, Model, Node, Overlap,
+    Part, Stage, Survey, Term, Total, Unabsorbed, Unary, Values, encode, encode_ids, evaluate,
+    may_repeat, totals,
 };
 pub use effects::{Absorber, MAX_INVERTED, find_leverages};
 pub use error::{Error, Result};

@@ -46,6 +46,8 @@ pub struct Layout {
     pub(crate) nodes: Vec<Node>,
     /// The node behind each value but the first.
     pub(crate) value_nodes: Vec<usize>,
+    /// How many of those a prediction needs. The instruments' and the responses' come after.
+    pub(super) predictor_values: usize,
     pub(crate) groups: Vec<Group>,
     /// Each group with the values, in order, then each pair of groups.
     pub(crate) tables: Vec<Table>,
@@ -72,6 +74,7 @@ impl Layout {
         let mut layout = Self {
             nodes: design.nodes.clone(),
             value_nodes: Vec::with_capacity(design.nodes.len()),
+            predictor_values: 0,
             groups: Vec::new(),
             tables: Vec::new(),
             columns: 0,
@@ -88,6 +91,10 @@ impl Layout {
             layout.code_factors(&design)?;
         }
         for term in &design.model.terms {
+            layout.add_term(&design, &layout.as_summed(term));
+        }
+        layout.predictor_values = layout.value_nodes.len();
+        for term in design.model.excluded() {
             layout.add_term(&design, &layout.as_summed(term));
         }
         for &response in &design.responses {
@@ -291,7 +298,11 @@ impl Design {
     /// Checks that a model's variables exist, and that it is not too wide.
     pub(crate) fn check_model(&self, model: &Model) -> Result<()> {
         let mut coefficients = usize::from(model.intercept);
-        for term in &model.terms {
+        if let Some(instruments) = &model.instruments {
+            let is_whole = (1..=model.terms.len()).contains(&instruments.instrumented);
+            require(is_whole, "the instruments need terms to stand in for")?;
+        }
+        for term in model.terms.iter().chain(model.excluded()) {
             let exists = |part: &Part| match part {
                 Part::Numeric(nodes) => !nodes.is_empty() && nodes.end <= self.nodes.len(),
                 _ => part.factor() < Some(self.factors.len()),

@@ -80,6 +80,45 @@ pub struct Model {
     pub intercept: bool,
     /// The terms, in the order that decides sequential sums of squares and aliasing.
     pub terms: Vec<Term>,
+    /// For two-stage least squares.
+    pub instruments: Option<Instruments>,
+}
+
+impl Model {
+    /// A model for least squares.
+    pub fn new(intercept: bool, terms: Vec<Term>) -> Self {
+        Self { intercept, terms, instruments: None }
+    }
+
+    /// The excluded instruments, if there are any.
+    pub(crate) fn excluded(&self) -> &[Term] {
+        self.instruments.as_ref().map_or(&[], |instruments| &instruments.terms)
+    }
+}
+
+/// What stands in for some of a model's terms. The others are their own instruments.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Instruments {
+    /// How many terms are instrumented. They come last.
+    pub instrumented: usize,
+    /// The instruments that are not among the model's terms.
+    pub terms: Vec<Term>,
+    /// Which regression to solve.
+    pub stage: Stage,
+}
+
+/// The regressions of a model with instruments. All but the first are for its tests.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Stage {
+    /// The model itself.
+    Second,
+    /// The model's column at this index, on the exogenous columns and then the instruments.
+    First(usize),
+    /// The response, on the model's columns and then the first stages' fitted values.
+    Control,
+    /// The model's residuals, on the combinations of instruments that it leaves unused. Its own
+    /// residuals stay the model's, as a score test needs, so combinations of it are zero.
+    Surplus,
 }
 
 /// What to compute from the columns, and what to fit. It holds no rows.
@@ -113,7 +152,7 @@ impl Design {
         let terms = (0..predictors).map(|node| vec![Part::Numeric(node..node + 1)]).collect();
         Self {
             nodes: vec![Node::Input; predictors + 1],
-            model: Model { intercept, terms },
+            model: Model::new(intercept, terms),
             responses: vec![predictors],
             ..Self::default()
         }

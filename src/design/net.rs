@@ -14,7 +14,7 @@ impl Layout {
     /// Gives each column of a factor's coding its own node. Net of the effects a dummy is no
     /// longer sparse, so it is summed as any number is.
     pub(super) fn code_factors(&mut self, design: &Design) -> Result<()> {
-        for part in design.model.terms.iter().flatten() {
+        for part in design.model.terms.iter().chain(design.model.excluded()).flatten() {
             let Some(index) = part.factor().filter(|_| self.coded(part).is_none()) else {
                 continue;
             };

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Absorption, Column, Effect, Layout, Node, Part};
+use super::{Absorption, Column, Design, Effect, Layout, Node, Part, Term};
 use crate::error::{Result, require};
 
 /// A variable whose absence drops a row.
@@ -44,7 +44,7 @@ impl Plan {
         let others = design.responses.iter().chain(&design.required).copied().chain(design.weight);
         Self::new(
             &layout.nodes,
-            others.chain(predictors(layout)),
+            others.chain(predictors(layout)).chain(nodes_in(design, design.model.excluded())),
             &layout.value_nodes,
             design.subset,
         )
@@ -53,7 +53,7 @@ impl Plan {
 
     /// For new rows, which have no response, weight or subset.
     pub fn for_predicting(layout: &Layout) -> Self {
-        let products = &layout.value_nodes[..layout.first_response() - 1];
+        let products = &layout.value_nodes[..layout.predictor_values];
         Self::new(&layout.nodes, predictors(layout), products, None)
             .absorbing(layout, products, false)
     }
@@ -113,20 +113,19 @@ impl Plan {
 
 fn predictors(layout: &Layout) -> impl Iterator<Item = usize> {
     let design = &layout.design;
+    nodes_in(design, &design.model.terms)
+        .chain(design.offset)
+        .chain(design.effects.iter().flat_map(Effect::nodes))
+}
+
+fn nodes_in(design: &Design, terms: &[Term]) -> impl Iterator<Item = usize> {
     let nodes_of = |part: &Part| match *part {
         Part::Numeric(ref nodes) => nodes.clone(),
         Part::Contrasts(factor) | Part::Indicators(factor) => {
             design.factors[factor].node..design.factors[factor].node + 1
         }
     };
-    design
-        .model
-        .terms
-        .iter()
-        .flatten()
-        .flat_map(nodes_of)
-        .chain(design.offset)
-        .chain(design.effects.iter().flat_map(Effect::nodes))
+    terms.iter().flatten().flat_map(nodes_of)
 }
 
 pub(super) fn input_nodes(nodes: &[Node]) -> impl Iterator<Item = usize> {

@@ -65,6 +65,11 @@ impl Double {
     }
 }
 
+/// The sum of two slices' products.
+pub fn dot(left: &[Double], right: &[Double]) -> Double {
+    left.iter().zip(right).fold(Double::ZERO, |sum, (&a, &b)| sum + a * b)
+}
+
 impl From<f64> for Double {
     #[inline(always)]
     fn from(hi: f64) -> Self {

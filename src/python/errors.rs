@@ -68,9 +68,10 @@ impl From<Error> for PyErr {
             Error::NoRows => NoRowsError::new_err(message),
             Error::TooLarge { .. } => TooLargeError::new_err(message),
             Error::DataChanged => ChangedDataError::new_err(()),
-            Error::Invalid(_) | Error::OnlySingletons | Error::Overflow => {
-                CoreError::new_err(message)
-            }
+            Error::Invalid(_)
+            | Error::OnlySingletons
+            | Error::Overflow
+            | Error::Unidentified { .. } => CoreError::new_err(message),
         }
     }
 }

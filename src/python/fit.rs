@@ -10,7 +10,7 @@ use super::errors::invalid;
 use super::matrices;
 use super::moments::PyMoments;
 use super::results::{Relation, Spread, Statistics, TermSquares};
-use crate::{Fit, IntervalWidth, Model, Quantity, Role, Term};
+use crate::{Fit, IntervalWidth, Model, Quantity, Role, Stage, Term};
 
 type Matrix<'py> = Bound<'py, PyArray2<f64>>;
 
@@ -145,7 +145,18 @@ impl PyFit {
     }
 
     fn submodel(&self, py: Python, intercept: bool, terms: Vec<Term>) -> PyResult<Self> {
-        compute(py, self.entries(), || self.0.submodel(Model { intercept, terms })).map(Self)
+        compute(py, self.entries(), || self.0.submodel(Model::new(intercept, terms))).map(Self)
+    }
+
+    /// Another regression of a model with instruments. Only a first stage has a `column`.
+    fn stage(&self, py: Python, name: &str, column: usize) -> PyResult<Self> {
+        let stage = match name {
+            "first" => Stage::First(column),
+            "control" => Stage::Control,
+            "surplus" => Stage::Surplus,
+            _ => return Err(invalid("there is no such stage")),
+        };
+        compute(py, self.entries(), || self.0.stage(stage)).map(Self)
     }
 
     fn sequential_squares(&self) -> Vec<TermSquares> {

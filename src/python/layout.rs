@@ -12,7 +12,9 @@ use super::errors::{interruptibly, invalid};
 use super::fit::PyFit;
 use super::many::tabulate;
 use super::moments::{PyMoments, state_from_dict};
-use crate::{Design, Effect, Factor, Fit, Layout, Model, Moments, Node, Precision, Term};
+use crate::{
+    Design, Effect, Factor, Fit, Instruments, Layout, Model, Moments, Node, Precision, Stage, Term,
+};
 
 #[pyclass(frozen, name = "Layout", module = "linmod._core")]
 pub struct PyLayout(pub Arc<Layout>);
@@ -20,7 +22,7 @@ pub struct PyLayout(pub Arc<Layout>);
 #[pymethods]
 impl PyLayout {
     #[new]
-    #[pyo3(signature = (nodes, *, factors, intercept, terms, responses, offset, weight, subset, required = Vec::new(), effects = Vec::new()))]
+    #[pyo3(signature = (nodes, *, factors, intercept, terms, responses, offset, weight, subset, required = Vec::new(), effects = Vec::new(), instruments = None))]
     #[expect(clippy::too_many_arguments, reason = "Python passes them by name")]
     fn new(
         nodes: Vec<Node>,
@@ -33,8 +35,14 @@ impl PyLayout {
         subset: Option<usize>,
         required: Vec<usize>,
         effects: Vec<Effect>,
+        instruments: Option<(usize, Vec<Term>)>,
     ) -> PyResult<Self> {
-        let model = Model { intercept, terms };
+        let instruments = instruments.map(|(instrumented, terms)| Instruments {
+            instrumented,
+            terms,
+            stage: Stage::Second,
+        });
+        let model = Model { intercept, terms, instruments };
         Ok(Self(Layout::new(Design {
             nodes,
             factors,

@@ -161,6 +161,39 @@ impl Basis {
         Ok(())
     }
 
+    /// Takes a column of another basis for the response. The two share their first columns.
+    pub fn set_response(&mut self, other: &Self, column: usize, shared: usize) {
+        let (start, last) = (self.entries.len(), self.width());
+        self.entries.extend(other.entries(column));
+        let mut own = WorkingColumn { entries: start..self.entries.len(), ..other.columns[column] };
+        if own.anchor.is_some_and(|anchor| anchor >= shared) {
+            (own.anchor, own.lift) = (None, 0.0);
+        }
+        self.columns[last] = own;
+    }
+
+    /// Makes a column any combination of the full columns, with no shift to undo.
+    pub fn set_entries(&mut self, column: usize, combination: &[Double]) {
+        let start = self.entries.len();
+        self.entries.extend(combination.iter().copied().enumerate().filter(|(_, x)| x.hi != 0.0));
+        let own = &mut self.columns[column];
+        (own.entries, own.anchor, own.lift) = (start..self.entries.len(), None, 0.0);
+    }
+
+    /// Adds such a column before the response. Its errors count as those of `value`.
+    pub fn insert_last(&mut self, combination: &[Double], value: usize) {
+        let own = WorkingColumn { entries: 0..0, value, anchor: None, lift: 0.0, scale: 1.0 };
+        self.columns.insert(self.width(), own);
+        self.set_entries(self.width() - 1, combination);
+    }
+
+    /// A working column as a combination of `count` full columns.
+    pub fn combination(&self, column: usize, count: usize) -> Vec<Double> {
+        let mut full = vec![Double::ZERO; count];
+        self.entries(column).iter().for_each(|&(at, x)| full[at] += x);
+        full
+    }
+
     /// The full columns that make up a working column.
     #[inline(always)]
     pub fn entries(&self, column: usize) -> &[(usize, Double)] {

@@ -6,6 +6,7 @@ mod cholesky;
 pub(crate) mod digits;
 mod eliminate;
 mod gram;
+mod instruments;
 mod roots;
 mod rounding;
 mod triangle;
@@ -19,6 +20,7 @@ pub use digits::PROMISED_DIGITS;
 use digits::{ErrorModel, Errors};
 use eliminate::eliminate;
 pub(crate) use gram::gram;
+use instruments::FirstStages;
 use roots::Roots;
 use triangle::Triangle;
 pub use units::Relation;
@@ -29,7 +31,7 @@ use crate::design::Model;
 use crate::error::Result;
 use crate::moments::{Moments, Precision};
 use crate::numeric::ROUNDOFF;
-use crate::numeric::double::Double;
+use crate::numeric::double::{Double, dot};
 use crate::numeric::real::Real;
 
 /// Up to this many coefficients, elimination in double-double costs too little to avoid.
@@ -73,6 +75,8 @@ pub(crate) struct Decomposition {
     pub errors: Errors,
     /// Whether residuals in `f64` would lose too much to cancellation.
     pub needs_precise_rows: bool,
+    /// For two-stage least squares. The root and the sequential sums are then the projected columns'.
+    pub first_stages: Option<FirstStages>,
     guessed_aliasing: bool,
     guessed_perfection: bool,
 }
@@ -95,7 +99,8 @@ impl Decomposition {
     /// The solution by elimination in double-double, whether or not the coefficients need it.
     pub fn precise(moments: &Moments, model: &Model, response: usize) -> Result<Self> {
         moments.require_weight()?;
-        let solved = Self::solve::<Double>(moments, Basis::new(moments, model, response)?)?;
+        let solved =
+            Self::of_model::<Double>(moments, model, Basis::new(moments, model, response)?)?;
         Ok(solved.expect("double-double elimination always rules"))
     }
 
@@ -109,13 +114,20 @@ impl Decomposition {
         let basis = Basis::new(moments, model, response)?;
         let is_narrow = basis.width() <= NARROW;
         if !is_narrow || moments.precision == Precision::Fast {
-            let plain = Self::solve::<f64>(moments, basis.clone())?;
+            let plain = Self::of_model::<f64>(moments, model, basis.clone())?;
             let plain = plain.filter(|decomposition| decomposition.errors.elimination < 0.5e-10);
             if plain.is_some() || !(insist || is_narrow) {
                 return Ok(plain);
             }
         }
-        Self::solve::<Double>(moments, basis)
+        Self::of_model::<Double>(moments, model, basis)
+    }
+
+    fn of_model<T: Real>(moments: &Moments, model: &Model, basis: Basis) -> Result<Option<Self>> {
+        match &model.instruments {
+            None => Self::solve::<T>(moments, basis, None),
+            Some(instruments) => Self::of_stage::<T>(moments, model, instruments, basis),
+        }
     }
 
     /// Whether the promised digits are there, and no ruling was a guess.
@@ -128,9 +140,15 @@ impl Decomposition {
     }
 
     /// Eliminates in `T`. Gives `None` if that cannot tell whether a column is aliased.
-    fn solve<T: Real>(moments: &Moments, basis: Basis) -> Result<Option<Self>> {
+    fn solve<T: Real>(
+        moments: &Moments,
+        basis: Basis,
+        mut first_stages: Option<FirstStages>,
+    ) -> Result<Option<Self>> {
         let (width, size) = (basis.width(), basis.columns.len());
-        let (mut matrix, norms) = gram::<T>(moments, &basis);
+        let scored = first_stages.as_ref().map_or(&basis, |first| &first.projected);
+        let (mut matrix, norms) = gram::<T>(moments, scored);
+        let norms = first_stages.as_ref().map_or(norms, |first| first.norms(moments, &basis));
         let mut rule = AliasingRule::new(moments, &norms);
         let Some(inverses) = eliminate(&mut matrix, size, |row| rule.apply(row))? else {
             return Ok(None);
@@ -142,10 +160,15 @@ impl Decomposition {
         let df_resid = moments.df() - rank as u64;
 
         let residual = last[..width].iter().map(|x| x.widened()).chain([1.0.into()]).collect();
-        let (residual, rss) = match T::IS_PRECISE {
+        let (residual, mut rss) = match T::IS_PRECISE {
             true => (residual, last[width].widened()),
-            false => roots.refine(residual, moments, &basis),
+            false => roots.refine(residual, moments, scored),
         };
+        if let Some(first) = &mut first_stages {
+            // The residuals are those of the real columns, not of the projected ones.
+            first.unexplained = rss.hi;
+            rss = dot(&residual, &gram::times(moments, &basis, &residual));
+        }
         let sizes = Sizes::of_residual(&residual, rss.hi, &norms, moments, &basis);
         let needs_precise_rows = moments.precision == Precision::Precise
             // A pinned fit is close, so `f64` residuals may keep under 11 digits.
@@ -167,8 +190,13 @@ impl Decomposition {
             residual: &sizes,
             coefficients: &scaled,
         };
+        let mut errors = model.estimate::<T>();
+        if let Some(first) = &first_stages {
+            first.add_errors(&mut errors, sizes.summed, rss.hi);
+        }
+        let mut stages = first_stages.iter().flat_map(|first| &first.stages);
         Ok(Some(Self {
-            errors: model.estimate::<T>(),
+            errors,
             coefficients: in_user_units(scaled, &basis, &roots.pivots),
             sequential: roots::sequential(rows, &inverses, &residual, least_effect),
             variances: roots.variances,
@@ -186,7 +214,8 @@ impl Decomposition {
             relation_check: roots.relation_check,
             is_double: T::IS_PRECISE,
             needs_precise_rows,
-            guessed_aliasing: rule.has_guessed,
+            guessed_aliasing: rule.has_guessed || stages.any(|stage| stage.guessed_aliasing),
+            first_stages,
             guessed_perfection: perfect == Some(Certainty::Guessed),
             basis,
         }))

@@ -25,7 +25,7 @@ pub enum Columns {
 
 impl Decomposition {
     /// The root as a square matrix, with its low halves if `T` has room for them.
-    fn root_matrix<T: Real>(&self) -> Result<Array2<T>> {
+    pub(super) fn root_matrix<T: Real>(&self) -> Result<Array2<T>> {
         let mut matrix = zeros(self.root.size(), self.root.size())?;
         let mut lows = self.root_lo.rows();
         for (mut out, row) in matrix.rows_mut().into_iter().zip(self.root.rows()) {
@@ -42,11 +42,14 @@ impl Fit {
     /// A row for each whitened column, as a combination of the layout's full columns. The rows of
     /// aliased coefficients are zero.
     pub fn whitening<T: Real>(&self, columns: Columns) -> Result<Array2<T>> {
-        let (basis, full) = (&self.decomposition.basis, self.moments.layout.columns);
-        if columns == Columns::Instruments {
-            return zeros(0, full);
-        }
-        let mut root = self.decomposition.root_matrix::<T>()?;
+        let (own, full) = (&self.decomposition, self.moments.layout.columns);
+        let (decomposition, basis) = match (columns, &own.first_stages) {
+            (Columns::Instruments, None) => return zeros(0, full),
+            (Columns::Instruments, Some(first)) => (&first.stages[0], &first.stages[0].basis),
+            (Columns::Scored, Some(first)) => (own, &first.projected),
+            _ => (own, &own.basis),
+        };
+        let mut root = decomposition.root_matrix::<T>()?;
         let mut matrix = zeros(basis.width(), full)?;
         let rows = entries(&mut root).chunks(basis.width().max(1));
         vectorized! {

@@ -30,7 +30,7 @@ pub struct Statistics {
     pub adj_r2: f64,
     /// The test of every term; NaN if there is none, or no residual to test against.
     pub f: f64,
-    /// The normal log-likelihood.
+    /// The normal log-likelihood; NaN with instruments.
     pub loglik: f64,
     /// What the terms explain.
     pub ss_model: f64,
@@ -49,10 +49,17 @@ impl Fit {
         let (decomposition, scale) = (&self.decomposition, self.response_scale());
         let intercept = usize::from(self.model().intercept);
         let explained = decomposition.sequential[intercept..].iter().fold(0.0, |sum, x| sum + x);
-        let (rss, total) = (decomposition.rss, decomposition.rss + explained);
+        // With instruments, the test is of what their projections explain, and R² of the rest.
+        let (rss, tested) = (decomposition.rss, explained);
+        let explained = decomposition
+            .first_stages
+            .as_ref()
+            .map_or(tested, |first| tested + (first.unexplained - rss));
+        let total = rss + explained;
         let (n, df_resid) = (self.moments.n() as f64, decomposition.df_resid as f64);
         let df_model = decomposition.rank.saturating_sub(intercept) as f64;
         let log_variance = (rss / n).ln() - 2.0 * scale.ln();
+        let loglik = (self.moments.weights.sum_of_logs - n * (TAU.ln() + 1.0 + log_variance)) / 2.0;
         let mut r2 = [explained / total, (explained - rss * df_model / df_resid) / total];
         if self.absorption().is_some() {
             let unexplained = rss / (self.moments.mean_and_norm(self.response).1 * scale).powi(2);
@@ -65,8 +72,8 @@ impl Fit {
             sigma: self.sigma(),
             r2: r2[0],
             adj_r2: r2[1],
-            f: if rss > 0.0 { explained / df_model / (rss / df_resid) } else { f64::NAN },
-            loglik: (self.moments.weights.sum_of_logs - n * (TAU.ln() + 1.0 + log_variance)) / 2.0,
+            f: if rss > 0.0 { tested / df_model / (rss / df_resid) } else { f64::NAN },
+            loglik: if decomposition.first_stages.is_some() { f64::NAN } else { loglik },
             ss_model: explained / scale / scale,
             ss_resid: rss / scale / scale,
         }

@@ -69,9 +69,9 @@ impl Fit {
     }
 
     pub(super) fn with_term_last(&self, term: usize, left_out: &[usize]) -> Result<Fit> {
-        let Model { intercept, terms } = self.model();
+        let Model { intercept, terms, .. } = self.model();
         let others = (0..terms.len()).filter(|index| *index != term && !left_out.contains(index));
         let terms = others.chain([term]).map(|index| terms[index].clone()).collect();
-        self.submodel(Model { intercept: *intercept, terms })
+        self.submodel(Model::new(*intercept, terms))
     }
 }

@@ -28,7 +28,7 @@ impl Fit {
             if columns.len() == 1 {
                 return Ok(self.spread_of(columns.start).1 * decomposition.variances[columns.start]);
             }
-            let alone = Model { intercept, terms: vec![self.model().terms[term].clone()] };
+            let alone = Model::new(intercept, vec![self.model().terms[term].clone()]);
             let given_others: Vec<f64> = match self.block_root(columns) {
                 Some(root) => (0..columns.len()).map(|j| root[(j, j)].powi(-2)).collect(),
                 None => self.with_term_last(term, &[])?.decomposition.pivots,

@@ -243,7 +243,7 @@ mod tests {
         let fit = ols(data.slice(s![.., ..10]), data.column(10)).unwrap();
         let rss = |chosen: &[usize]| {
             let terms = chosen.iter().map(|&term| fit.model().terms[term].clone()).collect();
-            fit.submodel(Model { intercept: true, terms }).unwrap().statistics().ss_resid
+            fit.submodel(Model::new(true, terms)).unwrap().statistics().ss_resid
         };
         let mut margins = vec![Vec::new(); 10];
         margins[9] = vec![0, 3];

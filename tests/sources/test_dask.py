@@ -59,6 +59,13 @@ def test_fits_and_robust_errors(scheduler):
     assert_allclose(fit.residuals, expected.residuals, atol=1e-10)
 
 
+def test_instruments_and_their_robust_tests(scheduler):
+    formula = "y ~ g | x ~ I(x^3) + log(z)"
+    fit, expected = (lm(formula, each).with_vcov(cluster="firm") for each in (partitioned(), FRAME))
+    assert_allclose(fit.cov, expected.cov, 1e-7, 1e-12)
+    assert_same_table(fit.iv_tests(), expected.iv_tests())
+
+
 def test_transforms_and_functions(scheduler):
     formula = "y ~ poly(x, 2) + bs(z, df = 4) + twice(noise)"
     functions = {"twice": lambda x: 2 * x}

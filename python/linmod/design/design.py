@@ -97,15 +97,13 @@ class Design:
         """The other rows that a prediction reads."""
         if not self.program.shifts:
             return []
-        read = {
-            node for expr in (*self.terms.variables, *self.terms.offsets) for node in walk(expr)
-        }
+        read = {node for expr in self.terms.for_predicting for node in walk(expr)}
         return [shift for shift in self.program.shifts if shift.call in read]
 
     def columns(self, with_response: bool = False) -> list[str]:
         """The columns that a prediction reads, and perhaps those of the response."""
         responses = [expr for expr, _ in self.responses if with_response]
-        used = (*self.terms.expressions, *responses)
+        used = (*self.terms.for_predicting, *responses)
         names = (name for expr in used for name in column_names(expr))
         keys = (key for shift in self.shifts for key in shift.keys)
         return [name for name in dict.fromkeys([*names, *keys]) if name in self.kinds]
@@ -154,8 +152,21 @@ class Design:
             subset=self.program.subset,
             effects=[effect.for_core() for effect in self.effects],
             required=self.program.required,
+            instruments=self._instruments() if self.terms.instruments else None,
         )
         return self._layout
+
+    def _instruments(self) -> tuple[int, list[list[Part]]]:
+        """How many terms are instrumented, and the instruments as a first stage codes them."""
+        terms = self.terms
+        return len(terms.instrumented), self.parts_of(terms.on_instruments)[len(terms.exogenous) :]
+
+    def width(self, parts: Sequence[Part]) -> int:
+        """How many columns a coded term has."""
+        return math.prod(
+            count or self.factors[index].width(coding == "indicators")
+            for coding, index, count in parts
+        )
 
     def coded(self, term: int) -> list[tuple[Variable, bool]]:
         """A term's variables, and whether each has a column for every level."""
@@ -197,7 +208,8 @@ class Design:
     @cached_property
     def predictor_nodes(self) -> set[int]:
         """The nodes that a prediction evaluates."""
-        roots = [node for each in (*self.variables, *self.effects) for node in each.nodes]
+        read = [*(self.variables[i] for i in self.terms.predictors), *self.effects]
+        roots = [node for each in read for node in each.nodes]
         return self.program.upstream([self.offset, *roots])
 
     def inputs_within(self, wider: "Design", frame: Frame) -> Inputs:
@@ -220,7 +232,7 @@ class Design:
         inputs = program.columns(frame, self.predictor_nodes)
         for factor in () if allow_unseen else self.factors:
             source = program.inputs.get(factor.node)
-            if isinstance(source, LevelInput):
+            if isinstance(source, LevelInput) and factor.node in self.predictor_nodes:
                 source.refuse_unseen(program, frame)
         for effect in () if allow_unseen else self.effects:
             effect.source.refuse_unseen(program, frame)

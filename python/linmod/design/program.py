@@ -129,6 +129,7 @@ class Program:
         subset: int | None = None,
         effects: Sequence[CoreEffect] = (),
         required: Sequence[int] = (),
+        instruments: tuple[int, Sequence[Sequence[Part]]] | None = None,
     ) -> _core.Layout:
         """The core's plan for regressing some nodes on some terms."""
         return _core.Layout(
@@ -142,6 +143,7 @@ class Program:
             subset=subset,
             effects=effects,
             required=required,
+            instruments=instruments,
         )
 
     def columns(self, frame: Frame, needed: set[int] | None = None) -> Inputs:

@@ -55,6 +55,8 @@ class Covariance:
     notes: tuple[str, ...] = ()
     clusters: tuple[tuple[str, int], ...] = ()  # each variable, and how many clusters it has
     rule: Rule = Rule()  # noqa: RUF009, since it is a tuple
+    # The estimator's own tests under this covariance: each statistic, with its degrees of freedom.
+    tests: tuple[tuple[float, int, float], ...] = ()
 
     @property
     def is_classical(self) -> bool:

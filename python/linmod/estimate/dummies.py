@@ -12,7 +12,7 @@ from linmod.data import SUBSET
 from linmod.errors import DataError, listed
 from linmod.formula import Call, Effect, Expr
 
-from .estimators import fit_terms
+from .fitting import fit_as
 from .record import Estimate, in_fit
 from .rows import Levels
 
@@ -48,7 +48,7 @@ def with_dummies(fit: Estimate, nested: Sequence[Levels], purpose: str) -> Estim
         effects=absorbed,
     )
     source = fit.reopened(purpose, partial(in_fit, fit.without_rows()))
-    return fit_terms(source, expanded, design.recipe._replace(subset=SUBSET), design.learnt)
+    return fit_as(type(fit), source, expanded, design.recipe._replace(subset=SUBSET), design.learnt)
 
 
 def _terms_of(effect: Effect, levels: int) -> list[tuple[Expr, ...]]:

@@ -9,7 +9,7 @@ from linmod.errors import CoreError, UnusedLevelsError
 from linmod.formula import Terms
 from linmod.sources import Reading, RowSource
 
-from .record import LeastSquares
+from .record import E, LeastSquares
 
 T = TypeVar("T")
 
@@ -27,11 +27,16 @@ def solve(reading: Reading, method: Callable[[Design], T]) -> tuple[T, Design]:
         raise reading.explain(error, design) from None
 
 
-def least_squares(
-    source: RowSource, terms: Terms, recipe: Recipe, known: Learnt = NOTHING
-) -> LeastSquares:
+def fit_as(kind: type[E], source: RowSource, terms: Terms, recipe: Recipe, known: Learnt) -> E:
     reading = source.read(terms, recipe, known)
     solution, design = solve(reading, reading.solve)
     if recipe.missing == "raise":
         refuse_dropped(design, solution.moments)
-    return LeastSquares(solution, design, source)
+    return kind(solution, design, source)
+
+
+def least_squares(
+    source: RowSource, terms: Terms, recipe: Recipe, known: Learnt = NOTHING
+) -> LeastSquares:
+    assert not terms.instruments
+    return fit_as(LeastSquares, source, terms, recipe, known)

@@ -56,7 +56,10 @@ def dropped_note(design: Design, moments: _core.Moments) -> list[str]:
 
 def warn_of(fit: E, origin: Estimate | None = None) -> E:
     """Gives a new fit's warnings, but for those that the fit it came from has given."""
-    if fit.solution.is_ordinary and not fit.design.factors and not fit.design.warnings:
+    design = fit.design
+    if fit.solution.is_ordinary and not (
+        design.factors or design.warnings or design.terms.instruments
+    ):
         return fit
     given = [] if origin is None else _warnings(origin)
     for message in _warnings(fit):
@@ -108,7 +111,7 @@ def troubles(fit: Estimate) -> list[str]:
         found.append(
             f"Only about {math.floor(digits)} digits of the results are certain: {cause} {advice}"
         )
-    return found
+    return found + fit.cautions()
 
 
 def _aliasing(fit: Estimate, relations: list[_core.Relation]) -> str:

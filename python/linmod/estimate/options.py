@@ -100,7 +100,7 @@ def expand(
             f'The formula comes first, as text such as "y ~ x", not {type(formula).__name__}.'
         )
     terms = source.expand(parse_formula(formula), recipe, taken)
-    if terms.instruments or (terms.effects and not with_parts):
+    if (terms.instruments or terms.effects) and not with_parts:
         raise LinmodError(
             "This fitter takes no absorbed effects or instruments, which are written after a |. "
             "Use lm(), or make each effect a term, as factor(g)."

@@ -100,6 +100,14 @@ class Estimate:
                 found.append(Levels(own.effect.name, column, size, codes, is_absorbed=True))
         return found
 
+    def under_covariance(self) -> Self:
+        """The same, with whatever else the estimator takes from a new robust covariance."""
+        return self
+
+    def cautions(self) -> list[str]:
+        """What only this estimator has to warn of."""
+        return []
+
     def least_squares(self, purpose: str) -> "LeastSquares":
         """This estimate, for work that only ordinary or weighted least squares allows."""
         if not isinstance(self, LeastSquares):

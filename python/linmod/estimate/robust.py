@@ -65,7 +65,7 @@ def with_covariance(fit: E, rule: Rule) -> E:
         covariance = _without_negatives(covariance, fit)
     if covariance.undefined is not None and fit.df_resid:
         warn(covariance.notes[-1])
-    return replace(fit, covariance=covariance)
+    return replace(fit, covariance=covariance).under_covariance()
 
 
 def _keeps_the_promise(fit: Estimate, draft: Draft) -> bool:

@@ -35,14 +35,46 @@ class Terms:
 
     @property
     def expressions(self) -> list[Expr]:
-        """What a prediction evaluates: the variables, the offsets and the effects' own."""
+        """What the right side evaluates: the variables, the offsets and the effects' own."""
         absorbed = [expr for effect in self.effects for expr in effect.factors + effect.slopes]
         return [*self.variables, *self.offsets, *absorbed]
+
+    @property
+    def for_predicting(self) -> list[Expr]:
+        """The same, less what only the instruments need."""
+        own = [self.variables[i] for i in self.predictors]
+        return own + self.expressions[len(self.variables) :]
 
     @property
     def exogenous(self) -> tuple[Term, ...]:
         """The terms that are not instrumented."""
         return self.terms[: len(self.terms) - len(self.instrumented)]
+
+    @cached_property
+    def predictors(self) -> Sequence[int]:
+        """The variables, but for those that are only in instruments."""
+        if not self.instruments:
+            return range(len(self.variables))
+        return sorted({i for term in self.terms for i in term})
+
+    @property
+    def on_instruments(self) -> "Terms":
+        """The right side of a first stage. The variables keep their indices."""
+        return replace(
+            self, terms=self.exogenous + self.instruments, instrumented=(), instruments=()
+        )
+
+    def first_stage(self, response: Expr) -> "Terms":
+        """A regression on the exogenous terms and then the instruments, with no other variable."""
+        terms = self.on_instruments.terms
+        used = sorted({i for term in terms for i in term})
+        return replace(
+            self.on_instruments,
+            response=response,
+            variables=tuple(self.variables[i] for i in used),
+            terms=tuple(tuple(map(used.index, term)) for term in terms),
+            offsets=(),
+        )
 
     @cached_property
     def labels(self) -> tuple[str, ...]:

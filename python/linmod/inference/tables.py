@@ -1,6 +1,5 @@
 """The coefficients and the fit statistics as tables."""
 
-import math
 from dataclasses import replace
 from functools import reduce
 from typing import cast
@@ -11,11 +10,12 @@ from linmod.data import Floats
 from linmod.design import Factor
 from linmod.estimate.arithmetic import Numeric, ratio
 from linmod.estimate.effects import r2_within
+from linmod.estimate.instruments import Instrumented
 from linmod.estimate.notes import covariance_note, notes
 from linmod.estimate.record import Estimate
 from linmod.estimate.tails import t_multiplier, t_tails
 from linmod.report.choice import Style
-from linmod.report.summary import Summary
+from linmod.report.summary import Summary, test_line
 from linmod.report.table import Table
 
 from .coefficients import coefficients_of, confounded
@@ -63,7 +63,7 @@ def figure(fit: Estimate, name: str) -> float:
 def summary(fit: Estimate) -> Summary:
     columns = {"estimate": fit.coef, "se": fit.se, "t": fit.t, "p": fit.p}
     remarks = notes(fit) + (joint_test_notes(fit, np.array([fit.f]))[1:] if fit.df_model else [])
-    return Summary(
+    plain = Summary(
         formula=fit.design.terms.formula,
         coefficients=Table(columns, fit.design.names),
         sigma=fit.sigma,
@@ -81,6 +81,14 @@ def summary(fit: Estimate) -> Summary:
         notes=remarks,
         confounded=confounded(fit),
     )
+    if not isinstance(fit, Instrumented):
+        return plain
+    table = fit.test_table()
+    tests = zip(table.rows, fit.tests, table["p"], strict=True)
+    lines = [
+        test_line(str(name), test.statistic, test.degrees, p) for name, test, p in tests if test.df
+    ]
+    return replace(plain, method=fit.method.capitalize(), figures=[*plain.figures, *lines])
 
 
 def styled_summary(fit: Estimate, style: Style) -> Summary:
@@ -141,13 +149,9 @@ def vif(fit: Estimate) -> Table:
     if not design.terms.has_constant:
         parts = design.parts_of(replace(design.terms, intercept=True))
         core = core.submodel(True, parts)
-    widths = [
-        math.prod(
-            count or design.factors[index].width(coding == "indicators")
-            for coding, index, count in term
-        )
-        for term in parts
-    ]
+    elif design.terms.instruments:
+        core = core.submodel(design.terms.intercept, parts)
+    widths = list(map(design.width, parts))
     values, df = np.array(core.vif()), np.array(widths, dtype=int)
     remarks = ["Inf marks a term in an aliasing relation."] if np.isinf(values).any() else []
     columns = {"vif": values, "df": df, "adjusted": values ** (1 / (2 * df))}

@@ -1,7 +1,7 @@
 """`Fit`: an estimate, with a method for each analysis."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Literal, Unpack, overload
 
 from linmod.data import Data, Floats, UserFrame, VectorLike
@@ -9,6 +9,7 @@ from linmod.design.design import Functions
 from linmod.diagnostics import checks, influence
 from linmod.estimate import notes
 from linmod.estimate.effects import effects
+from linmod.estimate.instruments import instrumented
 from linmod.estimate.options import Options
 from linmod.inference import anova, hypotheses, means, predict, score, tables
 from linmod.report.choice import Renaming, Selection, StarChoice, Style
@@ -20,6 +21,7 @@ from linmod.report.vector import Vector
 from linmod.selection import refit, stepwise, subsets, validation
 
 from .figures import Figures
+from .first_stages import FirstStages
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -223,6 +225,18 @@ class Fit(Figures):
             level: The coverage of a single estimate's limits.
         """
         return hypotheses.test(self._record, hypothesis, values, level)
+
+    def iv_tests(self) -> Table:
+        """`statistic df p` of each first stage's F, then of Wu-Hausman's test and of Sargan's.
+
+        Under a robust covariance they are Wald tests, and Hansen's J takes the place of Sargan's.
+        """
+        return instrumented(self._record, "iv_tests()").test_table()
+
+    @property
+    def first_stage(self) -> "Mapping[str, Fit]":
+        """The fit of each instrumented column on the instruments, by the column's name."""
+        return FirstStages(instrumented(self._record, "first_stage"), Fit)
 
     def means(self, factors: str | Sequence[str], level: float = 0.95) -> means.Means:
         """The adjusted mean of each level of one or more factors. `.pairs()` compares them."""

@@ -164,10 +164,13 @@ class Summary(Printable):
             lines.append(["Within R-squared: ", _figure(self.r2_within)])
         if self.f_df is not None:
             name = f"Wald F-statistic ({self.covariance})" if self.covariance else "F-statistic"
-            df = " and ".join(map(format_number, self.f_df))
-            p = Number(format_p([self.f_p])[0])
-            lines.append([f"{name}: ", _figure(self.f, 5), f" on {df} DF,  p-value: ", p])
+            lines.append(test_line(name, self.f, self.f_df, self.f_p))
         return [*lines, *map(list, self.figures), [f"Observations: {self.n}"]]
+
+
+def test_line(name: str, statistic: float, degrees: Sequence[float], p: float) -> list[str]:
+    df, shown = " and ".join(map(format_number, degrees)), Number(format_p([p])[0])
+    return [f"{name}: ", _figure(statistic, 5), f" on {df} DF,  p-value: ", shown]
 
 
 def _figure(value: float, digits: int = 4) -> Number:

@@ -20,6 +20,7 @@ def covariance_state(covariance: Covariance) -> State | None:
         "undefined": [] if covariance.undefined is None else covariance.undefined.tolist(),
         "notes": covariance.notes,
         "clusters": covariance.clusters,
+        "tests": [[str(figure) for figure in test] for test in covariance.tests],  # some are NaN
         "rule": covariance.rule._asdict()
         | {"small_sample": covariance.rule.small_sample._asdict()},
     }
@@ -52,4 +53,5 @@ def read_covariance(state: State | None, width: int) -> Covariance:
         notes=tuple(map(str, state["notes"])),
         clusters=tuple((str(name), int(size)) for name, size in state["clusters"]),
         rule=Rule(**(rule | own)),
+        tests=tuple((float(x), int(df), float(left)) for x, df, left in state.get("tests", ())),
     )

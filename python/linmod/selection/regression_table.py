@@ -6,6 +6,7 @@ from typing import TypeAlias
 from linmod.design import Design
 from linmod.errors import LinmodError, choose
 from linmod.estimate.effects import r2_within
+from linmod.estimate.instruments import Instrumented
 from linmod.estimate.notes import troubles
 from linmod.estimate.record import Estimate
 from linmod.formula import Name
@@ -31,6 +32,11 @@ def column_of(fit: Estimate) -> Model:
     if covariance.clusters:
         counts = [count for _, count in covariance.clusters]
         statistics["clusters"] = counts[0] if len(counts) == 1 else " and ".join(map(str, counts))
+    if isinstance(fit, Instrumented):
+        firsts = [test.statistic for test in fit.tests[:-2]]
+        statistics["first_stage_f"] = (
+            firsts[0] if len(firsts) == 1 else " and ".join(f"{f:.1f}" for f in firsts)
+        )
     return Model(
         outcome=_outcome(design),
         results=dict(zip(coefficients_of(design), map(Result, *numbers), strict=True)),
