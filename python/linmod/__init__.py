@@ -13,7 +13,9 @@ if TYPE_CHECKING:
     from .gradient import GradientFit
     from .least_squares import lstsq
     from .many import Fits, lm_by, lm_each
+    from .model.boxcox import BoxCox
     from .model.fit import Fit
+    from .model.means import Means
     from .penalized import PenalizedFit, elastic_net, lasso, ridge
     from .plots import pairs
     from .report.summary import Summary
@@ -27,7 +29,9 @@ _HOMES = {
     **dict.fromkeys(("Fits", "lm_by", "lm_each"), "many"),
     **dict.fromkeys(("PenalizedFit", "elastic_net", "lasso", "ridge"), "penalized"),
     **dict.fromkeys(("RollingFit", "lm_rolling"), "rolling"),
+    "BoxCox": "model.boxcox",
     "Fit": "model.fit",
+    "Means": "model.means",
     "GradientFit": "gradient",
     "Summary": "report.summary",
     "Table": "report.table",
@@ -38,6 +42,7 @@ _HOMES = {
 }
 
 __all__ = [
+    "BoxCox",
     "DataError",
     "Fit",
     "Fits",
@@ -45,6 +50,7 @@ __all__ = [
     "GradientFit",
     "LinmodError",
     "LinmodWarning",
+    "Means",
     "PenalizedFit",
     "RollingFit",
     "Summary",

@@ -38,6 +38,13 @@ class UnavailableError(LinmodError, AttributeError):
     """A result that this kind of fit does not have."""
 
 
+class LoneLevelsError(DataError):
+    """Factors that have one level in the rows that are used."""
+
+    def __init__(self, message: str, labels: Iterable[str] = ()) -> None:
+        self.args, self.labels = (message,), list(labels)
+
+
 class CoreError(DataError):
     """A refusal from the Rust core, which knows indices and no names."""
 

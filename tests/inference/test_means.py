@@ -36,10 +36,14 @@ def test_robust_pairs(fit, r):
     same_columns(fit.with_vcov("HC3").means("g").pairs(), "estimate se p", r, abs=1e-6)
 
 
+def numbers(means):
+    return [means[name] for name in ("estimate", "se", "lower", "upper")]
+
+
 def test_means_ignore_the_coding():
-    plain = lm("y ~ x * g + h", make_data()).means("g")
+    plain = numbers(lm("y ~ x * g + h", make_data()).means("g"))
     for formula in ("y ~ x * C(g, sum) + h", "y ~ x * ordered(g) + h", "y ~ 0 + g + g:x + h"):
-        close(lm(formula, make_data()).means("g"), plain)
+        close(numbers(lm(formula, make_data()).means("g")), plain)
 
 
 @pytest.mark.parametrize(("unit", "origin"), [(1e-200, 0), (1e200, 0), (1, 1e6)])
@@ -48,7 +52,7 @@ def test_means_ignore_units_and_origin(unit, origin):
     plain, moved = (
         lm("y ~ t * g", d).means("g") for d in (data, data | {"t": data["t"] * unit + origin})
     )
-    close(moved, plain)
+    close(numbers(moved), numbers(plain))
     close(moved.pairs(), plain.pairs(), 1e-7)
 
 
@@ -130,4 +134,4 @@ def test_a_condition_on_numbers_follows_their_means():
     means = linmod.lm("y ~ I(x >= 4) + x + g", data).means("g")
     # emmeans::emmeans(lm(y ~ I(x >= 4) + x + g, data), "g")
     assert means["estimate"] == pytest.approx([8.0625, 6.9375], rel=1e-12)
-    assert means.notes == ("Numeric columns are held at their means.",)
+    assert means.notes == ("Held at the mean: x = 4.5.",)

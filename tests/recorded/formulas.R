@@ -28,6 +28,7 @@ cases <- sapply(c(
   "C(g, contr.SAS)", "C(g, SAS) * h", "C(k, contr.sdif)", "C(k, poly, 1) + x", "C(k, contr.sum, 2) * x",
   "C(g, cbind(c(1, -1, 0), c(1, 1, -2))) * h", "C(g, cbind(one = c(1, -1, 0), two = c(1, 1, -2)))",
   "C(k, c(1, -1, 0, 0))", "C(k, cbind(c(1, -1, 0, 0), c(0, 0, 1, -1)))", "C(k, c(1, -1, 0, 0), 1)",
-  "C(g, matrix(c(1, 0, -1, 0, 1, -1), ncol = 2))", "0 + C(g, c(1, -1, 0))"
+  "C(g, matrix(c(1, 0, -1, 0, 1, -1), ncol = 2))", "0 + C(g, c(1, -1, 0))",
+  "C(k, contr.poly(4, scores = c(0, 1, 5, 20)))"
 ), record)
 cat('{"data": {', paste0('"', names(d), '": ', sapply(d, vector), collapse = ",\n  "), '},\n"cases": [\n', paste(cases, collapse = ",\n"), "\n]}\n", sep = "")

@@ -295,7 +295,7 @@ class Compiler(Context):
         return first, width
 
     def is_constant(self, node: int) -> bool:
-        return self.program.upstream([node]).isdisjoint(self.program.inputs)
+        return self.program.is_constant(node)
 
     def varying(self, expr: Expr) -> int:
         """The node of an expression that a transform learns from."""

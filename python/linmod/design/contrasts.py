@@ -25,7 +25,7 @@ class Contrast(NamedTuple):
     kind: str = "treatment"
     base: int | str | None = None  # by position from 0, or by name
     given: Coding | None = None
-    count: int | None = None  # how many columns to keep
+    how_many: int | None = None  # of its columns to keep
 
 
 def level_of(compiler: Compiler, expr: Expr) -> str | int:
@@ -44,12 +44,14 @@ def contrast_of(compiler: Compiler, given: dict[str, Expr]) -> Contrast:
         count = compiler.whole(given["how.many"], "how.many", 1, 10_000)
     name = compiler.function_name(contrast)
     if isinstance(contrast, Call) and name in ("cbind", "matrix", "c", "seq") and base is None:
-        return Contrast("given", given=_written(compiler, contrast), count=count)
+        return Contrast("given", given=_written(compiler, contrast), how_many=count)
     is_patsy = name[:1].isupper()
     if isinstance(contrast, Call):  # contr.treatment(3, base = 2), or patsy's Treatment("b")
-        parameters = ("reference",) if is_patsy else ("n", "base")
+        parameters = ("reference",) if is_patsy else ("n", "base", "scores")
         inner = compiler.bind(contrast, *parameters, required=0)
         base = inner.get("reference", inner.get("base", base))
+        if name == "contr.poly" and (scores := inner.get("scores", inner.get("base"))):
+            return Contrast("given", given=_polynomials(compiler, scores), how_many=count)
     written = name or str(getattr(contrast, "value", contrast))
     kinds = {kind.lower(): kind for kind in _KINDS} | {"diff": "sdif"}
     kind = kinds.get(written.strip("`").rpartition("::")[2].removeprefix("contr.").lower())
@@ -60,9 +62,9 @@ def contrast_of(compiler: Compiler, given: dict[str, Expr]) -> Contrast:
             "For your own, write their columns, as in cbind(c(1, -1, 0), c(1, 1, -2)).",
         )
     if base is None:
-        return Contrast(kind, count=count)
+        return Contrast(kind, how_many=count)
     level = level_name(compiler.literal(base)) if is_patsy else level_of(compiler, base)
-    return Contrast(kind, level, count=count)
+    return Contrast(kind, level, how_many=count)
 
 
 def _written(compiler: Compiler, call: Call) -> Coding:
@@ -77,6 +79,17 @@ def _written(compiler: Compiler, call: Call) -> Coding:
     if len(set(map(len, columns))) != 1 or not np.isfinite(columns).all():
         raise compiler.error(call, "Each contrast needs one finite number for every level.")
     return Coding(np.array(columns).T, names)
+
+
+def _polynomials(compiler: Compiler, written: Expr) -> Coding:
+    """Orthonormal ones, over levels that are not evenly spaced."""
+    scores = np.array(compiler.constants(written))
+    if not (1 < len(set(scores)) == len(scores) <= 20 and np.isfinite(scores).all()):
+        raise compiler.error(written, "The scores must be from 2 to 20 different numbers.")
+    centred = (scores - scores.mean()) / np.ptp(scores)
+    basis, triangle = np.linalg.qr(np.vander(centred, increasing=True))
+    names = Factor("", 0, [""] * len(scores), ("poly", 0)).suffixes
+    return Coding((basis * np.sign(np.diag(triangle)))[:, 1:], names)
 
 
 def _matrix(compiler: Compiler, call: Call) -> Floats:

@@ -100,6 +100,11 @@ class Design:
         read = {node for expr in self.terms.for_predicting for node in walk(expr)}
         return [shift for shift in self.program.shifts if shift.call in read]
 
+    @cached_property
+    def has_lumps(self) -> bool:
+        sources = (self.program.inputs.get(factor.node) for factor in self.factors)
+        return any(isinstance(own, LevelInput) and own.origin.is_lumped for own in sources)
+
     def columns(self, with_response: bool = False) -> list[str]:
         """The columns that a prediction reads, and perhaps those of the response."""
         responses = [expr for expr, _ in self.responses if with_response]

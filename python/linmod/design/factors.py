@@ -8,6 +8,7 @@ from typing import NamedTuple
 from linmod.data import level_name
 from linmod.errors import DataError, listed
 from linmod.formula import Call, Expr, Group, Name, Text, column_names
+from linmod.formula.syntax import walk
 
 from . import cut
 from .compiler import Compiler
@@ -234,7 +235,8 @@ def _origin(compiler: Compiler, source: Expr) -> LabelSource:
     while isinstance(source, Group):
         source = source.inner
     if isinstance(source, Call) and (derived := _derived(compiler, source)):
-        return LabelSource(str(source), call=derived)
+        is_lumped = any(compiler.function_name(part) == "lump" for part in walk(source))
+        return LabelSource(str(source), call=derived, is_lumped=is_lumped)
     if isinstance(source, Name):
         if compiler.kind_of(source) is None:
             raise compiler.unknown_column(source)

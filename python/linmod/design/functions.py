@@ -168,7 +168,18 @@ def _scale(compiler: Compiler, call: Call) -> int:
     return program.apply("/", centred, program.constant(unit))
 
 
-LIBRARY: dict[str, Callable[[Compiler, Call], int]] = {
+# These learn one number from all the rows.
+SUMMARIES: dict[str, Callable[[Compiler, Call], int]] = {
+    "mean": partial(_statistic, lambda count, mean, norm: mean),
+    "sd": partial(_statistic, _sd),
+    "np.std": partial(_statistic, lambda count, mean, norm: norm / math.sqrt(count)),
+    "min": partial(_order_statistic, 0.0),
+    "median": partial(_order_statistic, 0.5),
+    "max": partial(_order_statistic, 1.0),
+    "quantile": _one_quantile,
+    "scale": _scale,
+}
+ROW_BY_ROW: dict[str, Callable[[Compiler, Call], int]] = {
     **{
         name: partial(_elementary, name) for name in _ELEMENTARY + _TRIGONOMETRY + _ELEMENTARY_EXACT
     },
@@ -188,13 +199,6 @@ LIBRARY: dict[str, Callable[[Compiler, Call], int]] = {
     "pmax": partial(_extreme, "pmax"),
     "ifelse": _ifelse,
     "is.na": _is_missing,
-    "mean": partial(_statistic, lambda count, mean, norm: mean),
-    "sd": partial(_statistic, _sd),
-    "np.std": partial(_statistic, lambda count, mean, norm: norm / math.sqrt(count)),
-    "min": partial(_order_statistic, 0.0),
-    "median": partial(_order_statistic, 0.5),
-    "max": partial(_order_statistic, 1.0),
-    "quantile": _one_quantile,
-    "scale": _scale,
 }
+LIBRARY = ROW_BY_ROW | SUMMARIES
 VECTORS = {"quantile": _quantile, "seq": _seq}

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from linmod.data import Array, Column, CoreInput, Frame, Kind, Labels, Numbers, as_column
+from linmod.data import Array, Column, CoreInput, Frame, Kind, Labels, Mask, Numbers, as_column
 from linmod.data.times import labels_in, times_in
 from linmod.errors import DataError, listed, suggest
 
@@ -86,6 +86,7 @@ class LabelSource(NamedTuple):
     # Each level's own name and the one that the formula gives it, if it gives any.
     renamed: tuple[tuple[str, str], ...] = ()
     zone: str = ""  # in which a column of times is labelled
+    is_lumped: bool = False  # then a new level is never an error
 
     def labels(self, program: Program, frame: Frame) -> Labels:
         labels = self._own_labels(program, frame)
@@ -122,16 +123,27 @@ class LevelInput:
         labels, codes = self.origin.labels(program, frame), dict.fromkeys(unused, 0) | self.codes
         return labels.recoded([codes.get(name, np.nan) for name in labels.names])
 
+    def is_averaged(self, unseen: str) -> bool:
+        """Whether a new level gets the average. Under `lump`, that is for want of an "Other"."""
+        return unseen == "average" or (unseen == "error" and self.origin.is_lumped)
+
+    def find_unseen(self, program: Program, frame: Frame) -> Mask:
+        labels = self.origin.labels(program, frame)
+        return np.array([*(name not in self.codes for name in labels.names), False])[
+            labels.code_array()
+        ]
+
     def refuse_unseen(self, program: Program, frame: Frame) -> None:
         labels = self.origin.labels(program, frame)
-        if all(name in self.codes for name in labels.names):
+        if self.origin.is_lumped or all(name in self.codes for name in labels.names):
             return
         in_rows = labels.levels(np.ones(len(labels), dtype=bool))
         if unseen := [name for name in in_rows if name not in self.codes]:
             raise DataError(
                 f"{self.label!r} has a level that the fit never saw: {listed(map(repr, unseen))}."
                 f"{suggest(unseen[0], self.codes)} The fitted levels are "
-                f'{listed(map(repr, self.codes))}. Pass unseen="nan" to get NaN for such rows.'
+                f'{listed(map(repr, self.codes))}. For such rows, pass unseen="average" to get the '
+                'average over the levels, or unseen="nan" to get NaN.'
             )
 
 

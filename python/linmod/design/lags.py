@@ -59,7 +59,7 @@ class Shift(NamedTuple):
 
 
 class ShiftedInput(NamedTuple):
-    """A node's value in another row."""
+    """A node's value in another row, or for `diff`, the change from there."""
 
     label: str
     shift: Shift
@@ -70,9 +70,14 @@ class ShiftedInput(NamedTuple):
         key = f"({self.shift} of {program.steps(self.node)})"
         if key not in frame.columns:
             whole, rows = self.shift.rows(frame)
-            values = np.append(_marked_values(program, self.node, whole), np.nan)[rows]
-            source = program.inputs.get(self.node)
-            if isinstance(source, NumberInput):  # its rounding still counts towards aliasing
+            everywhere = _marked_values(program, self.node, whole)
+            values, source = everywhere[rows], program.inputs.get(self.node)
+            values[rows < 0] = np.nan
+            if self.function == "diff":
+                own = everywhere if whole is frame else program.values(self.node, frame)
+                with np.errstate(invalid="ignore"):
+                    values = np.where(np.isinf(own) & np.isinf(values), np.inf, own - values)
+            elif isinstance(source, NumberInput):  # its rounding still counts towards aliasing
                 is_short = getattr(whole.column(source.label), "short", None)
                 values = values.astype(np.float32) if is_short and not source.constants else values
             frame.columns[key] = Numbers(values, len(values))
@@ -154,8 +159,8 @@ def _nodes(compiler: Compiler, call: Call) -> dict[str, int]:
     x, shifts = shifts_of(compiler, call)
     own = compiler.varying(x)
     for shift in shifts:
-        other = program.read(ShiftedInput(shift.label, shift, own, name), (own, shift.offset))
-        nodes[shift.label] = program.apply("-", own, other) if name == "diff" else other
+        source = ShiftedInput(shift.label, shift, own, name)
+        nodes[shift.label] = program.read(source, (own, shift.offset, name == "diff"))
     return nodes
 
 

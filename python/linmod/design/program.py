@@ -113,6 +113,9 @@ class Program:
             waiting.extend(fresh)
         return found
 
+    def is_constant(self, node: int) -> bool:
+        return self.inputs.keys().isdisjoint(self.upstream([node]))
+
     def steps(self, node: int) -> list[object]:
         """How a node is computed. The same text can have learnt other constants in another fit."""
         return [self.nodes[each] or self.label(each) for each in sorted(self.upstream([node]))]

@@ -2,7 +2,14 @@
 
 from linmod import _core
 from linmod.data import Frame
-from linmod.errors import CoreError, DataError, OneLevelError, TooLargeError, listed
+from linmod.errors import (
+    CoreError,
+    DataError,
+    LoneLevelsError,
+    OneLevelError,
+    TooLargeError,
+    listed,
+)
 
 from .design import Design
 
@@ -35,9 +42,10 @@ def explain(error: CoreError, design: Design, frame: Frame | None = None) -> Dat
     """A refusal of the core. One that is about a row needs the frame."""
     if isinstance(error, OneLevelError):
         factor = design.factors[error.factor]
-        return DataError(
+        return LoneLevelsError(
             f"{factor.label} has only one level, {factor.levels[0]!r}, in the rows that are used. "
-            "A factor needs two, so leave it out of the formula."
+            "A factor needs two, so leave it out of the formula.",
+            (each.label for each in design.factors if len(each.levels) == 1),
         )
     if isinstance(error, TooLargeError) and design.effects:
         return DataError(

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from linmod.data import Floats
-from linmod.errors import LinmodError
+from linmod.errors import DataError, LinmodError
 from linmod.estimate.record import LeastSquares
 from linmod.estimate.tails import chi_squared_tail, f_tail
 from linmod.inference.tables import vif
@@ -18,7 +18,7 @@ from linmod.report.findings import Finding, Findings
 from linmod.report.table import Table
 
 from .auxiliary import regress_on_columns
-from .serial import durbin_watson
+from .serial import SerialTest, breusch_godfrey, chains_of, durbin_watson
 
 SIGNIFICANT = 0.05
 # The sizes from which a departure is worth acting on.
@@ -55,11 +55,21 @@ def check(fit: LeastSquares) -> Table:
         "reset": _linearity(fit, fitted, residual),
         "breusch_pagan": _equal_variance(fit, np.where(used, scaled * scaled, np.nan)),
         "shapiro_wilk": _normality(values),
-        "durbin_watson": _independence(fit, values, weight),
+        **_independence(fit, scaled, weight),
         "vif": _collinearity(fit),
         "influence": _influence(fit, cooks, used),
     }
+    if fit.design.offset is None and ((fitted + residual * fit.sigma)[used] > 0).all():
+        _point_to_boxcox(findings)
     return Findings(findings, f"Assumption checks: {fit.design.terms.response}", _notes(fit))
+
+
+def _point_to_boxcox(findings: dict[str, Finding]) -> None:
+    """Of the faults that a power of a positive response can mend, the worst says so."""
+    name = max(("reset", "breusch_pagan", "shapiro_wilk"), key=lambda own: findings[own].severity)
+    if (worst := findings[name]).severity >= 1:
+        advice = f"{worst.next_step} boxcox() finds a power of the response that may help."
+        findings[name] = worst._replace(next_step=advice)
 
 
 def _notes(fit: LeastSquares) -> list[str]:
@@ -175,10 +185,23 @@ def _normality(values: Floats) -> Finding:
     )
 
 
-def _independence(fit: LeastSquares, values: Floats, weight: Floats) -> Finding:
-    statistic, p, correlation = durbin_watson(fit, values, weight)
+def _independence(fit: LeastSquares, residuals: Floats, weight: Floats) -> dict[str, Finding]:
+    tests = {"durbin_watson": durbin_watson}
+    if fit.design.recipe.time is not None:
+        tests["breusch_godfrey"] = breusch_godfrey
+    try:
+        chains = chains_of(fit, weight > 0)
+    except DataError as error:  # as when rows share a time, and no unit tells them apart
+        return dict.fromkeys(tests, _untestable(str(error)[:1].lower() + str(error)[1:-1]))
+    return {
+        name: _serial(fit, test(fit, residuals, weight, chains)) for name, test in tests.items()
+    }
+
+
+def _serial(fit: LeastSquares, test: SerialTest) -> Finding:
+    statistic, p, correlation = test
     if math.isnan(p):
-        return _untestable("there are too few rows")
+        return _untestable("too few rows follow one another")
     allowed_for = not fit.covariance.is_classical and not fit.covariance.name.startswith("HC")
     return _judge(
         statistic,

@@ -1,13 +1,17 @@
 """Which estimator a formula asks for."""
 
+from dataclasses import replace
+from functools import partial
+
 from linmod.design import NOTHING, Learnt, Recipe
 from linmod.formula import Terms
 from linmod.sources import RowSource
 
+from .dot import without_lone_levels
 from .fitting import fit_as
 from .instruments import Instrumented
 from .notes import warn_of
-from .record import Estimate, LeastSquares
+from .record import Estimate, History, LeastSquares
 
 # By the name that a saved model gives.
 ESTIMATORS: dict[str, type[Estimate]] = {kind.method: kind for kind in (LeastSquares, Instrumented)}
@@ -20,4 +24,5 @@ def fit_terms(source: RowSource, terms: Terms, recipe: Recipe, known: Learnt = N
 
 def estimate(source: RowSource, terms: Terms, recipe: Recipe) -> Estimate:
     """Fits the terms, and warns of what the user should not overlook."""
-    return warn_of(fit_terms(source, terms, recipe))
+    fit, remarks = without_lone_levels(source, terms, partial(fit_terms, source, recipe=recipe))
+    return warn_of(replace(fit, history=History(remarks)) if remarks else fit)

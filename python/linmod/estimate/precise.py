@@ -70,6 +70,11 @@ def multiply(left: Matrix | float, right: Matrix | float) -> Matrix:
     return joined(*_exact_sum(hi, lo + (a["hi"] * b["lo"] + a["lo"] * b["hi"])))
 
 
+def reciprocal(array: Matrix) -> Matrix:
+    first = 1 / rounded(array)
+    return add(first, multiply(subtract(1.0, multiply(array, first)), first))
+
+
 def product(left: Matrix, right: Matrix) -> Matrix:
     """The matrix product. It skips the zeros of `left`, and stops on Ctrl-C."""
     if is_precise(left) or is_precise(right):

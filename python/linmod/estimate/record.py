@@ -43,6 +43,13 @@ class History(NamedTuple):
     steps: Table | None = None
 
 
+class Smearing(NamedTuple):
+    """A few points that stand for the residuals, in a mean on the response's own scale."""
+
+    points: tuple[float, ...]
+    shares: tuple[float, ...]
+
+
 @dataclass(frozen=True, eq=False)
 class Estimate:
     """A linear estimator's result.
@@ -56,6 +63,7 @@ class Estimate:
     source: RowSource
     covariance: Covariance = CLASSICAL
     history: History = History()  # noqa: RUF009, since it is a tuple
+    smearing: Smearing | None = None  # only of a saved model; others have their residuals
 
     method: ClassVar[str]  # the estimator's name, in messages and in saved models
 

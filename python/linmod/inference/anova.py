@@ -126,7 +126,7 @@ def _averaging(fit: LeastSquares, term: int, other: int) -> Floats | None:
         variable = design.variables[index]
         if index in design.terms.terms[term]:
             matrices.append(np.eye(len(variable.suffixes)))
-        elif isinstance(variable, Factor):
+        elif isinstance(variable, Factor) and variable.multiplier is None:
             matrices.append(variable.coding(is_full=False).mean(axis=0, keepdims=True))
         else:
             return None

@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import permutations
 
 import numpy as np
 
 from linmod.data import Floats
 from linmod.errors import LinmodError, listed, suggest
+from linmod.formula import quote_name
 
 _NUMBER = re.compile(r"(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _MAX_NESTING = 50
+_MOST_REORDERED = 6  # parts of an interaction
 
 
 def restrictions(
@@ -40,24 +43,58 @@ def restrictions(
     return matrix, targets
 
 
+def with_names_quoted(text: str, names: Sequence[str]) -> str:
+    """An expression with each coefficient's name in back-quotes, for the formula's parser."""
+    known, ambiguous = _spellings(text, names, {})
+    longest_first, rest = sorted(known, key=len, reverse=True), _squeezed(text)
+    pieces: list[str] = []
+    while rest:
+        is_start = not pieces or pieces[-1] in "+-*/^(,"
+        name = _name_at(rest, longest_first, "+-*/^,)") if is_start else ""
+        if name in ambiguous:
+            raise LinmodError(f"In {text!r}: several coefficients are named like {name!r}.")
+        pieces.append(quote_name(names[known[name][0]]) if name else rest[0])
+        rest = rest[len(name) or 1 :]
+    return "".join(pieces)
+
+
+def _spellings(
+    text: str, names: Sequence[str], terms: dict[str, range]
+) -> tuple[dict[str, range], set[str]]:
+    """The coefficients of each name that may be in a text, and the names that several have."""
+    known = {_squeezed(label): span for label, span in terms.items()}
+    if "(Intercept)" in names:
+        known.setdefault("Intercept", range(1))
+    ambiguous, labels, text = set(), set(known), _squeezed(text)
+    for column, name in enumerate(names):
+        key = _squeezed(name)
+        if key in known and key not in labels:
+            ambiguous.add(key)
+        known[key] = range(column, column + 1)
+    for key, span in list(known.items()) if ":" in text else ():
+        parts = re.split(r"(?<!:):(?!:)", key)
+        if 1 < len(parts) <= _MOST_REORDERED and all(part in text for part in parts):
+            for order in permutations(parts):
+                known.setdefault(":".join(order), span)
+    return {key: span for key, span in known.items() if key in text}, ambiguous
+
+
+def _name_at(text: str, longest_first: Sequence[str], endings: str) -> str:
+    """The known name that a text starts with, if any."""
+    whole = (x for x in longest_first if text.startswith(x) and text[len(x) :][:1] in endings)
+    return next(whole, "")
+
+
 class _Equations:
     """Reads `2 * x - z = 1, w`. A sum is an array of multiples with its constant last.
 
     Names such as `factor(cyl)6` or `I(x >= 5)TRUE` follow no grammar, so the longest known name
-    is matched at each point, ignoring spaces and back-quotes.
+    is matched at each point, ignoring spaces, back-quotes and the order of an interaction's parts.
     """
 
     def __init__(self, text: str, names: Sequence[str], terms: dict[str, range]) -> None:
         self._text, self._names, self._rest = text, names, _squeezed(text)
-        self._known = {_squeezed(label): span for label, span in terms.items()}
-        if "(Intercept)" in names:
-            self._known.setdefault("Intercept", range(1))
-        self._ambiguous, labels = set(), set(self._known)
-        for column, name in enumerate(names):
-            key = _squeezed(name)
-            if key in self._known and key not in labels:
-                self._ambiguous.add(key)
-            self._known[key] = range(column, column + 1)
+        self._known, self._ambiguous = _spellings(text, names, terms)
         self._longest_first = sorted(self._known, key=len, reverse=True)
 
     def _error(self, why: str) -> LinmodError:
@@ -69,12 +106,7 @@ class _Equations:
         return symbol
 
     def _name(self) -> str:
-        """The known name that comes next, if any."""
-
-        def is_whole(name: str) -> bool:
-            return self._rest.startswith(name) and self._rest[len(name) :][:1] in "+-*/=,;)"
-
-        return next(filter(is_whole, self._longest_first), "")
+        return _name_at(self._rest, self._longest_first, "+-*/=,;)")
 
     def _unit(self, column: int) -> Floats:
         return np.eye(1, len(self._names) + 1, column).ravel()
@@ -114,7 +146,9 @@ class _Equations:
             if operator != "/" and not product[:-1].any():
                 product, other = other, product
             if other[:-1].any() or (operator == "/" and not other[-1]):
-                raise self._error("it must be linear in the coefficients.")
+                raise self._error(
+                    "it must be linear in the coefficients. Otherwise use estimate()."
+                )
             product = product / other[-1] if operator == "/" else product * other[-1]
         return product
 

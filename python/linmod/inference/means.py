@@ -1,167 +1,222 @@
-"""Adjusted means: predictions averaged over the other factors, with numbers at their means."""
+"""Adjusted means: the model's rows, averaged over a grid of its factors' levels."""
 
 import math
-from collections.abc import Sequence
-from itertools import product
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from linmod.data import Floats
-from linmod.design import Factor
-from linmod.design.inputs import NumberInput
-from linmod.errors import LinmodError, listed, suggest
-from linmod.estimate.arithmetic import ratio
-from linmod.estimate.notes import covariance_note
+from linmod.data import Array, Floats, Frame, Indices
+from linmod.design.calculus import Substitution
+from linmod.errors import LinmodError, as_names, listed
+from linmod.estimate.precise import Matrix
 from linmod.estimate.record import Estimate
-from linmod.estimate.tails import check_level, tukey_multiplier, tukey_tail
-from linmod.formula import column_names
-from linmod.report.table import Table
 
-from .tables import inference
+from .model_rows import Averages, Supplied, blank_statements, nodes_of_terms, require_room
+from .nesting import nests
+from .predictors import Predictor, Predictors, Values
 
 MAX_MEANS = 10_000
-MAX_COMPARED = 500
-
-_INESTIMABLE = "NA marks what cannot be estimated, because of an empty cell or other aliasing."
 
 
-class Means(Table):
-    """Adjusted means, which can be compared in pairs."""
+class Grid(NamedTuple):
+    """A statement for each mean. The first factor varies fastest, and those of `by` slowest."""
 
-    fit: Estimate
-    combinations: Floats  # of the coefficients, a row for each mean
-    level: float
+    statements: Matrix
+    factors: dict[str, Array]  # as a table's columns
+    by: dict[str, Array]
+    labels: list[str]
+    names: list[str]  # the same, without the levels of `by`
+    families: Indices  # each mean's combination of `by`, in ascending order
+    notes: list[str]
 
-    def pairs(self, level: float | None = None) -> Table:
-        """Every difference of two means, with Tukey's adjusted p-values and limits."""
-        fit, count, labels, own = self.fit, len(self), self.rows, self.combinations
-        level = self.level if level is None else level
-        check_level(level)
-        if count > MAX_COMPARED:
-            raise LinmodError(f"pairs() compares at most {MAX_COMPARED} means, not {count:,}.")
-        blocks = [_estimate(fit, own[i] - own[i + 1 :]) for i in range(count - 1)]
-        estimate, se = np.concatenate(blocks, axis=1)
-        t, df = ratio(estimate, se), fit.df_tests
-        p = tukey_tail(math.sqrt(2) * np.abs(t), count, df)
-        reach = tukey_multiplier(level, count, df) / math.sqrt(2) * se
-        limits = {"lower": estimate - reach, "upper": estimate + reach}
-        notes = [f"P-values and {100 * level:g}% limits use Tukey's method for {count} means."]
-        notes += [_INESTIMABLE] if np.isnan(estimate).any() else []
-        return Table(
-            {"estimate": estimate, "se": se, "t": t, "p": p} | limits,
-            [f"{labels[i]} - {other}" for i in range(count) for other in labels[i + 1 :]],
-            title=f"Differences of adjusted means: {fit.design.terms.response}",
-            notes=notes + covariance_note(fit),
-            index_name="pair",
+
+def reference_grid(
+    fit: Estimate,
+    factors: str | Sequence[str],
+    by: str | Sequence[str] | None = None,
+    at: Mapping[str, object] | None = None,
+) -> Grid:
+    if fit.design.terms.effects:
+        raise LinmodError(
+            "An adjusted mean includes the absorbed effects, whose errors are not estimated. For "
+            "the differences between levels, use slopes(); or write the effects as terms."
+        )
+    if not isinstance(factors, str | Sequence) or not factors:
+        raise LinmodError('means() takes the name of a factor, or a list such as ["g", "h"].')
+    plan = _Plan(fit, at)
+    asked, within = plan.named(as_names("means", factors)), plan.named(as_names("by", by or ()))
+    if twice := set(asked) & set(within):
+        raise LinmodError(f"{listed(sorted(twice))} cannot be both compared and in by=.")
+    plan.complete()
+    for name in list(asked):  # class 1 of one school is not class 1 of another
+        parents, _, is_implied = plan.nests.get(name, ([], None, []))
+        pairs = zip(parents, is_implied, strict=True)
+        asked += [x for x, is_told in pairs if not is_told and x not in asked + within]
+
+    shown = asked + within
+    sizes = [len(plan.values[name].labels) for name in shown]
+    if (count := math.prod(sizes)) > MAX_MEANS:
+        raise LinmodError(f"means() gives at most {MAX_MEANS:,} means, not {count:,}.")
+    statements, is_present = plan.statements(shown, count)
+    if not len(kept := np.flatnonzero(is_present)):
+        raise LinmodError("The levels in at= never occur together, since they are nested.")
+    codes = dict(zip(shown, np.unravel_index(kept, sizes, order="F"), strict=True))
+    columns = {name: plan.values[name].shown[codes[name]] for name in shown}
+    words = [np.array(plan.values[name].labels)[codes[name]].tolist() for name in shown]
+    return Grid(
+        statements[kept],
+        {name: columns[name] for name in asked},
+        {name: columns[name] for name in within},
+        list(map(" ".join, zip(*words, strict=True))),
+        list(map(" ".join, zip(*words[: len(asked)], strict=True))),
+        kept // math.prod(sizes[: len(asked)]),
+        plan.notes(asked, within),
+    )
+
+
+class _Plan:
+    """Which values each predictor takes. A number that has none is held at its mean."""
+
+    def __init__(self, fit: Estimate, at: Mapping[str, object] | None) -> None:
+        self._fit, self._predictors = fit, Predictors(fit.design)
+        self._given = self._predictors.settings(at)
+        self.values: dict[str, Values] = dict(self._given)
+        inputs = zip(fit.design.program.inputs, fit.solution.moments.inputs(), strict=True)
+        self._means = {node: summary.mean for node, summary in inputs}
+        self._reads = nodes_of_terms(fit.design)
+
+    def named(self, names: Sequence[str]) -> list[str]:
+        found = []
+        for name in names:
+            for own in [] if name in self._given else self._predictors.find(name, True):
+                self.values.setdefault(own.name, self._predictors.levels(own))
+                found.append(own.name)
+            found += [name] if name in self._given else []
+        return list(dict.fromkeys(found))
+
+    def complete(self) -> None:
+        """Has the factors that nothing decides averaged over."""
+        given = {node for own in self.values.values() for node in own.predictor.nodes}
+        for own in self._predictors.every:
+            if own.factor and own.name not in self.values and not self._follows(own, given):
+                self.values[own.name] = self._predictors.levels(own)
+        self.nests = nests(self._fit, [own.predictor for own in self.values.values()])
+
+    def _follows(self, own: Predictor, given: set[int]) -> bool:
+        """A condition on numbers, such as `I(x > 5)`, follows them to their means."""
+        program, predictors = self._fit.design.program, self._predictors
+        if predictors.is_implied(own, given):
+            return True
+        if not (own.factor and own.factor.is_logical):
+            return False
+        numbers = (x for x in predictors.every if not x.factor and x.kind != "logical")
+        held = {node for number in numbers for node in number.nodes}
+        at_means = [np.array([mean]) for mean in self._means.values()]
+        # A function can be undefined at the mean.
+        return predictors.is_implied(own, given | held) and not math.isnan(
+            program.at(own.nodes[0], at_means)
         )
 
+    def _with_parents(self, names: Sequence[str]) -> list[str]:
+        found = list(names)
+        for name in found:
+            parents = self.nests[name].parents if name in self.nests else ()
+            found += [parent for parent in parents if parent not in found]
+        return found
 
-def means(fit: Estimate, factors: str | Sequence[str], level: float) -> Means:
-    design, chosen = fit.design, _chosen(fit, factors)
-    counts = [len(factor.levels) for factor in chosen.values()]
-    if math.prod(counts) > MAX_MEANS:
-        raise LinmodError(f"means() gives at most {MAX_MEANS:,} means, not {math.prod(counts):,}.")
-    # The first factor varies fastest, as in R.
-    codes = np.unravel_index(np.arange(math.prod(counts)), counts, order="F")
-    cells = product(*(factor.levels for factor in reversed(chosen.values())))
-    combinations = _reference_rows(fit, dict(zip(chosen, codes, strict=True)))
-    estimate, se = _estimate(fit, combinations)
-    if design.offset is not None:
-        estimate += design.program.at(design.offset, at_means(fit))
-    columns = inference(estimate, se, fit.df_tests, level)
-    notes = _notes(fit, set(chosen)) + ([_INESTIMABLE] if np.isnan(estimate).any() else [])
-    table = Means(
-        {name: columns[name] for name in ("estimate", "se", "lower", "upper")},
-        [" ".join(reversed(cell)) for cell in cells],
-        title=f"Adjusted means of {design.terms.response}, with {100 * level:g}% limits",
-        notes=notes + covariance_note(fit),
-        index_name=":".join(factor.label for factor in chosen.values()),
-    )
-    table.fit, table.combinations, table.level = fit.without_rows(), combinations, level
-    return table
+    def statements(self, shown: Sequence[str], count: int) -> tuple[Matrix, Array]:
+        """Those of every combination of the shown values, and whether each can occur."""
+        # Each term is averaged over its own factors alone, so the whole grid is never made.
+        by_grid: dict[tuple[str, ...], list[int]] = {tuple(self._with_parents(shown)): []}
+        owners = {node: name for name, own in self.values.items() for node in own.predictor.nodes}
+        for term, nodes in enumerate(self._reads):
+            read = sorted({owners[node] for node in nodes & owners.keys()} - set(shown))
+            by_grid.setdefault(tuple(self._with_parents([*shown, *read])), []).append(term)
+        statements = blank_statements(self._fit.design, count, "means()", intercept=True)
+        weights = [self._average(names, terms, statements) for names, terms in by_grid.items()]
+        return statements, weights[0] > 0
 
+    def _average(self, names: Sequence[str], terms: list[int], into: Matrix) -> Floats:
+        design, sizes = self._fit.design, [len(self.values[name].labels) for name in names]
+        require_room(rows := math.prod(sizes), len(names), "The grid of means()")
+        codes = dict(zip(names, np.unravel_index(np.arange(rows), sizes, order="F"), strict=True))
+        program = design.program.copy()
+        read = set().union(*(self._reads[term] for term in terms)) & self._means.keys()
+        replaced = {node: program.constant(self._means[node]) for node in read}
+        for name in names:
+            predictor, _, _, table = self.values[name]
+            for node, column in zip(predictor.nodes, table.T, strict=True):
+                replaced[node] = program.read(Supplied(name, column[codes[name]]))
+        group = program.read(Supplied("group", np.arange(rows) % len(into) * 1.0))
+        weight = program.read(Supplied("weight", self._weights(codes, rows)))
+        averages = Averages(design, program, group, len(into), weight)
+        blocks = averages.ask(terms, Substitution(program, replaced))
+        supplied = program.inputs.keys() - design.program.inputs.keys()
+        sums = averages.summing(True).of(program.columns(Frame(None, [], rows), supplied), rows)
+        averages.read(blocks, sums, into)
+        return averages.weights(sums)
 
-def at_means(fit: Estimate) -> list[Floats]:
-    """One value of each of the core's inputs: its mean over the complete rows."""
-    return [np.array([each.mean]) for each in fit.solution.moments.inputs()]
+    def _weights(self, codes: Mapping[str, Indices], rows: int) -> Floats:
+        """Equal, but a nested factor's levels share the weight of their parents' cell."""
+        weights = np.ones(rows)
+        for name in codes.keys() & self.nests.keys():
+            names = [name, *self.nests[name].parents]
+            chosen = np.ix_(*(self.values[each].table[:, 0].astype(int) for each in names))
+            is_present = self.nests[name].is_present[chosen]
+            shares = is_present / np.maximum(is_present.sum(axis=0), 1)
+            weights *= shares[tuple(codes[each] for each in names)]
+        return weights
 
+    def notes(self, asked: Sequence[str], within: Sequence[str]) -> list[str]:
+        design, notes = self._fit.design, []
+        others = {name: own for name, own in self.values.items() if name not in (*asked, *within)}
+        if averaged := [name for name in others if name not in self._given]:
+            notes.append(f"Averaged equally over the levels of {listed(averaged)}.")
+        for name, own in others.items():
+            if name in self._given and len(own.labels) > 1:
+                way_out = "For the means at each, add it to by=."
+                notes.append(f"Averaged equally over {name} = {listed(own.labels)}. {way_out}")
+        fixed = [f"{x} = {own.labels[0]}" for x, own in others.items() if len(own.labels) == 1]
+        notes += [f"Held at {listed(fixed, 30)}."] if fixed else []
+        free = (x for x in self._predictors.every if not x.factor and x.name not in self.values)
+        means = {own: self._means[own.nodes[0]] for own in free if self._matters(own)}
+        if held := [f"{own.name} = {own.written(x)}" for own, x in means.items() if x == x]:
+            notes.append(f"Held at the mean: {listed(held, 30)}.")
+        if gappy := [own.name for own, mean in means.items() if math.isnan(mean)]:
+            notes.append(f"Taken as missing, as in some fitted rows: {listed(gappy)}. Use at=.")
+        nested = [f"{name} in {' and '.join(nest.parents)}" for name, nest in self.nests.items()]
+        notes += (
+            [f"Nested, so only the cells that occur count: {listed(nested)}."] if nested else []
+        )
 
-def _levels_at_means(fit: Estimate) -> dict[int, NDArray[np.intp]]:
-    """A condition on numbers, such as `I(x > 5)`, follows them to their means."""
-    program, inputs, codes = fit.design.program, at_means(fit), {}
-    for index, variable in enumerate(fit.design.variables):
-        if not (isinstance(variable, Factor) and variable.is_logical):
-            continue
-        sources = map(program.inputs.get, program.upstream([variable.node]) & program.inputs.keys())
-        if all(isinstance(source, NumberInput) and source.kind != "logical" for source in sources):
-            code = program.at(variable.node, inputs)
-            if not math.isnan(code):  # a function can be undefined at the mean
-                codes[index] = np.array([int(code)])
-    return codes
+        def nodes(names: Sequence[str]) -> set[int]:
+            return {node for name in names for node in self.values[name].predictor.nodes}
 
+        compared, known = nodes(asked), nodes([*asked, *within, *self.nests])
+        mixed = [
+            label
+            for label, term, read in zip(
+                design.terms.labels, design.terms.terms, self._reads, strict=False
+            )
+            if read & compared
+            and any(
+                known.isdisjoint(design.program.upstream(design.variables[i].nodes)) for i in term
+            )
+        ]
+        if mixed:
+            notes.append(
+                f"The model has {listed(mixed)}, so the differences vary with other terms."
+            )
+        return notes
 
-def _reference_rows(fit: Estimate, codes: dict[int, NDArray[np.intp]]) -> Floats:
-    """The model matrix at these levels of some variables, averaged over the other factors."""
-    design, inputs = fit.design, at_means(fit)
-    count = len(next(iter(codes.values())))
-    codes = _levels_at_means(fit) | codes
-
-    def columns_of(index: int, is_full: bool) -> Floats:
-        variable = design.variables[index]
-        if not isinstance(variable, Factor):
-            return np.array([[design.program.at(node, inputs) for node in variable.nodes]])
-        coding = variable.coding(is_full)
-        return coding[codes[index]] if index in codes else coding.mean(0, keepdims=True)
-
-    rows = np.ones((count, len(design.names)))
-    for term, span in enumerate(design.spans):
-        block = np.ones((count, 1))
-        for index, (_, is_full) in zip(design.terms.terms[term], design.coded(term), strict=True):
-            block = (columns_of(index, is_full)[:, :, None] * block[:, None]).reshape(count, -1)
-        rows[:, span] = block
-    return rows
-
-
-def _estimate(fit: Estimate, combinations: Floats) -> Floats:
-    """The combinations' values, over their standard errors."""
-    values, errors, is_estimable = fit.combine(combinations)
-    return np.where(is_estimable, [values, errors], np.nan)
-
-
-def _chosen(fit: Estimate, asked: str | Sequence[str]) -> dict[int, Factor]:
-    """The factors that were asked for, by their place among the variables."""
-    design = fit.design
-    factors = {i: v for i, v in enumerate(design.variables) if isinstance(v, Factor)}
-    labels = [factor.label for factor in factors.values()]
-    columns = {i: column_names(design.terms.variables[i])[:1] for i in factors}
-
-    def find(name: str) -> list[int]:
-        """By a factor's label or its column, or several joined as in `g:h`."""
-        found = [i for i in factors if factors[i].label.replace(" ", "") == name.replace(" ", "")]
-        found = found or [i for i in factors if columns[i] == [name]]
-        if len(found) == 1:
-            return found
-        if ":" in name:
-            return [index for part in name.split(":") for index in find(part.strip())]
-        known = f"Its factors are {listed(labels)}." if labels else "It has none."
-        raise LinmodError(f"{name!r} is not a factor of the model.{suggest(name, labels)} {known}")
-
-    names = [asked] if isinstance(asked, str) else asked
-    if not isinstance(names, Sequence) or not names:
-        raise LinmodError('means() takes the name of a factor, or a list such as ["g", "h"].')
-    return {index: factors[index] for name in names for index in find(str(name))}
-
-
-def _notes(fit: Estimate, chosen: set[int]) -> list[str]:
-    design, notes = fit.design, []
-    others = {i: v for i, v in enumerate(design.variables) if i not in chosen}
-    held = _levels_at_means(fit)
-    if averaged := [v.label for i, v in others.items() if isinstance(v, Factor) and i not in held]:
-        notes.append(f"Averaged equally over the levels of {listed(averaged)}.")
-    if len(averaged) < len(others) or design.offset is not None:
-        notes.append("Numeric columns are held at their means.")
-    terms = zip(map(set, design.terms.terms), design.terms.labels, strict=True)
-    if mixed := [label for term, label in terms if term & chosen and term - chosen]:
-        notes.append(f"The model has {listed(mixed)}, so the differences vary with other terms.")
-    return notes
+    def _matters(self, number: Predictor) -> bool:
+        """Whether a number is read other than through a factor that is set, such as `cut(x)`."""
+        design = self._fit.design
+        set_apart = {own.predictor.nodes[0] for own in self.values.values()}
+        roots = {
+            node for term in design.terms.terms for i in term for node in design.variables[i].nodes
+        }
+        return not design.program.upstream({*roots, design.offset} - set_apart).isdisjoint(
+            number.nodes
+        )

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from operator import iadd
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,13 @@ from linmod.sources import InMemory
 
 from .new_rows import is_vector, new_rows, require_history
 
+if TYPE_CHECKING:
+    from .response_scale import ResponseScale
+
+UNSEEN = ("error", "nan", "average")
+_SMEARED = (
+    "On the response's own scale: `fit` is the mean, by smearing, and the limits are inverted."
+)
 _LIMITS = ("fit", "se", "lower", "upper")
 
 
@@ -27,6 +34,7 @@ class _Request(NamedTuple):
     level: float
     weights: VectorLike
     unseen: str
+    scale: "ResponseScale | None"
 
 
 class _Predicted(NamedTuple):
@@ -37,16 +45,29 @@ class _Predicted(NamedTuple):
 
 
 def predict(
-    fit: Estimate, new: Data, interval: str | None, level: float, weights: VectorLike, unseen: str
+    fit: Estimate,
+    new: Data,
+    interval: str | None,
+    level: float,
+    weights: VectorLike,
+    unseen: str,
+    scale: str = "model",
 ) -> object:
-    if interval is not None or unseen != "error":
+    undone = None
+    if interval is not None or unseen != "error" or scale != "model":
         choose("interval", interval, (None, "confidence", "prediction"))
-        choose("unseen", unseen, ("error", "nan"))
+        choose("unseen", unseen, UNSEEN)
+        choose("scale", scale, ("model", "response"))
+        if scale == "response":
+            from .response_scale import response_scale
+
+            undone = response_scale(fit)
     if weights is not None and interval != "prediction":
         raise LinmodError('weights= gives the variances of new rows, for interval="prediction".')
     source = fit.source if new is None else new_rows(fit.design, new)
     if interval is None and new is not None and isinstance(source, InMemory):
-        return evaluate(fit, rows_to_predict(fit, source.frame, unseen))
+        values = predicted(fit, unseen, source.frame)
+        return values if undone is None else undone.means(values)
 
     named = [weights] if isinstance(weights, str) else []
     if source.role == "observed" and is_vector(weights):
@@ -58,7 +79,7 @@ def predict(
                 'a prediction includes. For intervals, use with_vcov("classical").'
             )
         fit.find_leverages("An interval")
-    request = _Request(interval, level, weights, unseen)
+    request = _Request(interval, level, weights, unseen, undone)
     work: Callable[[Frame], list[_Predicted]] = partial(_for_frame, request, fit)
     if new is None:
         work = fit.on_rows(partial(_for_rows, request))
@@ -73,14 +94,25 @@ def predict(
         _columns(values, np.concatenate([batch.extrapolated for batch in batches])),
         index=index,
         title=f"{100 * level:g}% {interval} intervals",
-        notes=covariance_note(fit),
+        notes=covariance_note(fit) + [_SMEARED] * bool(undone and not undone.inverse.is_linear),
     )
 
 
 def rows_to_predict(fit: Estimate, frame: Frame, unseen: str = "error") -> Rows:
     if fit.design.program.shifts:
         require_history(fit, frame)
-    return Rows(frame, fit.design.new_inputs(frame, unseen == "nan"), "new")
+    return Rows(frame, fit.design.new_inputs(frame, unseen != "error"), "new")
+
+
+def predicted(fit: Estimate, unseen: str, frame: Frame) -> Floats:
+    """The predictions alone, for new rows."""
+    rows = rows_to_predict(fit, frame, unseen)
+    values = evaluate(fit, rows)
+    if unseen == "average" or fit.design.has_lumps:
+        from .unseen import fill_in
+
+        fill_in(fit, rows, unseen, values[None])
+    return values
 
 
 def _columns(limits: Floats, extrapolated: Mask) -> dict[str, Array]:
@@ -103,13 +135,27 @@ def _for_frame(request: _Request, fit: Estimate, frame: Frame) -> list[_Predicte
 
 def _for_rows(request: _Request, fit: Estimate, rows: Rows) -> list[_Predicted]:
     if request.interval is None:
-        return [
-            _Predicted(RowValues(evaluate(fit, rows)[None], rows.frame.index), np.empty(0, bool))
-        ]
+        values, extrapolated, noise = evaluate(fit, rows)[None], np.empty(0, bool), np.zeros(1)
+    else:
+        is_noisy = request.interval == "prediction"
+        noise = 1 / _new_weights(fit, rows, request.weights) if is_noisy else np.zeros(1)
+        values, extrapolated = _intervals(request, fit, rows, noise)
+    if rows.role == "new" and (request.unseen == "average" or fit.design.has_lumps):
+        from .unseen import fill_in
+
+        filled = fill_in(fit, rows, request.unseen, values[:2])
+        if request.interval is not None:
+            spread = np.hypot(values[1], fit.sigma * np.sqrt(noise))[filled]
+            reach = t_multiplier(request.level, fit.df_tests) * spread
+            values[2:, filled] = values[0, filled] + [-reach, reach]
+            extrapolated[filled] = True
+    if scale := request.scale:
+        values = scale.intervals(values) if request.interval else scale.means(values[0])[None]
+    return [_Predicted(RowValues(values, rows.frame.index), extrapolated)]
+
+
+def _intervals(request: _Request, fit: Estimate, rows: Rows, noise: Floats) -> tuple[Floats, Mask]:
     solution, covariance = fit.solution, fit.covariance
-    noise = np.zeros(1)
-    if request.interval == "prediction":
-        noise = 1 / _new_weights(fit, rows, request.weights)
     multiplier = float(t_multiplier(request.level, fit.df_tests))
     try:
         limits, outside = solution.intervals(
@@ -123,7 +169,7 @@ def _for_rows(request: _Request, fit: Estimate, rows: Rows) -> list[_Predicted]:
     _blank_inestimable(fit, rows, limits)
     extrapolated = np.zeros(limits.shape[1], dtype=bool)
     extrapolated[outside] = True
-    return [_Predicted(RowValues(limits, rows.frame.index), extrapolated)]
+    return limits, extrapolated
 
 
 def evaluate(fit: Estimate, rows: Rows) -> Floats:

@@ -9,14 +9,14 @@ import numpy as np
 
 from linmod.data import Data, Floats, Frame, MatrixFrame, Numbers, VectorLike
 from linmod.design import Design
-from linmod.errors import DataError
+from linmod.errors import DataError, choose
 from linmod.estimate.arithmetic import norms
 from linmod.estimate.record import Estimate
 from linmod.formula import Name, column_names
 from linmod.report.table import Table
 
 from .new_rows import new_rows
-from .predict import evaluate, rows_to_predict
+from .predict import UNSEEN, predicted
 
 Predict: TypeAlias = Callable[[Frame], Floats]
 
@@ -44,7 +44,7 @@ class _Errors(NamedTuple):
 
 
 def _errors(design: Design, predict: Predict, y: VectorLike, frame: Frame) -> _Errors:
-    predicted = predict(frame)
+    predictions = predict(frame)
     if y is not None:
         column = frame.vector(y, "y")
         if not isinstance(column, Numbers):
@@ -59,12 +59,12 @@ def _errors(design: Design, predict: Predict, y: VectorLike, frame: Frame) -> _E
         raise DataError("A matrix has no response. Pass that too: score(X, y).")
     else:
         observed = design.program.checked_values(design.response, frame)
-    return _errors_of(observed, predicted)
+    return _errors_of(observed, predictions)
 
 
-def _errors_of(observed: Floats, predicted: Floats) -> _Errors:
-    complete = ~np.isnan(observed) & ~np.isnan(predicted)
-    observed, errors = observed[complete], (observed - predicted)[complete]
+def _errors_of(observed: Floats, predictions: Floats) -> _Errors:
+    complete = ~np.isnan(observed) & ~np.isnan(predictions)
+    observed, errors = observed[complete], (observed - predictions)[complete]
     n, mean = len(errors), observed.mean() if len(errors) else 0.0
     sums = (
         np.abs(errors).sum(),
@@ -75,12 +75,9 @@ def _errors_of(observed: Floats, predicted: Floats) -> _Errors:
     return _Errors(n, len(complete) - n, *map(float, sums))
 
 
-def score(fit: Estimate, new: Data, y: VectorLike) -> Table:
-    return score_predictions(fit.design, partial(_predicted, fit), new, y)
-
-
-def _predicted(fit: Estimate, frame: Frame) -> Floats:
-    return evaluate(fit, rows_to_predict(fit, frame))
+def score(fit: Estimate, new: Data, y: VectorLike, unseen: str = "error") -> Table:
+    choose("unseen", unseen, UNSEEN)
+    return score_predictions(fit.design, partial(predicted, fit, unseen), new, y)
 
 
 def score_predictions(design: Design, predict: Predict, new: Data, y: VectorLike) -> Table:
@@ -97,8 +94,8 @@ def score_predictions(design: Design, predict: Predict, new: Data, y: VectorLike
     return _table(source.reduce("score()", work, _Errors.merged, named))
 
 
-def score_values(observed: Floats, predicted: Floats) -> Table:
-    return _table(_errors_of(observed, predicted))
+def score_values(observed: Floats, predictions: Floats) -> Table:
+    return _table(_errors_of(observed, predictions))
 
 
 def _table(errors: _Errors) -> Table:

@@ -140,6 +140,7 @@ def standardized(fit: Estimate, level: float) -> Table:
         (fit.coef.values * units)[first:], (fit.se.values * units)[first:], fit.df_tests, level
     )
     title = "Standardised coefficients, in standard deviations of the response and of each column"
+    title += ", net of the absorbed effects" if fit.design.effects else ""
     return Table(columns, fit.design.names[first:], title=title, notes=covariance_note(fit))
 
 

@@ -1,8 +1,8 @@
 """`Fit`: an estimate, with a method for each analysis."""
 
 import zlib
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Literal, Unpack, overload
+from collections.abc import Mapping
+from typing import Literal, TypeAlias, Unpack, overload
 
 from linmod.data import Data, Floats, UserFrame, VectorLike
 from linmod.design.design import Functions
@@ -11,7 +11,7 @@ from linmod.estimate import notes
 from linmod.estimate.effects import effects
 from linmod.estimate.instruments import instrumented
 from linmod.estimate.options import Options
-from linmod.inference import anova, hypotheses, means, predict, score, tables
+from linmod.inference import anova, hypotheses, predict, score, tables
 from linmod.report.choice import Renaming, Selection, StarChoice, Style
 from linmod.report.digits import STARS
 from linmod.report.equation import Equation
@@ -20,17 +20,15 @@ from linmod.report.table import Table
 from linmod.report.vector import Vector
 from linmod.selection import refit, stepwise, subsets, validation
 
-from .figures import Figures
 from .first_stages import FirstStages
+from .meaning import Meaning
+from .plotting import Plotting
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
-    from linmod.plots.lines import Interval
+Unseen: TypeAlias = Literal["error", "nan", "average"]
+Scale: TypeAlias = Literal["model", "response"]
 
 
-class Fit(Figures):
+class Fit(Meaning, Plotting):
     """A fitted linear model, as `lm` and `ols` return it. It never changes."""
 
     __slots__ = ()
@@ -99,10 +97,6 @@ class Fit(Figures):
         """
         return effects(self._record)
 
-    def standardized(self, level: float = 0.95) -> Table:
-        """As `tidy`, had the response and each column been scaled to a standard deviation of 1."""
-        return tables.standardized(self._record, level)
-
     def anova(self, type: int | str = 1) -> Table:
         """The analysis of variance: `df sum_sq mean_sq f p` for each term.
 
@@ -123,7 +117,12 @@ class Fit(Figures):
 
     @overload
     def predict(
-        self, new: Data = None, interval: None = None, *, unseen: Literal["error", "nan"] = "error"
+        self,
+        new: Data = None,
+        interval: None = None,
+        *,
+        unseen: Unseen = "error",
+        scale: Scale = "model",
     ) -> Floats: ...
 
     @overload
@@ -134,7 +133,8 @@ class Fit(Figures):
         level: float = 0.95,
         weights: VectorLike = None,
         *,
-        unseen: Literal["error", "nan"] = "error",
+        unseen: Unseen = "error",
+        scale: Scale = "model",
     ) -> Table: ...
 
     def predict(
@@ -145,6 +145,7 @@ class Fit(Figures):
         weights: VectorLike = None,
         *,
         unseen: str = "error",
+        scale: str = "model",
     ) -> object:
         """Predictions for new rows; NaN where a row is incomplete or cannot be estimated.
 
@@ -155,13 +156,16 @@ class Fit(Figures):
                 `fit se lower upper extrapolated`, where `se` is that of the mean.
             level: The intervals' coverage.
             weights: The new rows' inverse variances, for a weighted fit's prediction intervals.
-            unseen: `"nan"` gives NaN, not an error, for a level that the fit never saw.
+            unseen: What a level that the fit never saw gets: an `"error"`, `"nan"`, or the
+                `"average"` of the predictions at the fitted rows' levels, under their weights.
+            scale: `"response"` undoes the response's transform, such as `log` or `sqrt`: the mean
+                by Duan's smearing, and the limits by the inverse function.
         """
-        return predict.predict(self._record, new, interval, level, weights, unseen)
+        return predict.predict(self._record, new, interval, level, weights, unseen, scale)
 
-    def score(self, new: Data, y: VectorLike = None) -> Table:
+    def score(self, new: Data, y: VectorLike = None, *, unseen: Unseen = "error") -> Table:
         """`mse`, `rmse`, `mae` and `r2` on new rows, whose response is in `new` or else `y`."""
-        return score.score(self._record, new, y)
+        return score.score(self._record, new, y, unseen)
 
     def influence(self) -> Table:
         """`leverage std_resid student_resid cooks_d dffits` for each input row."""
@@ -238,10 +242,6 @@ class Fit(Figures):
         """The fit of each instrumented column on the instruments, by the column's name."""
         return FirstStages(instrumented(self._record, "first_stage"), Fit)
 
-    def means(self, factors: str | Sequence[str], level: float = 0.95) -> means.Means:
-        """The adjusted mean of each level of one or more factors. `.pairs()` compares them."""
-        return means.means(self._record, factors, level)
-
     def check(self) -> Table:
         """Checks linearity, equal variance, normality, independence, collinearity and influence.
 
@@ -305,100 +305,6 @@ class Fit(Figures):
         return Fit(
             stepwise.drop_collinear(self._record.least_squares("drop_collinear()"), threshold)
         )
-
-    def plot(
-        self, which: str | None = None, *, ax: "Axes | None" = None, labels: int = 3
-    ) -> "Figure":
-        """Diagnostic plots of the residuals. Like every plot, it needs the extra `plot`.
-
-        Args:
-            which: One panel, `"residuals"`, `"qq"`, `"scale"` or `"leverage"`. By default, all.
-            ax: Where to draw a single panel.
-            labels: How many of the most extreme rows to label.
-        """
-        from linmod import plots
-
-        return plots.diagnostics(self._record.least_squares("plot()"), which, ax, labels)
-
-    def plot_fit(
-        self,
-        x: str | None = None,
-        *,
-        by: str | bool | None = None,
-        interval: "Interval" = "auto",
-        residuals: bool = False,
-        level: float = 0.95,
-        ax: "Axes | None" = None,
-    ) -> "Figure":
-        """The points and the fitted line against one column, with bands.
-
-        Args:
-            x: The column. It may be left out if the model has only one.
-            by: The factor that gets a line for each level, or `False` for one line. By default,
-                the model's own, if it has one of at most 8 levels.
-            interval: `"confidence"`, `"prediction"`, `"both"`, or `None` for no bands. By default
-                one line gets both, two or three get the first, and more get none.
-            residuals: Draw a segment from each point to the line.
-            level: The bands' coverage.
-            ax: Where to draw.
-        """
-        from linmod import plots
-
-        return plots.fitted_line(self._record, x, by, level, interval, residuals, ax)
-
-    def plot_effects(
-        self,
-        variables: str | Sequence[str] | None = None,
-        *,
-        level: float = 0.95,
-        ax: "Axes | None" = None,
-    ) -> "Figure":
-        """A panel for each variable: its fitted effect, a confidence band and partial residuals.
-
-        Args:
-            variables: The columns to show. By default, the model's first 24.
-            level: The bands' coverage.
-            ax: Where to draw a single panel.
-        """
-        from linmod import plots
-
-        return plots.effects(self._record, variables, level, ax)
-
-    def plot_squares(self) -> "Figure":
-        """The total sum of squares, and its two parts: the model's and the residuals'."""
-        from linmod import plots
-
-        return plots.sums_of_squares(self._record.least_squares("plot_squares()"))
-
-    def plot_partial(self, term: str, *, ax: "Axes | None" = None) -> "Figure":
-        """The added-variable plot of a term: it and the response, each less the other terms."""
-        from linmod import plots
-
-        return plots.added_variable(self._record.least_squares("plot_partial()"), term, ax)
-
-    def plot_coef(
-        self,
-        terms: Selection = None,
-        *,
-        standardized: bool = False,
-        level: float = 0.95,
-        intercept: bool = False,
-        ax: "Axes | None" = None,
-    ) -> "Figure":
-        """The coefficients with their confidence intervals.
-
-        An `i()` term is drawn along its own axis, with its reference at zero.
-
-        Args:
-            terms: The terms or coefficients to draw, as for `keep` in `compare`.
-            standardized: Draw those of `standardized()`.
-            level: The intervals' coverage.
-            intercept: Whether to draw it with the others.
-            ax: Where to draw.
-        """
-        from linmod import plots
-
-        return plots.coefficients(self._record, terms, level, intercept, standardized, ax)
 
     def to_json(self) -> str:
         """The model with no rows, as text that `linmod.from_json` loads."""

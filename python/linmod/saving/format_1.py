@@ -29,6 +29,7 @@ def upgraded(model: dict[str, Any]) -> dict[str, object]:
     no_panel: dict[str, object] = {"unit": [], "time": None, "cluster": []}
     return model | {
         "method": "least squares",
+        "smearing": None,
         "covariance": _covariance(model["covariance"]),
         "terms": terms | {"effects": [], "instrumented": [], "instruments": []},
         "design": design | {"learnt": facts, "matrix": matrix, "missing": "drop"} | no_panel,

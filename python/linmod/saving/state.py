@@ -12,10 +12,11 @@ from linmod.design.learnt import KIND
 from linmod.errors import LinmodError, listed
 from linmod.estimate.estimators import ESTIMATORS
 from linmod.estimate.options import make_recipe
-from linmod.estimate.record import Estimate, History
+from linmod.estimate.record import Estimate, History, Smearing
 from linmod.formula import Call, Expr, Name, Number, Terms, parse_expression
 from linmod.formula.effects import Effect
 from linmod.formula.syntax import walk
+from linmod.inference.response_scale import smearing_to_save
 from linmod.report.table import Table
 from linmod.sources import ABSENT
 
@@ -32,6 +33,7 @@ def to_json(fit: Estimate) -> str:
             **design_state(design),
             "moments": fit.solution.moments.state(),
             "covariance": covariance_state(fit.covariance),
+            "smearing": smearing_to_save(fit),
             "remarks": remarks,
             "steps": None if steps is None else _steps_state(steps),
         }
@@ -68,6 +70,7 @@ def _read_estimate(model: State, design: Design) -> Estimate:
     fit = replace(
         ESTIMATORS[model["method"]].of_moments(moments, design),
         covariance=read_covariance(model["covariance"], len(design.names)),
+        smearing=_read_smearing(model["smearing"]),
         history=History(texts(model["remarks"]), table),
     )
     if fit.covariance.is_precise and moments.is_precise:
@@ -90,6 +93,15 @@ def texts(items: object) -> tuple[str, ...]:
     if not (isinstance(items, list) and set(map(type, items)) <= {str}):
         raise ValueError("it lacks a list of text")
     return tuple(items)
+
+
+def _read_smearing(state: list[list[float]] | None) -> Smearing | None:
+    if state is None:
+        return None
+    points, shares = both = np.array(state, dtype=float).reshape(2, -1)
+    is_possible = np.isfinite(both).all() and abs(shares.sum() - 1) < 1e-9 and len(shares) < 100
+    require(is_possible, "its smearing holds impossible numbers")
+    return Smearing(tuple(points.tolist()), tuple(shares.tolist()))
 
 
 def _terms_state(terms: Terms) -> State:
