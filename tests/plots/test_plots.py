@@ -299,6 +299,25 @@ def test_absorbed_effects_are_averaged_and_the_band_is_for_a_difference(covarian
     close(lengths(absorbed.plot_squares().axes[1]), dummies.fitted - Y.mean())
 
 
+@pytest.mark.filterwarnings("ignore:The instruments are weak")
+@pytest.mark.parametrize("instrument", ["log(z)", "g"])
+def test_an_instrument_is_not_drawn(instrument):
+    fit = lm(f"y ~ 1 | x ~ {instrument}", DATA)
+    (ax,) = fit.plot_effects().axes
+    at = fit.predict({"x": [8]}, "confidence")
+    close(limits(ax, 0, 8), [at[0, "lower"], at[0, "upper"]])
+    assert len(fit.plot_fit().axes[0].lines) == 1
+
+
+def test_adjusted_means_have_a_line_for_each_other_level():
+    means = lm("y ~ g * h + x", DATA).means("g", by="h")
+    (ax,) = draw(means.plot()).axes
+    close(np.concatenate([line.get_ydata() for line in ax.lines]), means["estimate"])
+    bars = np.concatenate([bars.get_segments() for bars in ax.collections])[:, :, 1]
+    close(bars.T, [means["lower"], means["upper"]])
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["u", "v"]
+
+
 def test_a_held_level_keeps_its_exact_value():
     ids = pl.Series([10**20, 10**20 + 1] * 4, dtype=pl.Int128)
     fit = lm("y ~ x + factor(id) + factor(r)", DATA | {"id": ids, "r": np.float32(Z > 4) / 10})

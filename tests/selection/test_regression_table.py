@@ -215,3 +215,11 @@ def test_fits_without_errors_take_a_column():
 def test_groups_are_named_by_their_keys():
     table = compare(lm_by("SepalLength ~ SepalWidth", IRIS, "Species"), coefficients=True)
     assert table.columns == ["setosa", "versicolor", "virginica"]
+
+
+def test_an_instrumented_fit_has_no_likelihood():
+    fit = lm("SepalLength ~ SepalWidth | PetalLength ~ PetalWidth", IRIS)
+    rows = compare(SIMPLE, fit, coefficients=True).to_pandas()
+    assert list(rows.loc["Method"]) == ["OLS", "2SLS"]
+    assert rows.loc["aic", "(2)"] == rows.loc["first_stage_f", "(1)"] == ""
+    assert "aic" not in compare(fit, coefficients=True).rows

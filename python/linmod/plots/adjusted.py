@@ -40,7 +40,9 @@ def means(
     is_numeric = table[first].dtype.kind == "f"
     places = table[first] if is_numeric else x.astype(float)
     step = np.diff(np.unique(places)).min(initial=math.inf) if len(names) > 1 else 1.0
-    places = places + step * min(0.1, 0.6 / len(groups)) * (codes - (len(groups) - 1) / 2)
+    places = places + step * min(0.03 if is_numeric else 0.1, 0.6 / len(groups)) * (
+        codes - (len(groups) - 1) / 2
+    )
     size = float(np.interp(len(table), [30, 200], [1, 0.45]))
 
     ax, handles = panel(ax), []
@@ -55,7 +57,7 @@ def means(
             places[own], table["estimate"][own], style, color=colour, ms=6 * size, lw=size
         )
     notes = [f"{100 * level:g}% limits for each mean; pairs() tests their differences."]
-    notes += [] if is_numeric else label_levels(ax, names)
+    notes += [] if is_numeric else label_levels(ax, names, bool(others))
     if lost := int(np.isnan(table["estimate"]).sum()):
         notes.append(f"Not shown: {lost:,} that cannot be estimated.")
     if others:

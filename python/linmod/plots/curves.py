@@ -30,7 +30,9 @@ def _inputs(section: Section, x: Floats, codes: Indices) -> Inputs:
     """The core's inputs. Rows outside a transform's domain are made missing."""
     design, frame = section.design, section.frame_at(x, codes)
     inputs = design.new_inputs(frame, allow_unseen=True)
-    nodes = [v.node for v in design.variables if not isinstance(v, Factor)]
+    nodes = [
+        v.node for v in design.variables if not isinstance(v, Factor) and section.reads[v.label]
+    ]
     is_defined = np.ones(len(x), dtype=bool)
     for node in [*nodes, design.offset]:
         if node is not None and design.program.nodes[node] is not None:

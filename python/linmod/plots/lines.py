@@ -217,7 +217,9 @@ def _across_levels(
             ax.vlines(x, y - reach, y + reach, linewidth=thickness, color=colour, zorder=3)
         style = "o" * is_named + "-" * bool(section.by)  # lines that cross show an interaction
         ax.plot(x, y, style, ms=6 * size, mfc="white", lw=size, color=colour, zorder=2 + is_named)
-    notes = _limits_note(section, layers.level, kinds, ("thick", "thin")) + label_levels(ax, names)
+    notes = _limits_note(section, layers.level, kinds, ("thick", "thin")) + label_levels(
+        ax, names, section.by is not None
+    )
     jitter = np.random.default_rng(0).uniform(-0.35 * width, 0.35 * width, len(values))
     return values + shifts[codes] + jitter, notes
 

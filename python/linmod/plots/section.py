@@ -43,6 +43,9 @@ class Section:
             str(expr): [name for name in column_names(expr) if name in kinds]
             for expr in (*terms.variables, *terms.offsets)
         }
+        in_terms = {index for term in terms.terms for index in term}
+        for index in set(range(len(terms.variables))) - in_terms:  # an instrument has no effect
+            self.reads[str(terms.variables[index])] = []
         absorbed = (expr for effect in terms.effects for expr in effect.factors + effect.slopes)
         self.absorbed = {name for expr in absorbed for name in column_names(expr) if name in kinds}
         read = dict.fromkeys(name for own in self.reads.values() for name in own)

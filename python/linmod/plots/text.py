@@ -106,9 +106,9 @@ def label_ticks(axis: "Axis", names: Sequence[str], most: int, **style: Any) -> 
     return [f"One in {step} of the {len(names):,} names is shown."] if step > 1 else []
 
 
-def label_levels(ax: "Axes", names: Sequence[str]) -> list[str]:
+def label_levels(ax: "Axes", names: Sequence[str], has_legend: bool = False) -> list[str]:
     """Names the positions along the foot of a plot, turning the names as their room demands."""
-    points = 72 * ax.bbox.width / ax.figure.dpi
+    points = 72 * ax.bbox.width / ax.figure.dpi * (0.85 if has_legend else 1)
     room = points / len(names)
     style: dict[str, object] = {}
     letters = max(int(room / _LETTER_WIDTH) - 1, 1)

@@ -132,6 +132,10 @@ def _strip(column: Column) -> list[str]:
 
     entries = [(visible(column.heading), ""), *column.entries(visible, number)]
     return [
-        cell and cell + visible(mark).ljust(column.mark_width, _AS_WIDE_AS_A_DIGIT)
+        cell
+        and cell
+        + visible(mark)
+        .replace(" ", _AS_WIDE_AS_A_DIGIT)
+        .ljust(column.mark_width, _AS_WIDE_AS_A_DIGIT)
         for cell, mark in entries
     ]

@@ -1,5 +1,6 @@
 """The regression table: what each fit says in its column."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeAlias
 
@@ -26,7 +27,8 @@ _USUAL = ("n", "clusters", "r2", "adj_r2", "r2_within", "first_stage_f", "penalt
 def column_of(fit: Estimate) -> Model:
     design, covariance = fit.design, fit.covariance
     numbers = fit.coef, fit.se, fit.p, (fit.entangled & ~fit.aliased).tolist()
-    statistics: dict[str, object] = {name: figure(fit, name) for name in GLANCE}
+    figures = {name: figure(fit, name) for name in GLANCE}
+    statistics: dict[str, object] = {name: x for name, x in figures.items() if not math.isnan(x)}
     if fit.effects:
         statistics["r2_within"] = r2_within(fit)
     if covariance.clusters:
