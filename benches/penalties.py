@@ -15,6 +15,7 @@ from sklearn.model_selection import cross_val_score
 from workloads import Race, Timed, workload
 
 import linmod
+from linmod import _core
 import linmod.sklearn
 
 FOLDS = 10
@@ -45,7 +46,7 @@ def lasso_path(rows, columns):
     def peer():
         import adelie
 
-        options = {"n_threads": linmod._core.threads(), "progress_bar": False}
+        options = {"n_threads": _core.threads(), "progress_bar": False}
         by_column, family = np.asfortranarray(x), adelie.glm.gaussian(y)
         ratio = penalties[-1] / penalties[0]
         cv = adelie.cv_grpnet(by_column, family, n_folds=FOLDS, min_ratio=ratio, seed=0, **options)

@@ -24,7 +24,7 @@ def assert_as_numpy(a, b, rcond=None, tolerance=1e-10):
         np.testing.assert_allclose(ours, theirs, 0, tolerance * np.abs(theirs).max(initial=1e-10))
 
 
-@pytest.fixture(autouse=True, scope="module", params=[-1, least_squares._FEW_VALUES])
+@pytest.fixture(autouse=True, scope="module", params=[-1, least_squares._FEW_VALUES])  # noqa: SLF001
 def with_and_without_the_shortcut_for_small_problems(request):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(least_squares, "_FEW_VALUES", request.param)

@@ -95,7 +95,7 @@ class LinmodWarning(UserWarning):
 def warn(message: str, category: type[LinmodWarning] = LinmodWarning) -> None:
     """Issue a `LinmodWarning` at the first caller outside this package."""
     package = os.path.dirname(__file__) + os.sep
-    frame, level = sys._getframe(), 1
+    frame, level = sys._getframe(), 1  # noqa: SLF001
     while frame.f_back and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)

@@ -137,7 +137,7 @@ def test_only_the_used_columns_are_read(tmp_path):
 
 
 def test_what_travels_does_not_grow_with_the_rows(monkeypatch):
-    sizes, merge = {}, partitions._merge_results
+    sizes, merge = {}, partitions._merge_results  # noqa: SLF001
 
     def measured(how, *results):
         sizes[results[0][1]] = len(pickle.dumps(results[0]))

@@ -67,7 +67,7 @@ def test_statsmodels_takes_them_and_runs_no_formula(use, monkeypatch):
 
 def test_a_model_can_be_posed_again_as_mediation_does():
     model = our.formula.ols("y ~ x + g", DATA)
-    again = type(model).from_formula(data=model.data.frame, **model._get_init_kwds())
+    again = type(model).from_formula(data=model.data.frame, **model._get_init_kwds())  # noqa: SLF001
     same_results(again.fit(), fits()[1])
 
 

@@ -20,7 +20,7 @@ _LEAST_ALPHA = float(np.finfo(np.float64).resolution)
 
 def _is_ours(estimator: linear_model.ElasticNet) -> bool:
     """Whether the exact solver serves these options. The parent class gets the others."""
-    estimator._validate_params()
+    estimator._validate_params()  # noqa: SLF001
     return not estimator.positive and isinstance(estimator.precompute, bool | np.bool_ | str)
 
 
