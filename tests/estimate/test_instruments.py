@@ -199,6 +199,13 @@ def test_weak_instruments_warn_and_are_noted():
     assert all(part in text for part in ("Two-stage least squares", "are weak", "Wu-Hausman"))
 
 
+def test_instruments_are_judged_under_the_covariance_asked_for():
+    few = DATA.assign(z=DATA.firm == 0, d=DATA.d.mask(DATA.firm == 0, 12.0 * (DATA.year % 2) - 2))
+    assert lm("y ~ 1 | d ~ z", few).iv_tests()["statistic"][0] > 10
+    with pytest.warns(LinmodWarning, match="weak"):
+        lm("y ~ 1 | d ~ z", few, vcov="HC1")
+
+
 @pytest.mark.parametrize(
     ("formula", "cause"),
     [

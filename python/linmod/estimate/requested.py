@@ -6,7 +6,8 @@ from linmod.formula import Terms
 from linmod.sources import RowSource
 
 from .covariance import Rule
-from .estimators import estimate
+from .estimators import estimate, fit_terms
+from .notes import warn_of
 from .record import Estimate
 
 
@@ -20,4 +21,4 @@ def estimate_under(rule: Rule, source: RowSource, terms: Terms, recipe: Recipe) 
         )
     from .robust import with_covariance
 
-    return with_covariance(estimate(source, terms, recipe), rule)
+    return warn_of(with_covariance(fit_terms(source, terms, recipe), rule))
