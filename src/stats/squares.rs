@@ -57,15 +57,21 @@ impl Fit {
     /// `None` where solving the model again is needed for the digits, or is no slower.
     pub(super) fn block_root(&self, columns: &Range<usize>) -> Option<Mat<f64>> {
         let (decomposition, width) = (&self.decomposition, self.decomposition.basis.width());
-        if decomposition.is_double
-            || !decomposition.relations.is_empty()
-            || 3 * columns.len() > width
-        {
+        if !decomposition.relations.is_empty() || 3 * columns.len() > width {
             return None;
         }
         let rows: Vec<&[f64]> = decomposition.user_root.rows().skip(columns.start).collect();
         let entry = |i: usize, j: usize| rows[i].get(columns.start + j).copied().unwrap_or(0.0);
-        Some(Mat::from_fn(rows.len(), columns.len(), entry).qr().thin_R().to_owned())
+        let root = Mat::from_fn(rows.len(), columns.len(), entry).qr().thin_R().to_owned();
+        // A rounded root keeps its digits, unless the block's own coefficients are collinear.
+        let condition = || {
+            let mut inverse = Mat::from_fn(root.nrows(), root.ncols(), |i, j| {
+                if i == j { root.col(j).norm_l2() } else { 0.0 }
+            });
+            root.transpose().solve_lower_triangular_in_place(&mut inverse);
+            inverse.norm_l2()
+        };
+        (!decomposition.is_double || condition() < 1e3).then_some(root)
     }
 
     pub(super) fn with_term_last(&self, term: usize, left_out: &[usize]) -> Result<Fit> {
