@@ -65,10 +65,6 @@ ID_TYPES = {
     "polars decimal": (10**18, lambda ids: pl.Series(ids, dtype=pl.Int128).cast(pl.Decimal(30, 2))),
     "decimal256": (10**50, lambda ids: pa.array(ids, pa.decimal256(60, 0))),
     "dictionary": (10**20, lambda ids: pa.array(ids, pa.decimal128(38, 0)).dictionary_encode()),
-    "hugeint": (
-        -(10**30),
-        lambda ids: lossless(f"select unnest({ids[:-1]}::hugeint[] || [null]) x")["x"],
-    ),
 }
 
 
@@ -174,8 +170,11 @@ def test_every_arrow_type_reads_alike_whole_in_chunks_and_empty(column, levels):
     assert sum(fit.n for fit in lm_by("y ~ 1", table, "x").values()) == 12
 
 
-def test_uuids_have_one_name_everywhere():
-    assert names(IDS) == names(lossless(f"select unnest({list(map(str, IDS))}::uuid[]) x")["x"])
+@pytest.mark.parametrize(("values", "kind"), [(IDS, "uuid"), ([-(10**30), 1 - 10**30], "hugeint")])
+def test_duckdbs_own_types_are_named_as_pythons_are(values, kind):
+    table = lossless(f"select unnest({list(map(str, values))}::{kind}[]) x")
+    labels = as_frame(table).column("x").labels()
+    assert [labels.names[code] for code in labels.code_array()] == names(values)
 
 
 def test_empty_polars_columns_keep_their_kind():

@@ -307,6 +307,10 @@ def test_an_instrument_is_not_drawn(instrument):
     at = fit.predict({"x": [8]}, "confidence")
     close(limits(ax, 0, 8), [at[0, "lower"], at[0, "upper"]])
     assert len(fit.plot_fit().axes[0].lines) == 1
+    _, qq, _ = fit.plot().axes
+    close(points(qq)[1], np.sort(fit.residuals) / fit.sigma)
+    with pytest.raises(LinmodError, match="leverages"):
+        fit.plot("leverage")
 
 
 def test_adjusted_means_have_a_line_for_each_other_level():

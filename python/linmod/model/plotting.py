@@ -24,12 +24,13 @@ class Plotting(Figures):
 
         Args:
             which: One panel, `"residuals"`, `"qq"`, `"scale"` or `"leverage"`. By default, all.
+                A fit with no leverages has only the first three, in units of `sigma`.
             ax: Where to draw a single panel.
             labels: How many of the most extreme rows to label.
         """
         from linmod import plots
 
-        return plots.diagnostics(self._record.least_squares("plot()"), which, ax, labels)
+        return plots.diagnostics(self._record, which, ax, labels)
 
     def plot_fit(
         self,

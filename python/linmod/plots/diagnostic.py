@@ -6,7 +6,8 @@ import numpy as np
 
 from linmod.data import Floats, Frame, Indices
 from linmod.errors import LinmodError, choose
-from linmod.estimate.record import Estimate
+from linmod.estimate.arithmetic import ratio
+from linmod.estimate.record import Estimate, LeastSquares
 
 from .canvas import GREY, GUIDE, VERMILION, figure_of, panel, panels
 from .points import MOST_POINTS, largest, name_rows, scatter
@@ -40,10 +41,15 @@ def diagnostics(fit: Estimate, which: str | None, ax: "Axes | None", labels: int
     if which is None and ax is not None:
         raise LinmodError('ax= holds one panel, so name it, as in plot("qq", ax=ax).')
     frame = fit.source.whole("plot()")
-    weight, *values = fit.per_row(
-        "plot()", "weight", "fitted", "residual", "std_resid", "leverage", "cooks_d"
-    )
-    values[1] = values[1] * np.sqrt(weight)
+    has_leverages = which == "leverage" or (isinstance(fit, LeastSquares) and fit.has_leverages)
+    weight, fitted, residual = fit.per_row("plot()", "weight", "fitted", "residual")
+    values = [fitted, residual * np.sqrt(weight)]
+    if has_leverages:
+        plain = fit.least_squares('plot("leverage")')
+        values += list(plain.per_row("plot()", "std_resid", "leverage", "cooks_d"))
+    else:
+        values += [ratio(values[1], fit.sigma), *[np.zeros(len(weight))] * 2]
+    names = [which] if which else [name for name in _PANELS if has_leverages or name != "leverage"]
 
     def cases_for(name: str) -> _Cases:
         is_raw = name == "residuals"
@@ -54,8 +60,9 @@ def diagnostics(fit: Estimate, which: str | None, ax: "Axes | None", labels: int
         extreme = largest(sizes, labels)
         return _Cases(fit, frame, rows, fitted, residuals, standardised, leverage, cooks, extreme)
 
-    chosen = {name: cases_for(name) for name in ([which] if which else _PANELS)}
-    axes = [panel(ax, (5.0, 4.0))] if which else panels(2, 2, (8.4, 6.8)).ravel()
+    chosen = {name: cases_for(name) for name in names}
+    layout = (2, 2, (8.4, 6.8)) if has_leverages else (1, 3, (11.0, 3.6))
+    axes = [panel(ax, (5.0, 4.0))] if which else panels(*layout).ravel()
     for own, (name, cases) in zip(axes, chosen.items(), strict=True):
         title, draw = _PANELS[name]
         own.set_title(title, loc="left", fontsize="medium", fontweight="bold")
