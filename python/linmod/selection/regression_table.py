@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 from linmod.design import Design
 from linmod.errors import LinmodError, choose
+from linmod.estimate.clusters import cluster_note
 from linmod.estimate.effects import r2_within
 from linmod.estimate.instruments import Instrumented
 from linmod.estimate.notes import troubles
@@ -31,7 +32,9 @@ def column_of(fit: Estimate) -> Model:
     statistics: dict[str, object] = {name: x for name, x in figures.items() if not math.isnan(x)}
     if fit.effects:
         statistics["r2_within"] = r2_within(fit)
+    remarks = list(covariance.notes)
     if covariance.clusters:
+        remarks = [x for x in remarks if x != cluster_note(covariance.clusters)]  # rows say that
         counts = [count for _, count in covariance.clusters]
         statistics["clusters"] = counts[0] if len(counts) == 1 else " and ".join(map(str, counts))
     if isinstance(fit, Instrumented):
@@ -48,10 +51,7 @@ def column_of(fit: Estimate) -> Model:
         errors=covariance.name,
         clusters=[name for name, _ in covariance.clusters],
         statistics=statistics,
-        notes=[
-            *(x for x in covariance.notes if not x.startswith("Errors are clustered")),
-            *troubles(fit),
-        ],
+        notes=[*remarks, *troubles(fit)],
     )
 
 
