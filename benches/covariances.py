@@ -13,7 +13,7 @@ import statsmodels.api as sm
 from harness import as_columns, best_time, duration, regression
 from wildboottest.wildboottest import wildboottest
 
-from linmod import lm
+from linmod import lm, lm_each
 
 ROWS = 10**6
 FORMULA = "y ~ " + " + ".join(f"x{j + 1}" for j in range(10))
@@ -28,7 +28,7 @@ def clustered(**counts):
 def two_way(first, second):
     data = clustered(g=first, h=second)
     return (
-        lambda: lm(FORMULA, data).with_vcov(cluster=["g", "h"]).se.values,
+        lambda: lm(FORMULA, data, cluster=["g", "h"]).se.values,
         lambda: fereg.feols(FORMULA, data, vcov={"CRV1": "g+h"}).se(),
         1e-6,
     )
@@ -37,7 +37,7 @@ def two_way(first, second):
 def jackknife():
     data = clustered(g=50)
     return (
-        lambda: lm(FORMULA, data).with_vcov("CR3", cluster="g").se.values,
+        lambda: lm(FORMULA, data, vcov="CR3", cluster="g").se.values,
         # fereg multiplies by G / (G - 1), and we by its inverse.
         lambda: fereg.feols(FORMULA, data, vcov={"CRV3": "g"}).se() * 49 / 50,
         1e-4,
@@ -53,7 +53,7 @@ def wild():
         options = {"param": "x1", "cluster": data.g, "B": 9999, "seed": 0, "show": False}
         return wildboottest(sm.OLS(data.y, x), **options)["p-value"].astype(float)
 
-    return lambda: lm(FORMULA, data).with_vcov(cluster="g").wild_test("x1")["p"], peer, 0.1
+    return lambda: lm(FORMULA, data, cluster="g").wild_test("x1")["p"], peer, 0.1
 
 
 def with_levels(rows, levels, formula="y ~ x + factor(g)", batches=0, clusters=1, **options):
@@ -82,6 +82,12 @@ CLIFFS = [
 ]  # fmt: skip
 
 
+def responses(count):
+    data = {f"y{k}": RANDOM.normal(size=60_000) for k in range(count)}
+    names, levels = list(data), {"g": np.arange(60_000) % 3000, "x": RANDOM.normal(size=60_000)}
+    return lambda: lm_each(names, "~ x + factor(g)", data | levels).se
+
+
 def is_chosen(name):
     return not sys.argv[1:] or any(word in name for word in sys.argv[1:])
 
@@ -102,6 +108,9 @@ def main():
         if is_chosen(name):
             awkward, easy = (best_time(with_levels(*size, **case))[0] for case in cases)
             print(f"| {name} | {duration(awkward)} | {awkward / easy:.1f} | {most} |", flush=True)
+    if is_chosen(name := "128 responses with 3,000 levels, over one"):
+        awkward, easy = (best_time(responses(count))[0] for count in (128, 1))
+        print(f"| {name} | {duration(awkward)} | {awkward / easy:.1f} | 30 |")
 
 
 if __name__ == "__main__":

@@ -9,7 +9,6 @@ use crate::design::{Absorption, Column, Design, Layout, Model, Stage};
 use crate::effects::Absorber;
 use crate::error::{Error, Result, require};
 use crate::moments::{Moments, Precision};
-use crate::numeric::parallel;
 use crate::solve::{Decomposition, Relation};
 
 /// Up to this many products in all, the precise pass takes microseconds, so it goes first.
@@ -48,23 +47,21 @@ impl Fit {
             return Self::absorbing(layout, columns, &rows, layout.design.responses.len());
         }
         let mut fits = vec![None; layout.design.responses.len()];
-        let cost = fits.len() as f64 * (3e3 + (layout.columns - fits.len()).pow(3) as f64 / 3.0);
         for &precision in passes(layout, &rows) {
-            if fits.iter().any(Option::is_none) {
-                let moments = sum(layout, columns, &rows, precision, require_every_level)?;
-                let unsolved = fits.iter_mut().enumerate();
-                parallel::map(
-                    unsolved,
-                    cost,
-                    || (),
-                    |(), (response, fit)| {
-                        if fit.is_none() {
-                            *fit =
-                                Self::if_sound(moments.clone(), response)?.filter(Self::is_final);
-                        }
-                        Ok(())
-                    },
-                )?;
+            let unsolved: Vec<usize> = (0..fits.len()).filter(|&at| fits[at].is_none()).collect();
+            if unsolved.is_empty() {
+                break;
+            }
+            let moments = sum(layout, columns, &rows, precision, require_every_level)?;
+            let solved = Decomposition::each(&moments, &moments.layout.design.model, &unsolved)?;
+            for (response, decomposition) in unsolved.into_iter().zip(solved) {
+                let fit = |decomposition| Self {
+                    moments: moments.clone(),
+                    model: None,
+                    response,
+                    decomposition,
+                };
+                fits[response] = decomposition.map(fit).filter(Self::is_final);
             }
         }
         Ok(fits.into_iter().flatten().collect())

@@ -56,7 +56,7 @@ impl Errors {
 
 /// How much the errors of the pass and of elimination grow in one coefficient's variance.
 #[derive(Clone, Copy)]
-struct Growth {
+pub(super) struct Growth {
     summed: f64,
     working: f64,
 }
@@ -77,6 +77,16 @@ pub(super) struct ErrorModel<'a> {
 impl ErrorModel<'_> {
     pub fn estimate<T: Real>(&self) -> Errors {
         // A trace bounds the growth for every coefficient at once, and usually suffices.
+        let bound = *self.roots.growth_bound.get_or_init(|| self.bound());
+        let rough = self.errors::<T>(bound, |_| bound);
+        if rough.keep_the_promise() {
+            return rough;
+        }
+        let growths = self.roots.growths.get_or_init(|| self.growths());
+        self.errors::<T>(bound, |column| growths[column])
+    }
+
+    fn bound(&self) -> Growth {
         let mut bound = Growth { summed: 0.0, working: 0.0 };
         for row in self.roots.root.rows() {
             for (x, norms) in row.iter().zip(self.norms) {
@@ -84,19 +94,19 @@ impl ErrorModel<'_> {
                 bound.working += (x * norms.working).powi(2);
             }
         }
-        let rough = self.errors::<T>(bound, |_| bound);
-        if rough.keep_the_promise() {
-            return rough;
-        }
+        bound
+    }
+
+    fn growths(&self) -> Vec<Growth> {
         let directions = transposed_product(&self.roots.root, &self.roots.user_root);
-        self.errors::<T>(bound, |column| {
+        let growth = |(column, variance): (usize, &f64)| {
             let size = |norm: fn(&Norms) -> f64| {
                 let parts = directions.col(column).iter().zip(self.norms);
-                parts.map(|(x, norms)| (x * norm(norms)).powi(2)).sum::<f64>()
-                    / self.roots.variances[column]
+                parts.map(|(x, norms)| (x * norm(norms)).powi(2)).sum::<f64>() / variance
             };
             Growth { summed: size(|norms| norms.summed), working: size(|norms| norms.working) }
-        })
+        };
+        self.roots.variances.iter().enumerate().map(growth).collect()
     }
 
     fn errors<T: Real>(&self, bound: Growth, growth: impl Fn(usize) -> Growth) -> Errors {

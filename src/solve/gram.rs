@@ -28,6 +28,34 @@ pub(crate) struct Norms {
     pub absorbing_error: f64,
 }
 
+impl Norms {
+    /// From a column's weighted sum of squares and weighted total.
+    #[inline(always)]
+    fn new(squares: Double, total: Double, per_weight: Double) -> Self {
+        let centred = (squares - total * per_weight * total).hi.max(0.0).sqrt();
+        Self { working: squares.hi.max(0.0).sqrt(), centred, ..Self::default() }
+    }
+}
+
+/// The last column of [`gram`] and all its norms, given those of a basis with another response.
+pub(super) fn last_column<T: Real>(
+    moments: &Moments,
+    basis: &Basis,
+    known: &[Norms],
+) -> (Vec<T>, Vec<Norms>) {
+    let mut response = vec![Double::ZERO; basis.columns.len()];
+    response[basis.width()] = 1.0.into();
+    let full = moments.times(&basis.expand(&response, moments.layout.columns));
+    let own =
+        Norms::new(basis.contract(basis.width(), &full), full[0], moments.product(0, 0).recip());
+    let bare =
+        |&Norms { working, centred, .. }: &Norms| Norms { working, centred, ..Norms::default() };
+    let mut norms: Vec<Norms> = known[..basis.width()].iter().map(bare).chain([own]).collect();
+    add_data_norms(moments, basis, &mut norms);
+    add_roundings(moments, basis, &mut norms);
+    ((0..norms.len()).map(|column| T::rounded(basis.contract(column, &full))).collect(), norms)
+}
+
 /// The upper triangle, by rows, of a square matrix; and each column's norms.
 pub(crate) fn gram<T: Real>(moments: &Moments, basis: &Basis) -> (Vec<T>, Vec<Norms>) {
     let size = basis.columns.len();
@@ -47,9 +75,7 @@ pub(crate) fn gram<T: Real>(moments: &Moments, basis: &Basis) -> (Vec<T>, Vec<No
             for (other, entry) in row.iter_mut().enumerate().skip(column) {
                 *entry = T::rounded(basis.contract(other, &full));
             }
-            let squares = basis.contract(column, &full);
-            norms[column].working = squares.hi.max(0.0).sqrt();
-            norms[column].centred = (squares - full[0] * per_weight * full[0]).hi.max(0.0).sqrt();
+            norms[column] = Norms::new(basis.contract(column, &full), full[0], per_weight);
         }
     }
     add_data_norms(moments, basis, &mut norms);

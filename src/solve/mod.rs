@@ -7,21 +7,21 @@ pub(crate) mod digits;
 mod eliminate;
 mod gram;
 mod instruments;
+mod predictors;
 mod roots;
 mod rounding;
 mod triangle;
 mod units;
 mod whitening;
 
-use aliasing::{AliasingRule, Certainty, Sizes, is_perfect};
+use aliasing::{Certainty, Sizes, is_perfect};
 pub(crate) use basis::Basis;
 pub use cholesky::{Refits, cholesky, refits};
 pub use digits::PROMISED_DIGITS;
 use digits::{ErrorModel, Errors};
-use eliminate::eliminate;
 pub(crate) use gram::gram;
 use instruments::FirstStages;
-use roots::Roots;
+use predictors::{Predictors, Response};
 use triangle::Triangle;
 pub use units::Relation;
 use units::Unshifter;
@@ -90,10 +90,16 @@ impl Decomposition {
 
     /// The solution of fast moments, unless its variances or its aliasing need the precise pass.
     pub fn if_sound(moments: &Moments, model: &Model, response: usize) -> Result<Option<Self>> {
-        let is_sound = |decomposition: &Self| {
-            !decomposition.guessed_aliasing && decomposition.errors.variances <= 1e-10
-        };
-        Ok(Self::attempt(moments, model, response, false)?.filter(is_sound))
+        Ok(Self::attempt(moments, model, response, false)?.filter(Self::is_sound))
+    }
+
+    fn is_sound(&self) -> bool {
+        !self.guessed_aliasing && self.errors.variances <= 1e-10
+    }
+
+    /// Whether more precise elimination is needless or impossible.
+    fn has_enough_arithmetic(&self) -> bool {
+        self.is_double || self.errors.elimination < 0.5e-10
     }
 
     /// The solution by elimination in double-double, whether or not the coefficients need it.
@@ -115,7 +121,7 @@ impl Decomposition {
         let is_narrow = basis.width() <= NARROW;
         if !is_narrow || moments.precision == Precision::Fast {
             let plain = Self::of_model::<f64>(moments, model, basis.clone())?;
-            let plain = plain.filter(|decomposition| decomposition.errors.elimination < 0.5e-10);
+            let plain = plain.filter(Self::has_enough_arithmetic);
             if plain.is_some() || !(insist || is_narrow) {
                 return Ok(plain);
             }
@@ -143,19 +149,24 @@ impl Decomposition {
     fn solve<T: Real>(
         moments: &Moments,
         basis: Basis,
-        mut first_stages: Option<FirstStages>,
+        first_stages: Option<FirstStages>,
     ) -> Result<Option<Self>> {
-        let (width, size) = (basis.width(), basis.columns.len());
+        let eliminated = Predictors::<T>::new(moments, &basis, first_stages.as_ref())?;
+        Ok(eliminated.map(|(predictors, response)| {
+            Self::of_response(moments, basis, &predictors, &response, first_stages)
+        }))
+    }
+
+    /// A response's coefficients and sums of squares, with their errors.
+    fn of_response<T: Real>(
+        moments: &Moments,
+        basis: Basis,
+        predictors: &Predictors<T>,
+        Response { row: last, norms }: &Response<T>,
+        mut first_stages: Option<FirstStages>,
+    ) -> Self {
+        let (width, Predictors { rows, inverses, roots, .. }) = (basis.width(), predictors);
         let scored = first_stages.as_ref().map_or(&basis, |first| &first.projected);
-        let (mut matrix, norms) = gram::<T>(moments, scored);
-        let norms = first_stages.as_ref().map_or(norms, |first| first.norms(moments, &basis));
-        let mut rule = AliasingRule::new(moments, &norms);
-        let Some(inverses) = eliminate(&mut matrix, size, |row| rule.apply(row))? else {
-            return Ok(None);
-        };
-        let (rows, last) = matrix.split_at(width * size);
-        let mut unshifter = Unshifter::new(&basis);
-        let roots = Roots::new(rows, &inverses, &mut unshifter, &norms, moments.total_weight());
         let rank = width - roots.relations.len();
         let df_resid = moments.df() - rank as u64;
 
@@ -169,7 +180,7 @@ impl Decomposition {
             first.unexplained = rss.hi;
             rss = dot(&residual, &gram::times(moments, &basis, &residual));
         }
-        let sizes = Sizes::of_residual(&residual, rss.hi, &norms, moments, &basis);
+        let sizes = Sizes::of_residual(&residual, rss.hi, norms, moments, &basis);
         let needs_precise_rows = moments.precision == Precision::Precise
             // A pinned fit is close, so `f64` residuals may keep under 11 digits.
             || !moments.pinned.is_empty() && ROUNDOFF * sizes.stored > 0.5e-11 * rss.hi.sqrt();
@@ -178,14 +189,15 @@ impl Decomposition {
         // A perfect fit to a constant explains nothing but rounding.
         let least_effect = perfect.map_or(0.0, |_| 2.0 * ROUNDOFF * norms[width].stored);
 
-        let mut unshifter = unshifter.widened();
+        let mut unshifter = Unshifter::new(&basis);
+        unshifter.aliased_anchors.clone_from(&predictors.aliased_anchors);
         let scaled = unshifter.coefficients(&residual[..width]);
         let model = ErrorModel {
-            roots: &roots,
+            roots,
             rss: rss.hi,
             df_resid,
             row_error: if needs_precise_rows { Double::ERROR } else { ROUNDOFF },
-            norms: &norms,
+            norms,
             pass_error: moments.error(),
             residual: &sizes,
             coefficients: &scaled,
@@ -195,30 +207,31 @@ impl Decomposition {
             first.add_errors(&mut errors, sizes.summed, rss.hi);
         }
         let mut stages = first_stages.iter().flat_map(|first| &first.stages);
-        Ok(Some(Self {
+        Self {
             errors,
             coefficients: in_user_units(scaled, &basis, &roots.pivots),
-            sequential: roots::sequential(rows, &inverses, &residual, least_effect),
-            variances: roots.variances,
-            pivots: roots.pivots,
+            sequential: roots::sequential(rows, inverses, &residual, least_effect),
+            variances: roots.variances.clone(),
+            pivots: roots.pivots.clone(),
             rss: rss.hi,
             rss_lo: rss.lo,
             rank,
             df_resid,
-            root: roots.root,
-            root_lo: roots.root_lo,
-            user_root: roots.user_root,
+            root: roots.root.clone(),
+            root_lo: roots.root_lo.clone(),
+            user_root: roots.user_root.clone(),
             residual,
-            relations: roots.relations,
+            relations: roots.relations.clone(),
             aliased_anchors: unshifter.aliased_anchors,
-            relation_check: roots.relation_check,
+            relation_check: roots.relation_check.clone(),
             is_double: T::IS_PRECISE,
             needs_precise_rows,
-            guessed_aliasing: rule.has_guessed || stages.any(|stage| stage.guessed_aliasing),
+            guessed_aliasing: predictors.guessed_aliasing
+                || stages.any(|stage| stage.guessed_aliasing),
             first_stages,
             guessed_perfection: perfect == Some(Certainty::Guessed),
             basis,
-        }))
+        }
     }
 }
 

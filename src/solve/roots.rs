@@ -1,7 +1,10 @@
 //! What an eliminated matrix says about the predictors, whatever the response.
 
+use std::sync::OnceLock;
+
 use super::aliasing::add_to_check;
 use super::basis::Basis;
+use super::digits::Growth;
 use super::gram::{self, Norms};
 use super::triangle::Triangle;
 use super::units::{Relation, Unshifter};
@@ -19,6 +22,9 @@ pub(super) struct Roots {
     pub pivots: Vec<f64>,
     pub relations: Vec<Relation>,
     pub relation_check: Vec<Double>,
+    /// For the count of digits, made when a response first needs them.
+    pub growth_bound: OnceLock<Growth>,
+    pub growths: OnceLock<Vec<Growth>>,
 }
 
 impl Roots {
@@ -39,6 +45,8 @@ impl Roots {
             pivots: vec![0.0; width],
             relations: Vec::new(),
             relation_check: Vec::new(),
+            growth_bound: OnceLock::new(),
+            growths: OnceLock::new(),
         };
         vectorized! {
             for (k, (row, inverse)) in rows.chunks(norms.len()).zip(inverses).enumerate() {

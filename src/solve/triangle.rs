@@ -1,19 +1,21 @@
 //! Packed triangular matrices.
 
+use std::sync::Arc;
+
 use faer::Mat;
 
 use crate::numeric::triangle;
 
-/// A lower triangle, packed by rows.
+/// A lower triangle, packed by rows. Its clones share the entries.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Triangle {
     size: usize,
-    entries: Vec<f64>,
+    entries: Arc<[f64]>,
 }
 
 impl Triangle {
     pub fn zeros(size: usize) -> Self {
-        Self { size, entries: vec![0.0; triangle(size)] }
+        Self { size, entries: std::iter::repeat_n(0.0, triangle(size)).collect() }
     }
 
     pub fn size(&self) -> usize {
@@ -27,7 +29,7 @@ impl Triangle {
 
     #[inline(always)]
     pub fn row_mut(&mut self, row: usize) -> &mut [f64] {
-        &mut self.entries[triangle(row)..][..=row]
+        &mut Arc::make_mut(&mut self.entries)[triangle(row)..][..=row]
     }
 
     pub fn to_mat(&self) -> Mat<f64> {

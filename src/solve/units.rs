@@ -54,15 +54,14 @@ impl<'a, T: Real> Unshifter<'a, T> {
         combination
     }
 
-    /// The same in double-double, since an intercept can be the small difference of large parts.
-    pub fn widened(self) -> Unshifter<'a, Double> {
+    /// The relations of the aliased anchors, in double-double.
+    pub fn into_aliased_anchors(self) -> Vec<Vec<Double>> {
         let widen = |relation: &Vec<T>| relation.iter().map(|x| x.widened()).collect();
-        let aliased_anchors = self.aliased_anchors.iter().map(widen).collect();
-        Unshifter { aliased_anchors, ..Unshifter::new(self.basis) }
+        self.aliased_anchors.iter().map(widen).collect()
     }
 
     /// The coefficients of the user's columns times their scales, given the multipliers that leave
-    /// the residual.
+    /// the residual. An intercept can be the small difference of large parts, so `T` should be precise.
     pub fn coefficients(&mut self, residual: &[T]) -> Vec<f64> {
         vectorized! { self.unshift(residual)[..residual.len()].iter().map(|x| -x.approx()).collect() }
     }

@@ -1,5 +1,7 @@
 """The routes that only wide models take, against exact answers and NumPy."""
 
+import warnings
+
 import numpy as np
 import pytest
 
@@ -80,3 +82,19 @@ def test_terms_of_a_wide_model_have_their_vif_and_extra_squares():
         gvif = np.exp(log_det(own) + log_det(others) - log_det(matrix))
         assert fit.vif()["vif"][term] == pytest.approx(gvif, rel=1e-9)
         assert fit.anova(2)["sum_sq"][term] == pytest.approx(rss(others) - rss(matrix), rel=1e-9)
+
+
+@pytest.mark.parametrize("square", ["", "+ I(t^2)"], ids=["float64", "double-double"])
+def test_many_responses_share_one_elimination(square):
+    rng = np.random.default_rng(0)
+    t, g, noise = rng.uniform(2000, 2010, 6000), np.arange(6000) % 60, rng.normal(size=6000)
+    data = {"t": t, "g": g, "again": 1.0 * (g == 3), "a": noise, "b": t + g + 1e-9 * noise}
+    data |= {"c": 1e150 * noise, "d": 2.0 * g}
+    right = f"~ t {square} + factor(g) + again"
+    with warnings.catch_warnings(action="ignore"):
+        fits = linmod.lm_each(list("abcd"), right, data)
+        table, each = fits.tidy(), [linmod.lm(f"{name} {right}", data) for name in "abcd"]
+    for column, name in (("estimate", "coef"), ("se", "se")):
+        right = np.concatenate([getattr(fit, name).values for fit in each])
+        scale = np.concatenate([fit.se.values + 1e-12 for fit in each])
+        np.testing.assert_allclose(table[column] / scale, right / scale, rtol=1e-9, atol=1e-3)

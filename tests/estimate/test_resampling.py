@@ -74,3 +74,9 @@ def test_a_level_that_few_draws_miss_keeps_its_error():
     data = PANEL.assign(g=np.where(PANEL.index < 4, "rare", PANEL.g))
     fit = lm("y ~ x + g", data)
     assert_allclose(fit.with_vcov("bootstrap").se, fit.with_vcov("HC2").se, 0.15)
+
+
+@pytest.mark.parametrize("options", [{"kind": "CR3", "cluster": "firm"}, {"kind": "bootstrap"}])
+@pytest.mark.parametrize("formula", ["y ~ 0", "y ~ 1 | firm"])
+def test_a_model_with_no_coefficient(formula, options):
+    assert lm(formula, PANEL).with_vcov(**options).cov.shape == (0, 0)

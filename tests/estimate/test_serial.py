@@ -16,12 +16,14 @@ GAPPED = PANEL[PANEL.year != 2004].assign(y=lambda d: d.y.mask(d.index % 11 == 0
 COMPLETE = GAPPED.dropna()
 
 
+def bartlett(times, lags, units):
+    weights = np.maximum(1 - np.abs(np.subtract.outer(*[np.asarray(times)] * 2)) / (lags + 1), 0)
+    return weights if units is None else weights * np.equal.outer(*[np.asarray(units)] * 2)
+
+
 def by_pairs(formula, data, times, lags, units=None):
-    pulls, times = Dense(formula, data).pulls, np.asarray(times)
-    weights = np.maximum(1 - np.abs(times - times[:, None]) / (lags + 1), 0)
-    if units is not None:
-        weights *= np.equal.outer(*[np.asarray(units)] * 2)
-    return pulls.T @ weights @ pulls
+    pulls = Dense(formula, data).pulls
+    return pulls.T @ bartlett(times, lags, units) @ pulls
 
 
 @SOURCES
@@ -79,3 +81,19 @@ def test_refusals(source):
     for kind in ("HAC", "DK"):
         with pytest.raises(DataError, match=r"missing at row 0 .* Fill in year"):
             lm("y ~ x", source(holed), unit="firm", time="year", vcov=kind)
+
+
+@SOURCES
+@pytest.mark.parametrize("kind", ["HAC", "DK"])
+@pytest.mark.parametrize("right", ["x | firm + k", "1 | firm + k | x ~ z"])
+def test_absorbed_and_instrumented_fits(right, kind, source):
+    dense, first = (
+        Dense(f"y ~ factor(firm) + factor(k) + {x}", PANEL)
+        for x in ("x", right[-1] if "~" in right else "x")
+    )
+    projected = first.x @ first.bread @ first.x.T @ dense.x
+    slopes = np.linalg.pinv(projected)
+    pulls = slopes[-1] * (dense.y - dense.x @ slopes @ dense.y)
+    weights = bartlett(PANEL.year, 2, PANEL.firm if kind == "HAC" else None)
+    fit = lm(f"y ~ {right}", source(PANEL), weights="w", unit="firm", time="year")
+    assert_allclose(fit.with_vcov(kind, lags=2).cov, pulls @ weights @ pulls, 1e-10)

@@ -14,17 +14,16 @@ FEW = PANEL[PANEL.firm < 8]
 FORMULA = "y ~ x + z + g"
 
 
-def by_refits(dense, clusters, row, target):
+def by_refits(dense, clusters, row, target, projected=None):
     row, members = np.array(row, float), clusters[:, None] == np.unique(clusters)
-    toward = dense.bread @ row
+    solver = np.linalg.pinv(dense.x if projected is None else projected)
+    toward, estimate = solver @ solver.T @ row, solver @ dense.y
 
     def t(y):
-        coef = dense.bread @ dense.x.T @ y
-        return abs(row @ coef - target) / np.linalg.norm(
-            dense.x @ toward * (y - dense.x @ coef) @ members
-        )
+        residuals = y - dense.x @ solver @ y
+        return abs(row @ solver @ y - target) / np.linalg.norm(row @ solver * residuals @ members)
 
-    null = dense.x @ (dense.coef - toward * (row @ dense.coef - target) / (row @ toward))
+    null = dense.x @ (estimate - toward * (row @ estimate - target) / (row @ toward))
     patterns = product([-1, 1], repeat=members.shape[1])
     drawn = [t(null + members @ signs * (dense.y - null)) for signs in patterns]
     return np.mean(np.array(drawn) >= t(dense.y) * (1 - 1e-12))
@@ -96,3 +95,17 @@ def test_intervals_cover_when_errors_are_clustered():
     assert missed.pop("classical") > 0.15 * runs
     spread = 3 * np.sqrt(0.05 * 0.95 * runs)
     assert all(abs(count - 0.05 * runs) < spread for count in missed.values()), missed
+
+
+@pytest.mark.parametrize(
+    ("formula", "exogenous"),
+    [("y ~ g | x ~ z", "g"), ("y ~ 1 | firm + k | x ~ z", "factor(firm) + factor(k)")],
+)
+def test_instruments_keep_their_first_stage(formula, exogenous):
+    dense, instruments = (Dense(f"y ~ {exogenous} + {last}", FEW) for last in "xz")
+    projected = instruments.x @ instruments.bread @ instruments.x.T @ dense.x
+    row = np.eye(len(dense.coef))[-1]
+    fit = lm(formula, FEW, weights="w", cluster="firm")
+    for target in (0, 1):
+        right = by_refits(dense, FEW.firm.to_numpy(), row, target, projected)
+        assert fit.wild_test(f"x = {target}")[0, "p"] == right

@@ -109,11 +109,11 @@ def jackknife(fit: Estimate, rule: Rule, is_precise: bool) -> Draft:
     covariance, undefined = refits.covariance("CR3", changes, 1 - 1 / count), refits.undefined(1e-9)
     note = "CR3 is NaN for what cannot be estimated without one of the clusters."
     # Unless a factor explains it, what float64 takes for no information may only be very little.
-    is_explained = not refits.missed.any() or refits.nested
-    lost = fit.aliased.sum() + (0 if undefined is None else len(undefined))
-    nullity = max(int(lost), len(fit.aliased) - count) if is_explained else -1
+    is_doubtful = bool(refits.missed.any()) and not refits.nested
+    width, lost = len(fit.aliased), 0 if undefined is None else len(undefined)
+    nullity = int(fit.aliased.sum()) + lost if count > 2 * width else width
     members = _by_clusters(rule, count, *[note] * (undefined is not None))
-    return Draft(covariance, nullity).stating(undefined=undefined, **members)
+    return Draft(covariance, nullity, is_doubtful).stating(undefined=undefined, **members)
 
 
 def bootstrap(fit: Estimate, rule: Rule, is_precise: bool) -> Draft:

@@ -56,6 +56,8 @@ def with_covariance(fit: E, rule: Rule) -> E:
     if rule.kind == "classical":
         return replace(fit, covariance=CLASSICAL)
     method = _METHODS[rule.kind]
+    if rule.kind in ("CR3", "bootstrap") and fit.aliased.all():  # there is nothing to refit
+        return replace(fit, covariance=replace(CLASSICAL, rule=rule))
     draft = None if fit.solution.is_ill_conditioned else method(fit, rule, False)
     if draft is None or not _keeps_the_promise(fit, draft):
         fit = fit.refined
@@ -73,6 +75,8 @@ def _keeps_the_promise(fit: Estimate, draft: Draft) -> bool:
     covariance, aliased = draft.covariance, int(fit.aliased.sum())
     if not fit.sigma > 0 or draft.nullity is None:
         return True
+    if draft.needs_precision:
+        return False
     # A variance's relative error is twice its root's.
     doubtful = _count_unless_positive(covariance, -0.5 / TOLERANCE)
     if doubtful <= aliased or doubtful > draft.nullity:

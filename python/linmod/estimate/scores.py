@@ -92,9 +92,10 @@ class Draft(NamedTuple):
     covariance: Covariance
     # In at most this many directions it is zero by construction. None if its digits are no concern.
     nullity: int | None
+    needs_precision: bool = False  # whatever its noise says
 
     def stating(self, **members: object) -> "Draft":
-        return Draft(replace(self.covariance, **members), self.nullity)  # type: ignore[arg-type]
+        return self._replace(covariance=replace(self.covariance, **members))  # type: ignore[arg-type]
 
 
 def sandwich(
