@@ -55,7 +55,9 @@ pub use error::{Error, Result};
 pub use fingerprint::{ColumnSums, Fingerprint};
 pub use fit::{Fit, ols};
 pub use gram::Gram;
-pub use groups::Grouping;
+pub use groups::{
+    CommonCoding, GroupedRows, Grouping, Lack, Levels, Member, RobustErrors, Sandwich,
+};
 pub use moments::{Moments, MomentsState, Precision, Weights};
 pub use numeric::double::Double;
 pub use numeric::matrix::MatrixView;

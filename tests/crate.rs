@@ -7,8 +7,8 @@ use std::sync::Arc;
 use faer::Mat;
 use faer::linalg::solvers::SolveLstsq;
 use linmod::{
-    Column, Contrast, Design, Error, Factor, Fit, Grouping, Layout, Moments, Part, Precision,
-    Quantity, Role, ols,
+    Column, CommonCoding, Contrast, Design, Error, Factor, Fit, GroupedRows, Grouping, Layout,
+    Moments, Part, Precision, Quantity, Role, ols,
 };
 use ndarray::{Array1, Array2, ArrayView2, Axis, array, aview1, s};
 
@@ -165,9 +165,10 @@ fn each_group_is_its_own_fit() {
     let grouping = Grouping::new(&[0, 1, 0, 1, 0, 1, -1, -1], 3).unwrap();
     let mut room = [[0.0; 8]; 2];
     let room = room.iter_mut().map(|room| &mut room[..]).collect();
-    let slopes = grouping
-        .fit(&plain(1), &columns, room, |fit, _| fit.map(|fit| fit.coefficients()[1]))
-        .unwrap();
+    let sorted = grouping.sort(&columns, room).unwrap();
+    let coding = CommonCoding::new(plain(1), Vec::new()).unwrap();
+    let rows = GroupedRows { coding: &coding, groups: &grouping, sorted: &sorted };
+    let slopes = rows.fit(true, |member| Ok(member.fit.map(|fit| fit.coefficients()[1]))).unwrap();
     assert_eq!(slopes, [Ok(1.0), Ok(1.5), Err(Error::NoRows)]);
 }
 

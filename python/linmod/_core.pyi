@@ -10,6 +10,7 @@ __all__ = [
     "PROMISED_DIGITS",
     "VERSION",
     "ArrowColumn",
+    "CommonCoding",
     "Effects",
     "Fingerprint",
     "Gram",
@@ -26,6 +27,7 @@ __all__ = [
     "Solution",
     "Spread",
     "Statistics",
+    "Summaries",
     "TermSquares",
     "bartlett",
     "best_subsets",
@@ -148,7 +150,7 @@ class Layout:
     ) -> Self: ...
     def fit(self, inputs: _Inputs) -> Solution: ...
     def fit_passes(self, sum: Callable[[bool], Moments]) -> Solution: ...
-    def fit_each(self, inputs: _Inputs) -> dict[str, Any]: ...
+    def fit_each(self, inputs: _Inputs) -> Summaries: ...
     def moments(self, inputs: _Inputs, precise: bool) -> Moments: ...
     def restore(self, state: Any) -> Moments: ...
 
@@ -226,7 +228,42 @@ class Grouping:
     @staticmethod
     def whole(rows: int) -> Grouping: ...
     def rows(self, group: int) -> NDArray[np.int64]: ...
-    def fit(self, layout: Layout, inputs: _Inputs) -> dict[str, Any]: ...
+
+@final
+class Summaries:
+    widths: NDArray[np.int64]
+    coef: _Floats
+    se: _Floats
+    statistics: dict[str, _Floats]
+    checksums: NDArray[np.uint64]
+    codings: list[list[list[int]] | None]
+    coding: NDArray[np.int64]
+    lacks: NDArray[np.uint8]
+    failures: dict[int, Exception]
+
+@final
+class CommonCoding:
+    def __new__(
+        cls, template: Layout, factors: Sequence[tuple[int, int, _Contrast, bool]]
+    ) -> Self: ...
+    def fit(
+        self, groups: Grouping, inputs: _Inputs, needs_every_level: bool, sandwich: object
+    ) -> Summaries: ...
+    def per_row(
+        self,
+        groups: Grouping,
+        inputs: _Inputs,
+        checksums: NDArray[np.uint64],
+        wanted: Sequence[str],
+    ) -> _Floats: ...
+    def predict(
+        self,
+        groups: Grouping,
+        inputs: _Inputs,
+        checksums: NDArray[np.uint64],
+        new_groups: Grouping,
+        new_inputs: _Inputs,
+    ) -> _Floats: ...
 
 @final
 class Rolling:

@@ -57,9 +57,9 @@ class Reduced:
             batch = y[:, start : start + _RESPONSES_PER_PASS]
             layout = plain_layout(self.width, batch.shape[1], intercept, weights is not None)
             fits = layout.fit_each([x, batch] if weights is None else [x, batch, weights])
-            coefficients.extend(fits["coef"].reshape(batch.shape[1], -1))
-            squares.extend(fits["statistics"][:, 9])
-            is_complete &= fits["statistics"][0, 0] == statistics.n
+            coefficients.extend(fits.coef.reshape(batch.shape[1], -1))
+            squares.extend(fits.statistics["ss_resid"])
+            is_complete &= fits.statistics["n"][0] == statistics.n
         if not is_complete:
             raise DataError("The data hold NaN.")
         self.rank = statistics.rank - self.intercept

@@ -11,8 +11,17 @@ use crate::numeric::simd::vectorized;
 #[derive(Clone, Debug)]
 struct Chunk<'a> {
     rows: Range<usize>,
+    /// Where its first row is among the values.
+    first: usize,
     values: Values<'a>,
     missing: Missing<'a>,
+}
+
+impl Chunk<'_> {
+    #[inline(always)]
+    fn place_of(&self, row: usize) -> usize {
+        self.first + row - self.rows.start
+    }
 }
 
 /// A column of numbers or level codes, in one or more chunks. NaN is missing.
@@ -47,7 +56,7 @@ impl<'a> Column<'a> {
     pub fn push(&mut self, values: Values<'a>, missing: Missing<'a>) {
         let rows = self.len()..self.len() + values.len();
         self.is_single |= matches!(values, Values::F32(_));
-        self.chunks.push(Chunk { rows, values, missing });
+        self.chunks.push(Chunk { rows, first: 0, values, missing });
     }
 
     /// Reads each code as its entry in `table`. Codes outside the table are missing.
@@ -63,6 +72,24 @@ impl<'a> Column<'a> {
     /// A view of some of its rows, in ascending order.
     pub(crate) fn picking(&self, rows: &'a [usize]) -> Self {
         Self { picks: Some(rows), ..self.clone() }
+    }
+
+    /// Some of the rows.
+    pub(crate) fn slice(&self, rows: &Range<usize>) -> Self {
+        if let Some(picks) = self.picks {
+            return self.picking(&picks[rows.clone()]);
+        }
+        let before = self.chunks.partition_point(|chunk| chunk.rows.end <= rows.start);
+        let within = self.chunks[before..].iter().take_while(|chunk| chunk.rows.start < rows.end);
+        let part = |chunk: &Chunk<'a>| {
+            let (start, end) = (chunk.rows.start.max(rows.start), chunk.rows.end.min(rows.end));
+            Chunk {
+                rows: start - rows.start..end - rows.start,
+                first: chunk.place_of(start),
+                ..*chunk
+            }
+        };
+        Self { chunks: within.map(part).collect(), ..*self }
     }
 
     /// The number of rows.
@@ -106,7 +133,7 @@ impl<'a> Column<'a> {
         }
         let chunk = self.chunk_at(span.start);
         let (Values::F64(view), Missing::None) = (chunk.values, chunk.missing) else { return None };
-        view.to_slice()?.get(span.start - chunk.rows.start..span.end - chunk.rows.start)
+        view.to_slice()?.get(chunk.place_of(span.start)..chunk.place_of(span.end))
     }
 
     /// Notes the memory that some rows take, unless they lie too far apart to fetch in bulk.
@@ -118,7 +145,7 @@ impl<'a> Column<'a> {
             if let Some(step) =
                 usize::try_from(step).ok().filter(|step| (1..=widest).contains(step))
             {
-                ahead.add(address + (rows.start - chunk.rows.start) * step, rows.len() * step);
+                ahead.add(address + chunk.place_of(rows.start) * step, rows.len() * step);
             }
         }
     }
@@ -129,7 +156,7 @@ impl<'a> Column<'a> {
             let mut done = self.picks.map_or(0, |picks| self.pick(&picks[rows.clone()], out));
             while done < rows.len() {
                 let chunk = self.chunk_at(rows.start + done);
-                let (first, end) = (rows.start + done - chunk.rows.start, chunk.rows.end.min(rows.end) - rows.start);
+                let (first, end) = (chunk.place_of(rows.start + done), chunk.rows.end.min(rows.end) - rows.start);
                 chunk.values.read(first, &mut out[done..end]);
                 chunk.missing.blank(first, &mut out[done..end]);
                 done = end;

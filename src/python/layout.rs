@@ -3,14 +3,13 @@
 use std::sync::Arc;
 
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
 
 use super::columns::{Input, borrow, size};
 use super::compute;
 use super::effects_state::absorption_from;
 use super::errors::{interruptibly, invalid};
 use super::fit::PyFit;
-use super::many::tabulate;
+use super::many::{Summaries, Summary};
 use super::moments::{PyMoments, state_from_dict};
 use crate::{
     Design, Effect, Factor, Fit, Instruments, Layout, Model, Moments, Node, Precision, Stage, Term,
@@ -73,16 +72,12 @@ impl PyLayout {
         py.detach(|| interruptibly(|| Fit::from_passes(sum))).map(PyFit)
     }
 
-    /// The table of a fit for each response.
-    fn fit_each<'py>(&self, py: Python<'py>, inputs: Vec<Input>) -> PyResult<Bound<'py, PyDict>> {
+    /// A fit for each response.
+    fn fit_each(&self, py: Python, inputs: Vec<Input>) -> PyResult<Summaries> {
         let columns = borrow(&inputs)?;
-        let digest = |fit| super::many::Digest::new(Ok(fit), None);
-        tabulate(
-            py,
-            compute(py, size(&columns), || {
-                Ok(Fit::each(&self.0, &columns)?.into_iter().map(digest).collect())
-            })?,
-        )
+        let summary = |fit: &Fit| Summary::of_fit(fit, fit.coefficients().to_vec());
+        let each = || Ok(Fit::each(&self.0, &columns)?.iter().map(summary).collect::<Vec<_>>());
+        Summaries::new(py, &compute(py, size(&columns), each)?)
     }
 
     fn moments(&self, py: Python, inputs: Vec<Input>, precise: bool) -> PyResult<PyMoments> {

@@ -44,7 +44,7 @@ mod core {
     #[pymodule_export]
     use super::layout::{PyLayout, fit_arrays};
     #[pymodule_export]
-    use super::many::PyGrouping;
+    use super::many::{PyCommonCoding, PyGrouping, Summaries};
     #[pymodule_export]
     use super::matrices::{bartlett, cholesky, product, refits, sum_by};
     #[pymodule_export]

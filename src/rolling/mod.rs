@@ -16,7 +16,6 @@ mod track;
 mod windows;
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 
 pub use columns::MAX_ROLLING_COEFFICIENTS;
 use columns::ModelColumns;
@@ -141,9 +140,7 @@ impl Rolling {
         let (rows, forecasts) = (self.groups.len(), wanted.contains(&Measure::Forecast));
         require(layout.count_rows(sorted)? == rows, "each row needs a group")?;
         require(!forecasts || wanted.len() == 1, "forecasts take a pass of their own")?;
-        let fits = outputs.len() == self.count_outputs(wanted)
-            && outputs.iter().all(|out| out.len() == rows);
-        require(fits, "the outputs do not match the measures")?;
+        let outputs = self.groups.scattered(outputs, self.count_outputs(wanted))?;
 
         let mut windows = Windows::new(self.window, &self.groups, &self.times, forecasts);
         if moments.n() < rows as u64 {
@@ -152,7 +149,7 @@ impl Rolling {
         let units = wanted
             .iter()
             .flat_map(|&measure| self.units(measure).into_iter().map(move |unit| (measure, unit)));
-        let output = |(out, (measure, unit))| Output { values: shared(out), measure, unit };
+        let output = |(values, (measure, unit))| Output { values, measure, unit };
         let anchors =
             |column: &usize| self.columns.all.iter().any(|other| other.anchor == Some(*column));
         let mut pass = Pass {
@@ -173,15 +170,9 @@ impl Rolling {
             outputs: outputs.into_iter().zip(units).map(output).collect(),
         };
         pass.history = History::new(&pass)?;
-        pass.write_unfitted(None, self.groups.ungrouped());
+        for output in pass.outputs.iter().filter(|output| output.measure == Measure::Count) {
+            output.values.write(self.groups.ungrouped(), std::iter::repeat(0.0));
+        }
         dispatch(&pass)
     }
-}
-
-/// An output that threads can write in any order.
-fn shared(values: &mut [f64]) -> &[AtomicU64] {
-    assert!(values.as_ptr().cast::<AtomicU64>().is_aligned() || values.is_empty());
-    // SAFETY: the sizes agree, the alignment was checked, any bits are valid for either type, and
-    // the borrow keeps all other access out.
-    unsafe { std::slice::from_raw_parts(values.as_mut_ptr().cast(), values.len()) }
 }

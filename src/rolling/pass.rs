@@ -1,7 +1,6 @@
 //! One pass over every window, shared among threads.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use pulp::{Simd, WithSimd};
 
@@ -15,7 +14,7 @@ use super::track::{Place, Track};
 use super::windows::Windows;
 use crate::design::{Column, Layout};
 use crate::error::Result;
-use crate::groups::Grouping;
+use crate::groups::{Grouping, Scattered};
 use crate::numeric::double::Double;
 use crate::numeric::parallel;
 use crate::numeric::simd::{MAX_LANES, Pack, run_on};
@@ -44,9 +43,9 @@ pub(super) struct Pass<'a> {
     pub outputs: Vec<Output<'a>>,
 }
 
-/// One column of results, in the input's order. Each row is written by one thread.
+/// One column of results.
 pub(super) struct Output<'a> {
-    pub values: &'a [AtomicU64],
+    pub values: Scattered<'a>,
     pub measure: Measure,
     /// What brings a result back to the user's units.
     pub unit: f64,
@@ -80,7 +79,7 @@ impl Pass<'_> {
                 let has_fit =
                     |&row: &usize| self.windows.has_fit(&self.windows.of(rows.start, row));
                 let next = (row..end).find(has_fit).unwrap_or(end);
-                self.write_unfitted(Some(rows.start), row..next);
+                self.write_unfitted(rows.start, row..next);
                 row = next;
                 if row < end {
                     let run = Run::starting(&self.windows, group, rows.start, row..end);
@@ -93,32 +92,13 @@ impl Pass<'_> {
         runs.sort_by_key(|run| std::cmp::Reverse(run.rows.len() / 64));
     }
 
-    /// Writes rows with no fit: of the group that starts at row `first`, or of none.
-    pub fn write_unfitted(&self, first: Option<usize>, rows: Range<usize>) {
-        for output in &self.outputs {
-            let count = |row| first.map_or(0, |first| self.windows.n(&self.windows.of(first, row)));
-            match output.measure {
-                Measure::Count => {
-                    self.write(output, rows.clone(), rows.clone().map(|row| count(row) as f64))
-                }
-                _ => self.write(output, rows.clone(), rows.clone().map(|_| f64::NAN)),
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn write(&self, output: &Output, rows: Range<usize>, values: impl Iterator<Item = f64>) {
-        let all = output.values;
-        match self.groups.order() {
-            None => {
-                for (out, value) in all[rows].iter().zip(values) {
-                    out.store(value.to_bits(), Relaxed);
-                }
-            }
-            Some(order) => {
-                for (&row, value) in order[rows].iter().zip(values) {
-                    all[row as usize].store(value.to_bits(), Relaxed);
-                }
+    /// Writes rows with no fit, of the group that starts at row `first`.
+    fn write_unfitted(&self, first: usize, rows: Range<usize>) {
+        for Output { values, measure, .. } in self.outputs.iter().filter(|_| !rows.is_empty()) {
+            let count = |row| self.windows.n(&self.windows.of(first, row)) as f64;
+            match measure {
+                Measure::Count => values.write(rows.clone(), rows.clone().map(count)),
+                _ => values.write(rows.clone(), std::iter::repeat(f64::NAN)),
             }
         }
     }
@@ -148,7 +128,7 @@ impl Pass<'_> {
                 if output.unit != 1.0 {
                     values.iter_mut().for_each(|value| *value *= output.unit);
                 }
-                self.write(output, run.rows.clone(), values.iter().copied());
+                output.values.write(run.rows.clone(), values.iter().copied());
             }
         }
     }

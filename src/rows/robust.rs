@@ -28,7 +28,7 @@ pub struct ScoreSquares<T> {
 
 impl Fit {
     /// `1 / σ`, or zero for a perfect fit, whose residuals are only rounding.
-    pub(super) fn per_sigma(&self) -> f64 {
+    pub(crate) fn per_sigma(&self) -> f64 {
         if self.decomposition.rss > 0.0 { 1.0 / self.sigma() } else { 0.0 }
     }
 

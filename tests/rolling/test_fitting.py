@@ -183,6 +183,8 @@ def test_results_and_pickles_keep_no_rows():
         ("cut(x, 2)", "breaks =", "cut(x, breaks = c(-Inf, 4, Inf))"),
         ("I(x > median(x))", "each statistic", "I(x > 4)"),
         ("offset(x - mean(x))", "each statistic", "offset(x - 4)"),
+        ("lump(g, min = 2)", "ifelse", 'ifelse(g == "a", "a", "Other")'),
+        ("lead(x)", "put lag", "lag(x)"),
         ("centred(x)", "later rows", "total(x)"),
     ],
 )
@@ -191,6 +193,13 @@ def test_what_would_look_ahead_is_refused_with_the_way_out(term, advice, fixed):
     with pytest.raises(LinmodError, match=f"(?s)look ahead.*{advice}|{advice}.*look ahead"):
         lm_rolling(f"y ~ year + {term}", SMALL, functions=functions)
     assert lm_rolling(f"y ~ {fixed}", SMALL, functions=functions).r2[-1] >= 0
+
+
+def test_lags_go_by_time_within_groups():
+    data = pd.DataFrame({"y": np.sin(np.arange(24)), "t": np.arange(24) // 2, "g": [0, 1] * 12})
+    shifted = data.assign(before=data.groupby("g").y.shift())[::-1]
+    fit = lm_rolling("y ~ lag(y)", data[::-1], window=5, time="t", by="g")
+    assert_array_equal(fit.coef, lm_rolling("y ~ before", shifted, window=5, time="t", by="g").coef)
 
 
 def test_a_function_that_reads_earlier_rows_needs_them_in_order():
@@ -216,11 +225,12 @@ def test_a_function_that_reads_earlier_rows_needs_them_in_order():
         ({"min_rows": 0}, "min_rows must"),
         ({"half_life": 0}, "half_life must"),
         ({"half_life": NAN}, "half_life must"),
-        ({"time": "g"}, "may not sort as time does"),
+        ({"time": "g"}, "has no order"),
         ({"time": [np.inf] * 8}, "infinite"),
         ({"time": [None, *range(7)], "missing": "raise"}, "missing in 1"),
         ({"weights": [None, *range(7)], "missing": "raise"}, "1 row has missing"),
         ({"weights": [-1.0] * 8}, "negative"),
+        ({"unit": "g"}, "pass by="),
         ({"by": "firm"}, "no column 'firm'"),
     ],
 )

@@ -146,12 +146,16 @@ class Design:
         return vars(self) | {"_layout": None}
 
     def layout(self) -> _core.Layout:
-        # An effect's levels grow while a stream is read.
-        self._layout = (None if self.effects else self._layout) or self.program.layout(
+        if self._layout is None or self.effects:  # an effect's levels grow while a stream is read
+            self._layout = self.layout_with(self.core_factors())
+        return self._layout
+
+    def layout_with(self, factors: Sequence[CoreFactor]) -> _core.Layout:
+        return self.program.layout(
             [node for _, node in self.responses],
             self.parts,
             intercept=self.terms.intercept,
-            factors=self.core_factors(),
+            factors=factors,
             offset=self.offset,
             weight=self.weight,
             subset=self.program.subset,
@@ -159,7 +163,6 @@ class Design:
             required=self.program.required,
             instruments=self._instruments() if self.terms.instruments else None,
         )
-        return self._layout
 
     def _instruments(self) -> tuple[int, list[list[Part]]]:
         """How many terms are instrumented, and the instruments as a first stage codes them."""

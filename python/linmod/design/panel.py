@@ -136,7 +136,7 @@ def _periods(frame: Frame, name: str, step: Step) -> Integers:
 
 def _times(column: Column, name: str, scale: str) -> Floats:
     """Numbers, or microseconds, or months. Days and months go by the local clock."""
-    column = _as_numbers(column, name)
+    column = as_times(column, name)
     if scale not in ("day", "month"):
         times = column.floats()
         if np.isinf(times).any():
@@ -156,7 +156,7 @@ def _dates(microseconds: Floats) -> NDArray[np.datetime64]:
     return (microseconds // MICROSECONDS_PER_DAY).astype(np.int64).view("M8[D]")
 
 
-def _as_numbers(column: Column, name: str) -> Numbers:
+def as_times(column: Column, name: str) -> Numbers:
     """Labels as the numbers or the dates that they spell, or else as their declared places."""
     if isinstance(column, Numbers):
         return column
@@ -187,7 +187,7 @@ def _not_times(column: Labels, name: str) -> DataError:
 
 def _step_of(column: Column, name: str) -> Step:
     """The longest period that the distance between any two times is a multiple of."""
-    column = _as_numbers(column, name)
+    column = as_times(column, name)
     scale, times = "number", _distinct(column, name, "number")
     if column.kind == "date" and np.diff(times).min(initial=np.inf) >= _SHORTEST_DAY:
         scale, times = "day", _distinct(column, name, "day")

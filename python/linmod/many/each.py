@@ -1,70 +1,72 @@
 """One fit for each response."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Literal
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple, Unpack
 
 import numpy as np
 
 from linmod import _core
-from linmod.data import Frame
-from linmod.design import NOTHING, Design, FrameSample, Recipe, build_design
-from linmod.errors import FormulaError, LinmodError, listed, warn
-from linmod.estimate.fitting import least_squares, solve
-from linmod.estimate.notes import design_warnings, warn_of
-from linmod.estimate.options import expand, make_recipe
+from linmod.data import Array, Data, Floats, Frame, Numbers, VectorLike
+from linmod.design import NOTHING, Design, FrameSample, Recipe, build_design, with_levels_seen
+from linmod.design.refusals import explain
+from linmod.errors import (
+    ChangedDataError,
+    CoreError,
+    FormulaError,
+    LinmodError,
+    TooLargeError,
+    UnusedLevelsError,
+    listed,
+    warn,
+)
+from linmod.estimate.covariance import Rule
+from linmod.estimate.estimators import fit_terms
+from linmod.estimate.notes import design_warnings
+from linmod.estimate.options import Options, expand, make_recipe
+from linmod.estimate.record import Estimate
 from linmod.formula import Expr, Name, Terms, column_names, parse_expression, parse_formula
-from linmod.model.fit import Fit
+from linmod.inference.new_rows import new_frame
+from linmod.report.table import Table
 from linmod.sources import InMemory
-from linmod.sources.memory import FrameReading
 
 from .fits import Fits
 from .keys import KeyColumn, Keys
-from .options import refuse_incomplete_rows, whole_frame
-from .results import Batch, alike
+from .options import ordered_names, refuse_incomplete_rows, whole_frame
+from .results import Figures, Results
+from .shared import SharedDesign
 
 # More responses than this in one pass would push its blocks out of the cache.
 _PER_PASS = 128
 
 
 def lm_each(
-    responses: str | Iterable[str],
-    formula: str,
-    data: Any,
-    *,
-    weights: Any = None,
-    subset: Any = None,
-    baseline: Mapping[str, Any] | None = None,
-    missing: Literal["drop", "raise"] = "drop",
-    functions: Mapping[str, Callable[..., Any]] | None = None,
+    responses: str | Iterable[str], formula: str, data: Data, **options: Unpack[Options]
 ) -> Fits:
     """Fit each response on the same terms, as `lm` would fit it alone, with its own missing rows.
 
-    A response that cannot be fitted gets a status and NaN, and the others are unaffected.
+    Factors are coded alike for every response, so that a name in the tables means one thing. A
+    response that cannot be fitted gets a status and NaN, and the others are unaffected.
 
     Args:
         responses: Columns' names, or expressions such as `"log(y)"`. They are the keys.
         formula: The right-hand side, such as `"~ x + z"`. A dot leaves out all the responses.
         data: A pandas or polars frame, an Arrow table, or a mapping of columns.
-        weights: Inverse variances, as a column's name or a vector.
-        subset: The rows to use, as a mask or the name of a column that holds one.
-        baseline: The level that each named factor's others are measured from.
-        missing: Whether incomplete rows are dropped, or refused for any response.
-        functions: Your own functions by name, for the formula to call on NumPy arrays.
+        **options: Those of `lm`.
     """
     if not (isinstance(formula, str) and formula.lstrip().startswith("~")):
         raise FormulaError(
             'lm_each() takes the responses apart, so start the formula with ~, as in "~ x + z".'
         )
     frame, written = whole_frame(data, "lm_each"), _checked(responses)
-    recipe = make_recipe(InMemory(frame), weights, subset, baseline, missing, functions)
-    fitter = _Responses(written, formula, recipe, frame)
+    recipe = make_recipe(InMemory(frame), **options)
     keys = Keys([KeyColumn("response", written, np.arange(len(written)), True)], False)
-    return Fits(fitter.terms.formula, fitter.terms.intercept, keys, fitter.fit_all(), fitter.refit)
+    return Fits(keys, _Responses(written, formula, recipe, frame))
 
 
-def _checked(responses: Any) -> list[str]:
+def _checked(responses: object) -> list[str]:
     is_one = isinstance(responses, str) or not isinstance(responses, Iterable)
-    written = [responses] if is_one else list(responses)
+    written = list(responses) if isinstance(responses, Iterable) and not is_one else [responses]
     if not written or not all(isinstance(response, str) for response in written):
         raise LinmodError('The responses come first, as a list of names such as ["y", "z"].')
     if len(set(written)) < len(written):
@@ -84,87 +86,173 @@ def _response(written: str, frame: Frame) -> Expr:
         return Name(written)  # a misspelt name, which building the design reports
 
 
+class _Pass(NamedTuple):
+    """Responses with the same complete rows, which have every level."""
+
+    numbers: list[int]
+    design: Design
+    summaries: _core.Summaries
+
+    def figures(self) -> Figures:
+        return Figures.of(np.array(self.numbers), self.summaries, [self.design.names], {})
+
+    def check(self, frame: Frame) -> None:
+        with suppress(CoreError):
+            now = self.design.layout().fit_each(self.design.program.columns(frame))
+            if now.checksums[0] == self.summaries.checksums[0]:
+                return
+        raise ChangedDataError
+
+
 class _Responses:
     def __init__(self, written: list[str], formula: str, recipe: Recipe, frame: Frame) -> None:
         self._written, self._formula = written, formula
-        self._recipe, self._frame = recipe, frame
+        self.recipe, self.frame = recipe, frame
         self._responses = [_response(each, frame) for each in written]
-        taken = {
-            name
-            for expr in self._responses
-            for name in ([expr.name] if isinstance(expr, Name) else column_names(expr))
-        }
+        taken = {name for expr in self._responses for name in column_names(expr)}
         self._others = [name for name in frame.names if name not in taken]
-        self.terms = expand(formula, InMemory(frame), recipe, taken)
+        self.terms = expand(formula, InMemory(frame), recipe, taken, with_parts=True)
         # Transforms learn before incomplete rows are dropped, so every response shares this.
-        self._learnt = NOTHING
-        self._warnings: dict[str, None] = {}
+        self._learnt, self._has_common_levels = NOTHING, False
+        self._passes: list[_Pass] = []
+        self._separate: dict[int, SharedDesign] = {}
 
-    def fit_all(self) -> list[Batch]:
         # As in `lm`, a response that is also a term is left out of its own model.
         variables = set(map(str, self.terms.variables))
         is_term = [str(response) in variables for response in self._responses]
         sharing = [number for number, is_own in enumerate(is_term) if not is_own]
         passes = -(-len(sharing) // _PER_PASS)
-        sets = [sharing[first::passes] for first in range(passes)]
-        sets += [[number] for number, is_own in enumerate(is_term) if is_own]
-        batches = [batch for numbers in sets for batch in self._fit(numbers)]
-        for message in self._warnings:
+        for first in range(passes):
+            self._fit(sharing[first::passes])
+        for number in np.flatnonzero(is_term).tolist():
+            self._fit([number])
+        self._design = (self._passes[0] if self._passes else self._separate[0]).design
+        for message in design_warnings(self._design):
             warn(message)
-        return batches
 
-    def _read(self, terms: Terms, responses: Sequence[Expr] = ()) -> FrameReading:
-        sample = FrameSample(self._frame, is_one_model=True)
-        design = build_design(terms, self._recipe, sample, self._learnt, responses)
+    def _build(
+        self, terms: Terms, responses: Sequence[Expr] = (), frame: Frame | None = None
+    ) -> Design:
+        sample = FrameSample(frame or self.frame, is_one_model=True)
+        design = build_design(terms, self.recipe, sample, self._learnt, responses)
         self._learnt = design.learnt
-        return FrameReading(self._frame, design)
+        return design
 
-    def _fit(self, numbers: list[int], share_rows: bool = False) -> list[Batch]:
+    def _fit(self, numbers: list[int], share_rows: bool = False) -> None:
         """One pass if that will do. Looking for missing values first would take as long."""
         if len(numbers) == 1:
-            return [self._fit_alone(numbers[0])]
-        responses = [self._responses[number] for number in numbers]
+            self._settle_levels()
+            self._separate[numbers[0]] = self._fit_alone(numbers[0])
+            return
+        summaries = None
         try:
-            reading = self._read(self.terms, responses)
-            table, design = solve(reading, lambda own: own.layout().fit_each(reading.inputs(own)))
+            design = self._build(self.terms, [self._responses[number] for number in numbers])
+            with suppress(UnusedLevelsError):
+                summaries = design.layout().fit_each(design.program.columns(self.frame))
         except LinmodError:  # close in on the response that is at fault
-            half = len(numbers) // 2
-            return self._fit(numbers[:half], share_rows) + self._fit(numbers[half:], share_rows)
-        if not share_rows and table["statistics"][0, 0] < self._frame.count_rows():
-            if self._recipe.missing == "raise":
-                refuse_incomplete_rows(design, self._frame)
-            if len(sets := self._by_missing_rows(numbers, design)) > 1:
-                return [batch for each in sets for batch in self._fit(each, True)]
-        self._warnings |= dict.fromkeys(design_warnings(design))
-        return [Batch.of_table(numbers, table, alike(design.names, len(numbers)))]
+            self._fit(numbers[: len(numbers) // 2], share_rows)
+            return self._fit(numbers[len(numbers) // 2 :], share_rows)
+        if summaries is None and self._settle_levels():
+            return self._fit(numbers, share_rows)
+        sets = [numbers]
+        if not share_rows and (
+            summaries is None or summaries.statistics["n"][0] < self.frame.count_rows()
+        ):
+            if self.recipe.missing == "raise":
+                refuse_incomplete_rows(design, self.frame)
+            sets = self._by_missing_rows(numbers, design)
+        if len(sets) == 1 and summaries is not None:
+            return self._passes.append(_Pass(numbers, design, summaries))
+        for each in sets if len(sets) > 1 else [[number] for number in numbers]:
+            self._fit(each, True)
 
     def _by_missing_rows(self, numbers: list[int], design: Design) -> list[list[int]]:
         program, sets = design.program, dict[bytes, list[int]]()
         for number, (_, node) in zip(numbers, design.responses, strict=True):
-            gaps = np.packbits(np.isnan(program.values(node, self._frame)))
+            gaps = np.packbits(np.isnan(program.values(node, self.frame)))
             sets.setdefault(gaps.tobytes(), []).append(number)
         return list(sets.values())
 
-    def _fit_alone(self, number: int) -> Batch:
+    def _settle_levels(self) -> bool:
+        """Drops the levels that no response has in a complete row, and says if there were any."""
+        if self._has_common_levels:
+            return False
+        self._has_common_levels, rows = True, self.frame.count_rows()
+        with suppress(LinmodError):  # which each fit then meets for itself
+            if not self._build(self.terms, self._responses[:1]).factors:
+                return False
+            design, absent = self._build(self.terms, self._responses), np.ones(rows, bool)
+            for _, node in design.responses:
+                absent &= np.isnan(design.program.values(node, self.frame))
+            frame = self.frame.copy()
+            frame.columns["(any response)"] = Numbers(np.where(absent, np.nan, 0), rows)
+            design = self._build(self.terms, [Name("(any response)")], frame)
+            moments = design.layout().moments(design.program.columns(frame), False)
+            if moments.complete and not all(map(all, moments.levels_seen)):
+                self._learnt = with_levels_seen(design, moments.levels_seen).learnt
+                return True
+        return False
+
+    def _fit_alone(self, number: int) -> SharedDesign:
         # What is wrong here is wrong in the call, and is raised.
-        reading = self._read(self._own_terms(number))
-        design = reading.design
-        if self._recipe.missing == "raise":
-            refuse_incomplete_rows(design, self._frame)
+        design = self._build(self._own_terms(number))
+        if self.recipe.missing == "raise":
+            refuse_incomplete_rows(design, self.frame)
         try:
-            solution, design = solve(reading, reading.solve)
-        except LinmodError as error:
-            if design.spans and design.spans[-1].stop > _core.MAX_COEFFICIENTS:
-                raise
-            return Batch.of_error(number, str(error), design.names)
-        self._warnings |= dict.fromkeys(design_warnings(design))
-        return Batch.of_fit(number, solution, design.names)
+            design.layout()
+        except TooLargeError as error:
+            raise explain(error, design) from None
+        return SharedDesign.of_one(design, self.frame, number)
 
     def _own_terms(self, number: int) -> Terms:
         response = self._responses[number]
         left = response if isinstance(response, Name) else self._written[number]
         return parse_formula(f"{left} {self._formula}").expand(self._others)
 
-    def refit(self, number: int) -> Fit:
-        terms = self._own_terms(number)
-        return Fit(warn_of(least_squares(InMemory(self._frame), terms, self._recipe)))
+    def _each(self, frame: Frame) -> Iterator[SharedDesign]:
+        """Each response by itself, since a pass over the rows reads all of a design's."""
+        for own in self._passes:
+            own.check(frame)
+        for number in range(len(self._written)):
+            yield self._separate.get(number) or self._fit_alone(number)
+
+    def results(self, rule: Rule, frame: Frame) -> Results:
+        if rule.kind == "classical":
+            parts = [own.figures() for own in self._passes]
+            parts += [own.figures() for own in self._separate.values()]
+        else:
+            parts = [own.robust_figures(rule, frame) for own in self._each(frame)]
+        return Results(len(self._written), parts, ordered_names(self._design))
+
+    def alone(self, number: int, frame: Frame) -> Estimate:
+        if number in self._separate:
+            self._separate[number].check(0, frame)
+        else:
+            next(own for own in self._passes if number in own.numbers).check(frame)
+        return fit_terms(InMemory(frame.copy()), self._own_terms(number), self.recipe)
+
+    def _table(self, columns: Iterable[Floats], frame: Frame) -> Table:
+        return Table(
+            dict(zip(self._written, columns, strict=True)), index=frame.index, user_names=True
+        )
+
+    def fitted_and_residuals(self, frame: Frame) -> tuple[Table, Table]:
+        both = [own.fitted_and_residuals(frame) for own in self._each(frame)]
+        return self._table((own[0] for own in both), frame), self._table(
+            (own[1] for own in both), frame
+        )
+
+    def predict(self, new: Data, by: VectorLike, allow_unseen: bool) -> tuple[Table, Array]:
+        if by is not None:
+            raise LinmodError("by= gives the groups of new rows, and lm_each() has none.")
+        frame = (
+            new_frame(self._design, new) if isinstance(new, dict) else whole_frame(new, "predict")
+        )
+        for name in self._design.columns():  # a mapping learns its length from a column
+            frame.column(name)
+        only = np.zeros(frame.count_rows(), np.int32)
+        both = [
+            own.predict(self.frame, frame, only, allow_unseen) for own in self._each(self.frame)
+        ]
+        table = self._table((np.where(own[1] == 1, np.nan, own[0]) for own in both), frame)
+        return table, np.any([own[1] == 1 for own in both], axis=0)

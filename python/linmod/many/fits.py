@@ -1,126 +1,218 @@
-"""`Fits`: a mapping from keys to fits, with tables over all of them."""
+"""`Fits`: a mapping from keys to fits, with results over all of them."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping
 from functools import cached_property
-from typing import Any, Self
+from typing import Literal, Self
 
 import numpy as np
 
-from linmod.errors import DataError, LinmodError, listed
-from linmod.estimate.record import information
-from linmod.estimate.tails import f_tail
-from linmod.inference.tables import GLANCE, inference
+from linmod.data import Array, Data, Floats, Frame, UserFrame, VectorLike
+from linmod.errors import ChangedDataError, DataError, LinmodError, choose, warn
+from linmod.estimate.covariance import Rule
+from linmod.estimate.notes import warn_of
+from linmod.estimate.robust import with_covariance
+from linmod.estimate.rules import make_rule, name_clusters, rule_of
 from linmod.model.fit import Fit
-from linmod.report.labels import UnknownNameError
 from linmod.report.table import Table
+from linmod.sources import InMemory
 
+from . import tables
+from .fitter import Fitter
 from .keys import Keys
-from .results import Batch, Results
+from .options import with_added
+from .results import Results
+from .robust import results_under
 
 
-class Fits(Mapping[Any, Fit]):
+class Fits(Mapping[Hashable, Fit]):
     """Many fits of one formula, as `lm_by` and `lm_each` return them.
 
-    `tidy()` and `glance()` cover them all. `fits[key]` makes that one `Fit` from the data, with
-    the warnings or the error that `lm` gives.
+    The tables cover them all, under one coding of the factors. `fits[key]` makes that one `Fit`
+    from the data, with the levels, the warnings or the error that `lm` gives for it alone.
+    Results for each row are arrays in the input's order; for `lm_each` they are tables, with a
+    column for each response. They raise if the data have changed. A pickle keeps no rows.
     """
 
+    # A pickle has no fitter, and one of version 0.1 has no rule either.
+    _fitter: Fitter | None = None
+    _rule = Rule()
+
     def __init__(
-        self,
-        formula: str,
-        intercept: bool,
-        keys: Keys,
-        batches: Sequence[Batch],
-        refit: Callable[[int], Fit],
+        self, keys: Keys, fitter: Fitter, rule: Rule | None = None, frame: Frame | None = None
     ) -> None:
-        self.formula = formula
-        self._intercept = intercept
-        self._keys = keys
-        self._batches = batches
-        self._refit: Callable[[int], Fit] | None = refit
+        """`frame` holds the fitter's rows, with any clusters that the covariance's `rule` names."""
+        self.formula = fitter.terms.formula
+        self._intercept = fitter.terms.intercept
+        self._keys, self._fitter = keys, fitter
+        self._rule, self._frame = rule or rule_of(fitter.recipe), frame or fitter.frame
         self._made: dict[int, Fit] = {}
+        if self._rule.kind != "classical":
+            self._results = results_under(self._rule, fitter, self._frame)
+
+    def _rows(self, purpose: str) -> Fitter:
+        if self._fitter is None:
+            raise DataError(
+                f"{purpose} needs the rows, and a pickle of many fits keeps only their tables. "
+                "Fit them again, or pickle each Fit that you need."
+            )
+        return self._fitter
 
     @cached_property
     def _results(self) -> Results:
-        return Results(self._keys.count, self._batches)
+        return self._rows("A table").results(self._rule, self._frame)
 
     def __len__(self) -> int:
         return self._keys.count
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[Hashable]:
         return iter(self._keys.numbers)
 
     def __contains__(self, key: object) -> bool:
         return self._keys.find(key) is not None
 
-    def __getitem__(self, key: Any) -> Fit:
-        number = self._keys.find(key)
-        if number is None:
-            raise UnknownNameError(
-                f"There is no fit for {key!r}. The keys are {listed(map(repr, self))}."
-            )
+    def __getitem__(self, key: Hashable) -> Fit:
+        number = self._keys.number_of(key)
         if number not in self._made:
-            self._made[number] = self._make(key, number)
+            fitter = self._rows("A Fit")
+            try:
+                own = fitter.alone(number, self._frame)
+                self._made[number] = Fit(with_covariance(warn_of(own), self._rule))
+            except ChangedDataError:
+                raise
+            except LinmodError as error:
+                raise DataError(f"There is no fit for {key!r}. {error}") from None
         return self._made[number]
 
-    def _make(self, key: Any, number: int) -> Fit:
-        if self._refit is None:
-            raise DataError(
-                "A Fit needs the rows, and a pickle of many fits keeps only their tables. "
-                "Fit them again, or pickle each Fit that you need."
-            )
-        try:
-            fit = self._refit(number)
-        except LinmodError as error:
-            if self._results.has_failed[number]:
-                raise type(error)(f"There is no fit for {key!r}. {error}") from None
-        else:
-            if self._results.agrees_with(number, fit.record.solution):
-                return fit
-        raise DataError(f"The data of {key!r} were changed after the fit. Fit them again.")
-
     @property
-    def errors(self) -> dict[Any, str]:
-        """Why each fit that failed did so, by key. For these keys, `fits[key]` raises."""
-        errors = self._results.errors
+    def errors(self) -> dict[Hashable, str]:
+        """For each key at which `fits[key]` raises, the reason."""
+        errors = self._results.errors | self._refusals
         return {key: errors[i] for key, i in self._keys.numbers.items() if i in errors}
+
+    @cached_property
+    def _refusals(self) -> dict[int, str]:
+        """A group that lacks a level may have figures here, though `lm` refuses it alone."""
+        refusals: dict[int, str] = {}
+        for numbers in self._results.lacking_levels() if self._fitter else ():
+            try:
+                self._rows("errors").alone(numbers[0], self._frame)
+            except LinmodError as error:
+                refusals |= dict.fromkeys(numbers, str(error))
+        return refusals
+
+    @cached_property
+    def coef(self) -> Table:
+        """A row for each key, and a column for each coefficient; NaN where a fit has none."""
+        return tables.wide(self._keys, self._results, "coef")
+
+    @cached_property
+    def se(self) -> Table:
+        """The standard errors, likewise."""
+        return tables.wide(self._keys, self._results, "se", tables.covariance_note(self._rule))
 
     def tidy(self, level: float = 0.95) -> Table:
         """A row for each coefficient: the key, `term`, the columns of `Fit.tidy`, and `status`."""
-        results, order = self._results, self._keys.order
-        positions, names, coef, se = results.coefficients(order)
-        df = results.statistics["df_resid"][order][positions]
-        return self._table({"term": names} | inference(coef, se, df, level), positions)
+        return tables.tidy(self._keys, self._results, self._rule, level)
 
     def glance(self) -> Table:
         """A row for each fit: its key, the statistics of `Fit.glance`, and its `status`."""
-        order = self._keys.order
-        figures = {name: values[order] for name, values in self._results.statistics.items()}
-        n, rank, loglik = figures["n"], figures["rank"], figures["loglik"]
-        figures["f_p"] = f_tail(figures["f"], rank - self._intercept, figures["df_resid"])
-        figures["aic"] = information(loglik, rank, 2)
-        figures["bic"] = information(loglik, rank, np.log(n))
-        if not self._results.errors:
-            figures |= {name: figures[name].astype(int) for name in ("n", "rank", "df_resid")}
-        return self._table({name: figures[name] for name in GLANCE}, slice(None))
+        return tables.glance(self._keys, self._results, self._rule, self._intercept)
 
-    def _table(self, figures: dict[str, Any], positions: Any) -> Table:
-        figures["status"] = self._results.statuses()[self._keys.order][positions]
-        keys: dict[str, Any] = {}
-        for name, values in zip(self._keys.names, self._keys.arrays, strict=True):
-            while name in figures or name in keys:
-                name += "_"
-            keys[name] = values[positions]
-        return Table(keys | figures)
+    def average(self, lags: int | None = None, level: float = 0.95) -> Table:
+        """Fama and MacBeth's mean of each coefficient over the fits, with the columns of `tidy`.
+
+        Each error comes from how the coefficient varies among the fits that have it.
+
+        Args:
+            lags: For Newey-West errors, as `with_vcov("HAC")` has them, in the order of the keys.
+            level: The confidence level of the limits.
+        """
+        return tables.average(self._keys, self._results, lags, level)
+
+    @cached_property
+    def _per_row(self) -> tuple[Floats | Table, Floats | Table]:
+        fitter = self._rows("A result for each row")
+        return fitter.fitted_and_residuals(fitter.frame)
+
+    @property
+    def fitted(self) -> Floats | Table:
+        """Each row's fitted value under its own fit; NaN if it is incomplete, or that failed."""
+        return self._per_row[0]
+
+    @property
+    def residuals(self) -> Floats | Table:
+        """Each row's residual, likewise."""
+        return self._per_row[1]
+
+    def predict(
+        self, new: Data = None, *, by: VectorLike = None, unseen: Literal["error", "nan"] = "error"
+    ) -> Floats | Table:
+        """Predict each row by its own group's fit, or each response by its own.
+
+        A row is NaN, with a warning, if that fit cannot estimate it, as for a level that it lacks.
+
+        Args:
+            new: Rows in memory, with the columns of the key. By default, the fitted rows.
+            by: The new rows' keys, where those are not columns of the same names.
+            unseen: Whether a key or a level that no fit has is an error, or gives NaN.
+        """
+        choose("unseen", unseen, ("error", "nan"))
+        if new is None:
+            return self.fitted
+        values, is_inestimable = self._rows("predict()").predict(new, by, unseen == "nan")
+        if count := int(np.count_nonzero(is_inestimable)):
+            warn(
+                f"{count:,} row{'s' * (count > 1)} cannot be estimated and will be NaN, first row "
+                f"{is_inestimable.argmax()} (counting from 0): its own fit lacks one of its "
+                "levels, or had an aliasing relation that it breaks."
+            )
+        return values
+
+    def augment(self) -> UserFrame:
+        """The data, in their own kind of frame, with `fitted` and `residuals` added.
+
+        For `lm_each` the columns are named as `fitted_y` and `residuals_y`.
+        """
+        fitter, columns = self._rows("augment()"), dict[str, Array]()
+        frame = fitter.frame.reopened()
+        if frame.count_rows() != fitter.frame.count_rows():
+            raise ChangedDataError
+        for name, own in zip(
+            ("fitted", "residuals"), fitter.fitted_and_residuals(frame), strict=True
+        ):
+            columns |= (
+                {f"{name}_{y}": own[y] for y in own} if isinstance(own, Table) else {name: own}
+            )
+        return with_added(frame, columns)
+
+    def with_vcov(
+        self,
+        kind: str | None = None,
+        *,
+        lags: int | None = None,
+        cluster: VectorLike = None,
+        reps: int | None = None,
+        seed: int | None = None,
+    ) -> "Fits":
+        """The same fits, each with the covariance that `Fit.with_vcov` would give it.
+
+        Errors are NaN for a fit that can have none, as with one cluster. HC0 to HC3, one cluster
+        variable, and HAC in the order of the rows are found for all the fits at once. The others,
+        and any with effects or instruments, take about the time of an `lm` for each fit.
+        """
+        fitter = self._rows("with_vcov()")
+        frame = fitter.frame if cluster is None else fitter.frame.reopened()
+        rule = make_rule(kind, name_clusters(InMemory(frame), cluster), lags, reps, seed)
+        return Fits(self._keys, fitter, rule, frame)
+
+    def _overview(self) -> Table:
+        return tables.overview(self._keys, self._results, self.formula)
 
     def __repr__(self) -> str:
-        counts = Counter(status.partition(":")[0] for status in self._results.statuses())
-        return (
-            f"Linear regressions: {self.formula}, for each {' and '.join(self._keys.names)}\n"
-            f"{', '.join(f'{count:,} {status}' for status, count in counts.most_common())}\n\n"
-            f"{self.glance()}"
-        )
+        return repr(self._overview())
+
+    def _repr_html_(self) -> str:
+        return self._overview()._repr_html_()
 
     # A mapping's own comparison would make every fit.
     __eq__ = object.__eq__
@@ -132,6 +224,7 @@ class Fits(Mapping[Any, Fit]):
     def __deepcopy__(self, memo: object) -> Self:
         return self
 
-    def __getstate__(self) -> dict[str, Any]:
-        """The tables, and no rows."""
-        return self.__dict__ | {"_results": self._results, "_batches": (), "_refit": None}
+    def __getstate__(self) -> dict[str, object]:
+        """The tables and the fits that were made, and no rows."""
+        kept = ("formula", "_intercept", "_keys", "_made", "_rule", "_results", "_refusals")
+        return {name: getattr(self, name) for name in kept}

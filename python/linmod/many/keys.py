@@ -66,6 +66,10 @@ class Keys:
         keys = zip(*parts, strict=True) if self._are_tuples else parts[0]
         return dict(zip(keys, self.order.tolist(), strict=True))
 
+    def as_by(self) -> VectorLike:
+        """What finds these keys in other data."""
+        return self.names if self._are_tuples else self.names[0]
+
     def number_of(self, key: object) -> int:
         number = self.find(key)
         if number is None:

@@ -1,11 +1,16 @@
 """What the fitters of many models do alike with their data."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
+from linmod import _core
 from linmod.data import Array, Data, Frame, UserFrame, frame_in_memory
-from linmod.design import Design
+from linmod.design import Design, Recipe
 from linmod.design.refusals import refuse_dropped
-from linmod.errors import CoreError, DataError, listed
+from linmod.errors import CoreError, DataError, LinmodError, listed
+from linmod.formula import Call, Terms
+from linmod.formula.syntax import walk
+
+from .keys import Groups
 
 
 def whole_frame(data: Data, caller: str) -> Frame:
@@ -27,15 +32,38 @@ def with_added(frame: Frame, columns: Mapping[str, Array]) -> UserFrame:
 def refuse_incomplete_rows(design: Design, frame: Frame) -> None:
     """What `missing="raise"` asks, for all the fits at once."""
     program = design.program
-    nodes = [
-        *(variable.node for variable in design.variables),
-        *(node for _, node in design.responses),
-    ]
+    nodes = [node for each in (*design.variables, *design.effects) for node in each.nodes]
     layout = program.layout(
-        nodes, offset=design.offset, weight=design.weight, subset=program.subset
+        [*nodes, *(node for _, node in design.responses)],
+        offset=design.offset,
+        weight=design.weight,
+        subset=program.subset,
+        required=program.required,
     )
     try:
         moments = layout.moments(program.columns(frame), False)
     except CoreError as error:
         raise program.explain(error, frame) from None
     refuse_dropped(design, moments)
+
+
+def has_lags(terms: Terms) -> bool:
+    written = (*terms.expressions, *([terms.response] if terms.response else ()))
+    parts = (part for expr in written for part in walk(expr))
+    return any(isinstance(x, Call) and x.function in ("lag", "lead", "diff") for x in parts)
+
+
+def with_lags_in_groups(terms: Terms, recipe: Recipe, groups: Groups | None) -> Recipe:
+    """Unless the user has named the units, a lag stays within its row's group."""
+    if groups is None or recipe.unit or not has_lags(terms):
+        return recipe
+    if groups.vectors:
+        raise LinmodError("Lags stay within groups, so by= must name columns. Or pass unit=.")
+    return recipe._replace(unit=tuple(groups.keys.names))
+
+
+def ordered_names(design: Design | None) -> Sequence[str]:
+    """The names under the common coding, unless they are too many to list."""
+    if design is None or (design.spans and design.spans[-1].stop > 10 * _core.MAX_COEFFICIENTS):
+        return ()
+    return design.names

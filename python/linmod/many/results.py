@@ -1,144 +1,149 @@
 """The figures of many fits, held in a few flat arrays."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from linmod import _core
-from linmod.data import Floats, Indices
+from linmod.data import Array, Floats, Indices
 
-# The columns of the core's statistics.
-_STATISTICS = (
-    "n",
-    "rank",
-    "df_resid",
-    "sigma",
-    "r2",
-    "adj_r2",
-    "f",
-    "loglik",
-    "ss_model",
-    "ss_resid",
-    "digits",
-)
+# What a fit's rows can lack that the common coding needs, in the order of the core's `Lack`.
+_LACKS = ("", "one level", "missing level", "no baseline")
+_COUNTS = ("n", "rank", "estimated", "df_resid", "df_tests")
+_STATISTICS = (*_COUNTS, "sigma", "r2", "adj_r2", "f", "loglik", "ss_resid", "digits")
 
 
-class Wording(NamedTuple):
-    """The text that goes with a batch. It waits until a table is asked for."""
-
-    names: Sequence[Sequence[str]]  # the different lists of coefficient names
-    which: Indices  # the list of each fit
-    errors: dict[int, str]  # by position in the batch
-
-
-class Batch(NamedTuple):
+class Figures(NamedTuple):
     """Fits that were made together. One that failed has no coefficients, and NaN statistics."""
 
-    numbers: Indices
+    numbers: Indices  # among all the fits
     widths: Indices
     coef: Floats
     se: Floats
-    statistics: Floats
-    wording: Callable[[], Wording]
+    statistics: Mapping[str, Floats]
+    lacks: Indices
+    names: Sequence[Sequence[str]]  # the different lists of coefficient names
+    which: Indices  # the list of each fit
+    errors: Mapping[int, str]  # by position among these
 
     @classmethod
-    def of_table(
-        cls, numbers: Any, table: dict[str, Any], wording: Callable[[], Wording]
-    ) -> "Batch":
-        arrays = (table[name] for name in ("widths", "coef", "se", "statistics"))
-        return cls._make((np.asarray(numbers), *arrays, wording))
+    def of(
+        cls,
+        numbers: Indices,
+        core: _core.Summaries,
+        names: Sequence[Sequence[str]],
+        errors: Mapping[int, str],
+    ) -> "Figures":
+        figures = core.widths, core.coef, core.se, core.statistics, core.lacks
+        return cls(numbers, *figures, names, core.coding, errors)
 
     @classmethod
-    def of_fit(cls, number: int, solution: _core.Solution, names: Sequence[str]) -> "Batch":
-        own = solution.statistics()
-        statistics = np.array(
-            [[*(getattr(own, name) for name in _STATISTICS[:-1]), solution.digits]]
-        )
-        figures = solution.coefficients(), solution.standard_errors(), statistics
-        return cls(np.array([number]), np.array([len(names)]), *figures, alike(names, 1))
-
-    @classmethod
-    def of_error(cls, number: int, error: str, names: Sequence[str]) -> "Batch":
-        figures = np.empty(0), np.empty(0), np.full((1, len(_STATISTICS)), np.nan)
-        return cls(np.array([number]), np.array([0]), *figures, alike(names, 1, error))
+    def of_errors(cls, errors: Mapping[int, str], names: Sequence[str]) -> "Figures":
+        """Fits that failed before they had a design, by their numbers."""
+        numbers, zeros, none = np.array(list(errors), int), np.zeros(len(errors), int), np.empty(0)
+        statistics = dict.fromkeys(_STATISTICS, zeros * np.nan)
+        by_position = dict(enumerate(errors.values()))
+        return cls(numbers, zeros, none, none, statistics, zeros, [names], zeros, by_position)
 
 
-def alike(names: Sequence[str], count: int, error: str = "") -> Callable[[], Wording]:
-    """The wording of fits that share their coefficients' names."""
-    return lambda: Wording([names], np.zeros(count, int), {0: error} if error else {})
-
-
-def _starts(lengths: Any) -> Indices:
+def _starts(lengths: Indices) -> Indices:
     starts: Indices = np.cumsum(lengths) - lengths
     return starts
 
 
-class Results:
-    """Batches joined, by the fits' numbers. A later batch replaces what an earlier one has."""
+class Coefficients(NamedTuple):
+    """Those of several fits, end to end."""
 
-    def __init__(self, count: int, batches: Sequence[Batch]) -> None:
+    fits: Indices  # the position of each one's fit
+    names: Indices  # into `Results.names`
+    coef: Floats
+    se: Floats
+
+
+class Results:
+    """All the figures, by the fits' numbers. `order` is that of the names, where it is known."""
+
+    def __init__(self, count: int, parts: Sequence[Figures], order: Sequence[str]) -> None:
         slots, which = np.empty(count, int), np.empty(count, int)
         names: list[Sequence[str]] = []
         self.errors: dict[int, str] = {}
-        filled = 0
-        for batch in batches:
-            wording = batch.wording()
-            slots[batch.numbers] = np.arange(filled, filled + len(batch.numbers))
-            which[batch.numbers] = len(names) + wording.which
-            filled += len(batch.numbers)
-            names += wording.names
-            self.errors |= {int(batch.numbers[i]): text for i, text in wording.errors.items()}
+        self.order, filled = order, 0
+        for part in parts:
+            slots[part.numbers] = np.arange(filled, filled + len(part.numbers))
+            which[part.numbers] = len(names) + part.which
+            filled += len(part.numbers)
+            names += part.names
+            self.errors |= {int(part.numbers[i]): text for i, text in part.errors.items()}
 
-        statistics = np.concatenate([batch.statistics for batch in batches])[slots]
-        self.statistics = dict(zip(_STATISTICS, statistics.T, strict=True))
+        self.statistics = {
+            name: np.concatenate([part.statistics[name] for part in parts])[slots]
+            for name in _STATISTICS
+        }
         self.has_failed = np.isnan(self.statistics["n"])
-        self.errors = {i: text for i, text in self.errors.items() if self.has_failed[i]}
+        self.lacks = np.concatenate([part.lacks for part in parts])[slots] * ~self.has_failed
         # Every coefficient of a failed fit is read from the NaN at the end.
-        self._coef = np.concatenate([*(batch.coef for batch in batches), [np.nan]])
-        self._se = np.concatenate([*(batch.se for batch in batches), [np.nan]])
-        self._starts = _starts(np.concatenate([batch.widths for batch in batches]))[slots]
+        self._coef = np.concatenate([*(part.coef for part in parts), [np.nan]])
+        self._se = np.concatenate([*(part.se for part in parts), [np.nan]])
+        self._se[np.isnan(self._coef)] = np.nan
+        self._starts = _starts(np.concatenate([part.widths for part in parts]))[slots]
         lengths = np.array([len(own) for own in names])
         self._names = np.array([name for own in names for name in own], dtype=object)
         self._name_starts, self._widths = _starts(lengths)[which], lengths[which]
 
-    def coefficients(self, numbers: Indices) -> tuple[Indices, NDArray[Any], Floats, Floats]:
-        """For each coefficient of these fits: the fit's position, its name, estimate and error."""
+    def __setstate__(self, state: dict[str, object]) -> None:
+        """The pickles of version 0.1 lack some figures."""
+        self.__dict__.update({"order": (), "lacks": np.zeros_like(state["_widths"])} | state)
+        self.statistics.setdefault("df_tests", self.statistics["df_resid"])
+        self.statistics.setdefault("estimated", self.statistics["rank"])
+
+    @property
+    def names(self) -> Array:
+        """Every list of names, end to end."""
+        return self._names
+
+    def coefficients(self, numbers: Indices) -> Coefficients:
         widths = self._widths[numbers]
         positions = np.repeat(np.arange(len(numbers)), widths)
         within, owners = np.arange(len(positions)) - _starts(widths)[positions], numbers[positions]
         places = np.where(self.has_failed[owners], -1, self._starts[owners] + within)
-        names = self._names[self._name_starts[owners] + within]
-        return positions, names, self._coef[places], self._se[places]
+        names = self._name_starts[owners] + within
+        return Coefficients(positions, names, self._coef[places], self._se[places])
 
-    def statuses(self) -> NDArray[Any]:
+    def set_errors(self, number: int, errors: Floats, df: float) -> None:
+        self._se[self._starts[number] :][: len(errors)] = errors
+        self.statistics["df_tests"][number] = df
+
+    def columns(self) -> tuple[list[str], Indices]:
+        """The different names in order, and the position among them of each of `names`."""
+        met = dict.fromkeys(self._names.tolist())
+        ordered = dict.fromkeys(name for name in self.order if name in met) | met
+        positions = {name: position for position, name in enumerate(ordered)}
+        return list(ordered), np.array([positions[name] for name in self._names], int)
+
+    def lacking_levels(self) -> list[list[int]]:
+        """The fits that may lack some level, in sets that are known to lack the same."""
+        is_short, sets = self._widths < len(self.columns()[0]), dict[object, list[int]]()
+        for number in np.flatnonzero((is_short | (self.lacks != 0)) & ~self.has_failed).tolist():
+            alike = ("alone", number) if self.lacks[number] else self._name_starts[number]
+            sets.setdefault(alike, []).append(number)
+        return list(sets.values())
+
+    def statuses(self) -> Array:
         """For each fit, "ok" or the gravest of its troubles."""
         figures = self.statistics
         troubles = {
             "few digits": figures["digits"] < _core.PROMISED_DIGITS,
-            "aliased": figures["rank"] < self._widths,
+            "aliased": figures["estimated"] < self._widths,
             "perfect fit": figures["sigma"] == 0,
             "constant response": np.isnan(figures["r2"]),
             "too few rows": figures["df_resid"] == 0,
+            **{text: self.lacks == code for code, text in enumerate(_LACKS) if code},
         }
         gravest = np.zeros(len(self._widths), int)
         for index, has_it in enumerate(troubles.values(), 1):
             gravest[has_it] = index
-        statuses: NDArray[Any] = np.array(["ok", *troubles], dtype=object)[gravest]
+        statuses: Array = np.array(["ok", *troubles], dtype=object)[gravest]
         for number, error in self.errors.items():
             statuses[number] = f"failed: {error.splitlines()[0].partition('. ')[0].rstrip('.')}"
         return statuses
-
-    def agrees_with(self, number: int, solution: _core.Solution) -> bool:
-        """Whether a fit that was made again is the same, to within the digits that both have."""
-        _, _, coef, se = self.coefficients(np.array([number]))
-        n, sigma = solution.statistics().n, solution.statistics().sigma
-        if n != self.statistics["n"][number] or len(coef) != len(solution.coefficients()):
-            return False
-        digits = min(solution.digits, self.statistics["digits"][number], _core.PROMISED_DIGITS)
-        # A perfect fit has no errors to measure its zero coefficients against.
-        floor = se if sigma > 0 else np.fmax.reduce(np.abs(coef), initial=0)
-        slack = np.nan_to_num(10 ** (1 - digits) * np.fmax(np.abs(coef), floor))
-        pairs = (coef, solution.coefficients()), (se, solution.standard_errors())
-        return all(np.isclose(old, new, 0, slack, equal_nan=True).all() for old, new in pairs)

@@ -1,6 +1,6 @@
 """What a table's rows are known by: names, the pandas index of input rows, or only positions."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -70,6 +70,45 @@ class Names(Positions):
 
     def to_columns(self) -> list[tuple[str, Array]]:
         return [(self.heading, np.fromiter(self.names, object, self.count))]
+
+
+class Keyed(Positions):
+    """Rows that stand for groups. A key has a value of any type in each of its parts."""
+
+    def __init__(self, parts: Mapping[str, Array]) -> None:
+        super().__init__(len(next(iter(parts.values()))))
+        self.parts = parts
+
+    def labels(self) -> Sequence[object]:
+        parts = [part.tolist() for part in self.parts.values()]
+        return parts[0] if len(parts) == 1 else list(zip(*parts, strict=True))
+
+    def shown(self, rows: Sequence[int]) -> list[str]:
+        parts = self.parts.values()
+        return [
+            ", ".join(str(part[row]).removesuffix(" 00:00:00") for part in parts) for row in rows
+        ]
+
+    @cached_property
+    def _lookup(self) -> Labels:
+        return Labels(self.shown(range(self.count)), "row")
+
+    def position(self, name: str) -> int:
+        return self._lookup.position(name)
+
+    def take(self, rows: Array) -> "Keyed":
+        return Keyed({name: part[rows] for name, part in self.parts.items()})
+
+    def to_pandas(self) -> "pandas.Index":
+        pd, names = require("pandas", "to_pandas()"), list(self.parts)
+        if len(names) == 1:
+            return pd.Index(self.labels(), name=names[0])
+        return pd.MultiIndex.from_arrays(
+            [part.tolist() for part in self.parts.values()], names=names
+        )
+
+    def to_columns(self) -> list[tuple[str, Array]]:
+        return list(self.parts.items())
 
 
 class Indexed(Positions):

@@ -17,7 +17,7 @@ from linmod.report.grid import ELLIPSIS, Column, Grid, Page, Sheet, Window
 from linmod.report.labels import Array, Labels, checked_position
 from linmod.report.optional import no_attribute, require
 from linmod.report.printable import Printable
-from linmod.report.rows import Indexed, Names, Positions
+from linmod.report.rows import Indexed, Keyed, Names, Positions
 
 if TYPE_CHECKING:
     import pandas
@@ -32,7 +32,8 @@ class Table(Printable):
     `table["se"]` is a read-only array and `table["x", "se"]` is one value. As with a data
     frame, `len` counts the rows, while `in` and iteration go over the columns' names.
     A table with a row for each row of a pandas frame has that frame's `index` in place of `rows`.
-    With neither, the rows are known by their positions. An integer is always a position.
+    One with a row for each of many fits has their `keys`. With none of these, the rows
+    are known by their positions. An integer is always a position.
     polars, pyarrow, DuckDB and linmod's own fitters take a table as it is.
 
     Four options affect only the display. In the `untested` rows, such as an ANOVA's residuals, NaN
@@ -51,6 +52,7 @@ class Table(Printable):
         rows: Sequence[str] | None = None,
         *,
         index: "pandas.Index | None" = None,
+        keys: Mapping[str, Array] | None = None,
         title: str = "",
         notes: Sequence[str] = (),
         index_name: str = "term",
@@ -68,6 +70,8 @@ class Table(Printable):
         first = next(iter(self._arrays.values()), np.empty(0))
         if rows is not None:
             self._rows: Positions = Names(rows, index_name)
+        elif keys is not None:
+            self._rows = Keyed(keys)
         else:
             self._rows = Positions(first.size) if index is None else Indexed(index)
         self._length = self._rows.count

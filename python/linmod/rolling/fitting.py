@@ -6,15 +6,16 @@ import numpy as np
 
 from linmod import _core
 from linmod.data import Data, Frame, VectorLike
-from linmod.design import Design
+from linmod.design import Design, Recipe
 from linmod.design.refusals import refuse_dropped
-from linmod.errors import DataError, warn
+from linmod.errors import DataError, LinmodError, warn
 from linmod.estimate.fitting import solve
 from linmod.estimate.notes import design_warnings
 from linmod.estimate.options import UntimedOptions, expand, make_recipe
 from linmod.estimate.rules import refuse_covariance
+from linmod.formula import Terms
 from linmod.many.keys import Groups, group_rows, name_of
-from linmod.many.options import whole_frame
+from linmod.many.options import has_lags, whole_frame, with_lags_in_groups
 from linmod.sources import InMemory
 from linmod.sources.memory import FrameReading
 
@@ -65,7 +66,8 @@ def lm_rolling(
     groups = None if by is None else group_rows(frame, by, recipe.missing)
     clock = None if time is None else read_clock(name_of(time, "time"), frame.vector(time, "time="))
     taken = [*(groups.keys.names if groups else ()), *([clock.name] if clock else ())]
-    design = design_without_look_ahead(expand(formula, source, recipe, taken), recipe, frame)
+    terms = expand(formula, source, recipe, taken)
+    design = design_without_look_ahead(terms, _with_keys(terms, recipe, groups, time), frame)
     ticks = None if clock is None else clock.ticks
     check_functions(design, frame, ticks)
     reading = FrameReading(frame, design)
@@ -85,6 +87,17 @@ def lm_rolling(
     return RollingFit(
         Series(core, design, frame, keys, clock), describe(window, half_life), half_life is not None
     )
+
+
+def _with_keys(terms: Terms, recipe: Recipe, groups: Groups | None, time: VectorLike) -> Recipe:
+    """Lags go by the windows' own times and, unless there are units, stay within their groups."""
+    if not has_lags(terms):
+        if recipe.unit and groups is None:
+            raise LinmodError("unit= guides only lags. To keep each window in one unit, pass by=.")
+        return recipe
+    if not isinstance(time, str | None):
+        raise LinmodError("Lags go by time, so time= must name a column.")
+    return with_lags_in_groups(terms, recipe, groups)._replace(time=time)
 
 
 def _grouping(

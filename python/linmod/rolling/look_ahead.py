@@ -7,8 +7,9 @@ import numpy as np
 from linmod.data import Frame, Indices
 from linmod.design import Design, Recipe, build_design
 from linmod.design.inputs import CallInput, LevelInput
+from linmod.design.lags import Shift
 from linmod.errors import DataError, FormulaError, LinmodError
-from linmod.formula import Call, Expr, Terms, parse_formula
+from linmod.formula import Call, Expr, Name, Terms, parse_formula
 from linmod.formula.syntax import walk
 from linmod.many.samples import LearnsError, NothingLearnt
 from linmod.sources.audit import agree, comparable
@@ -20,6 +21,7 @@ _WITH_CONSTANTS = {
     "bs": "bs({}, knots = c(1, 2), Boundary.knots = c(0, 3))",
     "ns": "ns({}, knots = c(1, 2), Boundary.knots = c(0, 3))",
     "cut": "cut({}, breaks = c(-Inf, 0, 1, Inf))",
+    "lump": 'ifelse({0} == "a", "a", "Other")',
 }
 _STATISTICS = ("mean", "sd", "np.std", "np.mean", "median", "quantile", "min", "max")
 
@@ -27,16 +29,28 @@ _STATISTICS = ("mean", "sd", "np.std", "np.mean", "median", "quantile", "min", "
 def design_without_look_ahead(terms: Terms, recipe: Recipe, frame: Frame) -> Design:
     """The design, which may learn the factors' levels and nothing else."""
     try:
-        return build_design(terms, recipe, NothingLearnt(frame, calls_functions=True))
+        design = build_design(terms, recipe, NothingLearnt(frame, calls_functions=True))
     except LearnsError:
-        written = (terms.response, *terms.variables, *(Call("I", (x,)) for x in terms.offsets))
-        expr = next(x for x in written if x is not None and _learns(x, recipe, frame))
+        raise _what_learns(terms, recipe, frame) from None
+    for shift in design.program.shifts:
+        if isinstance(shift, Shift) and shift.offset > 0:
+            raise FormulaError(
+                f"{shift.label} reads a later row, so each window would look ahead. To explain a "
+                "response by earlier values, put lag() on the predictors."
+            )
+    return design
+
+
+def _what_learns(terms: Terms, recipe: Recipe, frame: Frame) -> FormulaError:
+    others = [*terms.offsets, *recipe.expressions(frame)]
+    written = [terms.response, *terms.variables, *(Call("I", (x,)) for x in others)]
+    expr = next((x for x in written if x and _learns(x, recipe, frame)), Name("The formula"))
     calls = [part for part in walk(expr) if isinstance(part, Call)]
     way_out = "a number that was known at the start in place of each statistic"
     for call in () if any(call.function in _STATISTICS for call in calls) else calls:
         if (form := _WITH_CONSTANTS.get(call.function)) and call.args:
             way_out = f"constants that were known at the start, as in {form.format(call.args[0])}"
-    raise FormulaError(
+    return FormulaError(
         f"{expr} learns from all the rows, so each window would look ahead. Give it {way_out}."
     )
 
@@ -44,7 +58,11 @@ def design_without_look_ahead(terms: Terms, recipe: Recipe, frame: Frame) -> Des
 def _learns(expr: Expr, recipe: Recipe, frame: Frame) -> bool:
     terms = parse_formula(f"`no response` ~ {expr}").expand([])
     try:
-        build_design(terms, Recipe(functions=recipe.functions), NothingLearnt(frame, True))
+        build_design(
+            terms,
+            recipe._replace(weights=None, subset=None, baseline={}),
+            NothingLearnt(frame, True),
+        )
     except LearnsError:
         return True
     except LinmodError:

@@ -72,10 +72,10 @@ def _chosen(series: Series, keys: Sequence[object] | None) -> list[tuple[str, in
 
 def _times(series: Series) -> tuple[str, Numbers | None]:
     """What the rows are drawn against: `time`, a pandas index of dates, or else their count."""
-    if series.clock is not None and isinstance(series.clock.column, Numbers):
+    if series.clock is not None:
         return series.clock.name, series.clock.column
     index = series.frame.index
-    if index is not None and index.dtype.kind == "M" and series.clock is None:
+    if index is not None and index.dtype.kind == "M":
         column = as_column(index, "index")
         if isinstance(column, Numbers):
             return str(index.name or ""), column

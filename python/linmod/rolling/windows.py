@@ -10,8 +10,9 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from linmod.data import Column, Labels, Mask
+from linmod.data import Column, Mask, Numbers
 from linmod.data.times import Times
+from linmod.design.panel import as_times
 from linmod.errors import DataError, LinmodError
 
 Length: TypeAlias = float | str | timedelta | np.timedelta64
@@ -31,7 +32,7 @@ class Clock(NamedTuple):
     """Each row's time, as integers that sort as the times do."""
 
     name: str
-    column: Column
+    column: Numbers
     ticks: NDArray[np.int64]
     is_missing: Mask
     tick: Fraction | None = None  # in nanoseconds, if these are dates or durations
@@ -49,11 +50,7 @@ class Window(NamedTuple):
 
 
 def read_clock(name: str, column: Column) -> Clock:
-    if isinstance(column, Labels):
-        if column.kind == "category":
-            codes = column.code_array().astype(np.int64)
-            return Clock(name, column, codes, codes < 0)
-        column = _parsed(name, column)
+    column = as_times(column, name)
     if isinstance(column, Times):
         unit, count = np.datetime_data(column.ticks.dtype)
         ticks = np.ascontiguousarray(column.ticks).view(np.int64)
@@ -67,25 +64,12 @@ def read_clock(name: str, column: Column) -> Clock:
     present = np.where(is_missing, 0, values)
     if np.abs(present).max() < 2**53:
         if ((whole := present.astype(np.int64)) == present).all():
-            return Clock(name, column, whole, is_missing, counts_steps=True)
+            tick = Fraction(1000) if column.kind in ("date", "duration") else None  # microseconds
+            return Clock(name, column, whole, is_missing, tick, counts_steps=tick is None)
         return Clock(name, column, np.unique(present, return_inverse=True)[1], is_missing)
     labels = column.labels()  # long integers, which floats would merge
     ranks = np.argsort(np.argsort(np.array(labels.values, dtype=object)))
     return Clock(name, column, ranks[labels.code_array()], is_missing)
-
-
-def _parsed(name: str, labels: Labels) -> Times:
-    """Text has no order in time, unless it is in the ISO form."""
-    try:
-        if not all(re.match(r"\d{4}-\d\d", text) for text in labels.names):
-            raise ValueError
-        times = np.array([*labels.names, "NaT"], "datetime64")
-    except ValueError:
-        raise DataError(
-            f"{name!r} holds text, such as {labels.names[0]!r}, which may not sort as time does. "
-            "Convert it to dates or numbers, or write it as 2024-01-31."
-        ) from None
-    return Times(times[labels.code_array()], name)
 
 
 def make_window(

@@ -1,19 +1,22 @@
-//! One fit for each group of rows, across threads.
+//! Rows in groups, and one fit for each group.
+
+mod coding;
+mod errors;
+mod fits;
 
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+pub use coding::{CommonCoding, Lack, Levels};
+pub use errors::{RobustErrors, Sandwich};
+pub use fits::{GroupedRows, Member};
 use ndarray::aview1;
 
-use crate::design::{Column, Layout, blocks};
+use crate::design::{Column, blocks};
 use crate::error::{Error, Result, require};
-use crate::fit::Fit;
-use crate::moments::Moments;
 use crate::numeric::parallel;
 use crate::numeric::simd::vectorized;
-
-/// Roughly the nanoseconds that a fit takes besides its rows.
-const COST_OF_A_FIT: f64 = 3_000.0;
 
 /// Rows sorted into groups, each of which keeps its own order. Those in no group go last.
 #[derive(Clone, Debug)]
@@ -101,6 +104,10 @@ impl Grouping {
         self.starts.get(group..).unwrap_or_default().windows(2).map(|pair| pair[0]..pair[1])
     }
 
+    fn places(&self, group: usize) -> Range<usize> {
+        self.starts[group]..self.starts[group + 1]
+    }
+
     /// The places of the rows that are in no group.
     pub(crate) fn ungrouped(&self) -> Range<usize> {
         self.starts[self.starts.len() - 1]..self.len
@@ -127,40 +134,6 @@ impl Grouping {
         self.order().map_or(place, |rows| rows[place] as usize)
     }
 
-    /// Fits each group as [`Fit::new`] would fit its rows alone, less the levels that it lacks.
-    /// `keep` gets the outcome and, if levels were dropped, which ones the group has.
-    pub fn fit<R: Send>(
-        &self,
-        layout: &Arc<Layout>,
-        sorted: &[Column],
-        keep: impl Fn(Result<Fit>, Option<Vec<Vec<bool>>>) -> R + Sync,
-    ) -> Result<Vec<R>> {
-        let length = self.len;
-        require(layout.count_rows(sorted)? == length, "each row needs a group")?;
-        let count = self.starts.len() - 1;
-        let cost = 3.0 * layout.row_cost() * length as f64 + COST_OF_A_FIT * count as f64;
-        let batches =
-            parallel::split(count, (count as f64 * parallel::WORK_PER_THREAD / cost) as usize, 1);
-        // Each thread has its own copy, or they would all contend for one reference count.
-        let own_layout = || Arc::new(Layout::clone(layout));
-        let batches = parallel::map(batches, cost, own_layout, |layout, groups| {
-            let fit_group = |group: usize| {
-                let mut levels = None;
-                let drop_levels = |moments: Moments| {
-                    levels = (!moments.has_every_level()).then(|| moments.levels_seen().to_vec());
-                    moments.without_unused_levels()
-                };
-                let places = self.starts[group]..self.starts[group + 1];
-                match Fit::of_rows(layout, sorted, &places, drop_levels) {
-                    Err(Error::Interrupted) => Err(Error::Interrupted),
-                    outcome => Ok(keep(outcome.map_err(|error| self.at_own_row(error)), levels)),
-                }
-            };
-            groups.map(fit_group).collect::<Result<Vec<R>>>()
-        })?;
-        Ok(batches.into_iter().flatten().collect())
-    }
-
     /// The columns in sorted order, each in its own slice of `room` unless it is so already.
     /// Fetching a group's rows from where they lie would miss the cache on every value, which takes
     /// longer than the fits.
@@ -178,7 +151,11 @@ impl Grouping {
         let cost = 2.0 * (self.places.len() * columns.len()) as f64;
         let scratch = || [0.0; crate::design::BLOCK_ROWS];
         parallel::map(columns.iter().zip(room), cost, scratch, |values, (column, sorted)| {
-            for rows in blocks(0..column.len().min(self.places.len())) {
+            if column.is_empty() {
+                return Ok(Column::default());
+            }
+            require(column.len() == self.len, "each row needs a group")?;
+            for rows in blocks(0..self.len) {
                 column.read(&rows, values);
                 for (&place, &value) in self.places[rows].iter().zip(&*values) {
                     sorted[place as usize] = value;
@@ -188,11 +165,58 @@ impl Grouping {
         })
     }
 
-    fn at_own_row(&self, mut error: Error) -> Error {
+    /// An error about a row that is counted from place `first`, as one about the unsorted row.
+    fn at_own_row(&self, mut error: Error, first: usize) -> Error {
         if let Error::NotFinite { row, .. } | Error::NegativeWeight { row, .. } = &mut error {
-            *row = self.row_at(*row);
+            *row = self.row_at(first + *row);
         }
         error
+    }
+
+    /// Outputs in the unsorted order, of which there must be `count`. The rows in no group are NaN.
+    pub(crate) fn scattered<'a>(
+        &'a self,
+        outputs: Vec<&'a mut [f64]>,
+        count: usize,
+    ) -> Result<Vec<Scattered<'a>>> {
+        let is_aligned = |out: &[f64]| out.as_ptr().cast::<AtomicU64>().is_aligned();
+        let fits = outputs.len() == count
+            && outputs.iter().all(|out| out.len() == self.len && is_aligned(out));
+        require(fits, "the outputs do not match the rows")?;
+        let scattered = |out: &'a mut [f64]| {
+            // SAFETY: the sizes agree, the alignment was checked, any bits are valid for either
+            // type, and the borrow keeps all other access out.
+            let values = unsafe { std::slice::from_raw_parts(out.as_mut_ptr().cast(), out.len()) };
+            let output = Scattered { values, order: self.order() };
+            output.write(self.ungrouped(), std::iter::repeat(f64::NAN));
+            output
+        };
+        Ok(outputs.into_iter().map(scattered).collect())
+    }
+}
+
+/// An output with an entry for each row, which threads write by the rows' sorted places.
+pub(crate) struct Scattered<'a> {
+    values: &'a [AtomicU64],
+    order: Option<&'a [u32]>,
+}
+
+impl Scattered<'_> {
+    #[inline(always)]
+    pub fn write(&self, places: Range<usize>, values: impl Iterator<Item = f64>) {
+        let all = self.values;
+        match self.order {
+            None => {
+                for (out, value) in all[places].iter().zip(values) {
+                    out.store(value.to_bits(), Relaxed);
+                }
+            }
+            Some(order) => {
+                for (&row, value) in order[places].iter().zip(values) {
+                    all[row as usize].store(value.to_bits(), Relaxed);
+                }
+            }
+        }
     }
 }
 
@@ -201,4 +225,26 @@ fn inverse(permutation: &[u32]) -> Vec<u32> {
     let mut inverse = vec![0; permutation.len()];
     (0..).zip(permutation).for_each(|(from, &to)| inverse[to as usize] = from);
     inverse
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rows_are_ordered_by_group_and_then_by_time() {
+        let mut groups = Grouping::new(&[1, -1, 0, 1, 1], 2).unwrap();
+        assert_eq!(groups.order(), Some(&[2, 0, 3, 4, 1][..]));
+        groups.sort_by(&[5, 0, 0, 5, 4]).unwrap();
+        assert_eq!(groups.rows(1), Some(vec![4, 0, 3]));
+        assert_eq!(groups.ungrouped(), 4..5);
+    }
+
+    #[test]
+    fn rows_in_order_are_not_moved() {
+        let mut groups = Grouping::new(&[0, 0, 2, -1], 3).unwrap();
+        groups.sort_by(&[3, 3, 1, 0]).unwrap();
+        assert!(groups.is_sorted());
+        assert_eq!(groups.ranges().collect::<Vec<_>>(), [0..2, 2..2, 2..3]);
+    }
 }
