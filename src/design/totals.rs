@@ -111,7 +111,7 @@ mod tests {
         let cells: Vec<f64> = (0..rows).map(cell_of).collect();
         let values: Vec<f64> =
             (0..rows).map(|row| if row % 6 < 3 { row as f64 } else { f64::NAN }).collect();
-        let columns = [Column::from(&values[..]), Column::from(&cells[..])];
+        let columns = [&values, &cells].map(|x| Column::from(ndarray::aview1(x)));
         for (count, is_precise) in [(3, false), (3, true), (7, false)] {
             let wanted = [Total { node: 0, cell: 1, cells: count }];
             let sums = totals(&[Node::Input, Node::Input], &wanted, &columns, rows, is_precise);
