@@ -7,14 +7,14 @@ use faer::linalg::cholesky::llt::factor::LltRegularization;
 use faer::sparse::linalg::cholesky::{
     LltRef, SymbolicCholesky, SymbolicCholeskyRaw, SymmetricOrdering, factorize_symbolic_cholesky,
 };
-use faer::sparse::{SparseColMat, SymbolicSparseColMat};
+use faer::sparse::{SparseColMat, SymbolicSparseColMat, SymbolicSparseColMatRef};
 use faer::{Conj, Mat, Par, Side};
 
 use super::arbitrary;
 use super::system::{Link, System};
 use crate::error::Result;
 use crate::numeric::quad::Quad;
-use crate::numeric::simd::prefetch;
+use crate::numeric::simd::{prefetch, vectorized};
 use crate::numeric::sparse::Sparse;
 use crate::numeric::{ROUNDOFF, parallel};
 
@@ -252,12 +252,46 @@ impl Factor {
     }
 
     pub fn solve(&self, sums: &[Quad]) -> Vec<Quad> {
+        if let (SymbolicCholeskyRaw::Simplicial(factor), Some(order)) =
+            (self.symbolic.raw(), self.symbolic.perm())
+        {
+            return self.solve_sparsely(factor.factor(), order.arrays(), sums);
+        }
         let mut columns =
             Mat::from_fn(sums.len(), Quad::LANES, |at, lane| sums[at][lane] * self.scales[at]);
         self.solve_scaled(&mut columns);
         (0..sums.len())
             .map(|at| Quad::from_fn(|lane| columns[(at, lane)]) * self.scales[at])
             .collect()
+    }
+
+    /// With a very sparse factor, taking the four columns together is ten times as fast as faer.
+    fn solve_sparsely(
+        &self,
+        factor: SymbolicSparseColMatRef<usize>,
+        (order, places): (&[usize], &[usize]),
+        sums: &[Quad],
+    ) -> Vec<Quad> {
+        // Each column starts with its diagonal.
+        let column = |at: usize| {
+            let span = factor.col_range(at);
+            let below = factor.row_idx()[span.clone()].iter().zip(&self.values[span.clone()]);
+            (1.0 / self.values[span.start], below.skip(1))
+        };
+        vectorized! {
+            let mut x: Vec<Quad> = order.iter().map(|&at| sums[at] * self.scales[at]).collect();
+            for at in 0..x.len() {
+                let (inverse, below) = column(at);
+                let own = x[at] * inverse;
+                x[at] = own;
+                below.for_each(|(&row, &value)| x[row] -= own * value);
+            }
+            for at in (0..x.len()).rev() {
+                let (inverse, below) = column(at);
+                x[at] = below.fold(x[at], |left, (&row, &value)| left - x[row] * value) * inverse;
+            }
+            places.iter().zip(&self.scales).map(|(&at, &scale)| x[at] * scale).collect()
+        }
     }
 
     /// The columns of the inverse, with zeros for the coefficients that are spare or dropped.

@@ -9,6 +9,7 @@ mod blocks;
 mod direct;
 mod leverage;
 mod overlap;
+mod products;
 mod shares;
 mod singletons;
 mod solver;

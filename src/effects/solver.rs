@@ -165,6 +165,8 @@ impl Solver {
             // Over half the steps so far, since progress is uneven.
             let window = TRIAL.max(steps / 2);
             let rate = (history[steps - 1 - window] - history[steps - 1]) / window as f64;
+            // It also slows down, so the last step counts if it was worse.
+            let rate = rate.min(history[steps - 2] - history[steps - 1]).max(rate / 2.0);
             let to_go = history[steps - 1] / rate.max(0.1 / steps as f64);
             if to_go > 40.0 {
                 direct.advance(&self.system, to_go * self.system.product_cost())?;

@@ -191,13 +191,16 @@ impl Sparse {
         assert!(table.len() >= self.width);
         // SAFETY: every column is below the width.
         let at = |column: u32| unsafe { *table.get_unchecked(column as usize) };
-        for (row, sum) in (first..).zip(sums) {
-            let (columns, values) = self.row(row);
-            if self.is_unit {
-                columns.iter().for_each(|&column| *sum -= at(column));
-            } else {
-                columns.iter().zip(values).for_each(|(&column, &x)| *sum -= at(column) * x);
+        let rows = (first..).zip(sums).map(|(row, sum)| (self.row(row), sum));
+        if self.is_unit {
+            for ((columns, _), sum) in rows {
+                *sum -= columns.iter().fold(Quad::ZERO, |total, &column| total + at(column));
             }
+            return;
+        }
+        for ((columns, values), sum) in rows {
+            let entries = columns.iter().zip(values);
+            *sum -= entries.fold(Quad::ZERO, |total, (&column, &x)| total + at(column) * x);
         }
     }
 
