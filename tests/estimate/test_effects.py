@@ -90,6 +90,18 @@ def test_effects_that_dwarf_the_rest_cost_no_digits():
     assert fit.ss_resid == pytest.approx(np.sum((net_y - slope * net_x) ** 2), rel=1e-11)
 
 
+@pytest.mark.parametrize("gap", [0, 1e3, 1e7])
+def test_slopes_on_a_timestamp_whose_levels_are_far_apart(gap):
+    data = panel(0, rows=600, levels=(60, 20, 6, 3))
+    data["stamp"] = data.t + 1.6e9 + gap * data.a
+    fit = lm("y ~ x + z | a[stamp] + c", data)
+    assert_as_dummies(fit, data, ["a", "a*t", "c"])
+    expected = lm("y ~ x + z | a[t] + c", data).effects()["a[[t]]"].values
+    slopes = linmod.from_json(fit.to_json()).effects()["a[[stamp]]"].values
+    varies = data.groupby("a").t.nunique().to_numpy() > 1
+    np.testing.assert_allclose(slopes[varies], expected[varies], rtol=1e-8)
+
+
 def test_a_small_case_in_exact_arithmetic():
     x, y = [1, 2, 4, 3, 5, 9], [2, 3, 7, 1, 8, 6]
     net = [[v - Fraction(sum(c[i // 3 * 3 :][:3]), 3) for i, v in enumerate(c)] for c in (x, y)]
@@ -244,6 +256,7 @@ def test_effects_alone_and_update():
         ("y ~ x | z", r"'y ~ x \| e ~ z'"),
         ("y ~ x | a^z", r"factor\(z\)"),
         ("y ~ x | row", "alone in a level"),
+        ("y ~ x | a[I(t + 2000), I((t + 2000)^2), I((t + 2000)^3)]", "Centre"),
         ("y ~ x | nope", "no column"),
         ("y ~ x | a[name]", "text"),
         ("y ~ x | blank", "no complete rows"),

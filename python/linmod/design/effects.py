@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linmod.data import CoreInput, Frame, Labels, level_name
+from linmod.data import CoreInput, Floats, Frame, Labels, level_name
 from linmod.errors import DataError, listed
 from linmod.formula import Effect, Expr
 
@@ -24,6 +24,8 @@ from .sample import Sample
 
 # How many rows a slope's centre and scale are judged by.
 _SAMPLED_ROWS = 1000
+# Differences under this share of their values lose most of their digits when those are squared.
+_TOO_CLOSE = 1e-5
 
 
 class EffectInput:
@@ -119,7 +121,7 @@ class Slope(NamedTuple):
 
     label: str
     node: int
-    centre: float
+    centres: list[float]  # by level; the last serves for any further ones
     scale: float
 
 
@@ -156,8 +158,11 @@ def build_effect(compiler: Compiler, effect: Effect) -> AbsorbedFactor:
         return sample.on_first(partial(source.levels_in, compiler.program))
 
     source.levels = compiler.learn(EFFECT_LEVELS, effect.name, found)
-    slopes = [_slope(compiler, expr, effect.has_level) for expr in effect.slopes]
-    return AbsorbedFactor(effect, compiler.program.read(source), source, slopes)
+    codes = compiler.program.read(source)
+    slopes = [_slope(compiler, expr, effect, codes) for expr in effect.slopes]
+    if len(slopes) > 1 and compiler.sample is not None:
+        compiler.sample.on_first(partial(_refuse_collinear, compiler.program, effect, slopes))
+    return AbsorbedFactor(effect, codes, source, slopes)
 
 
 def _measurement(name: str, example: float) -> DataError:
@@ -169,30 +174,57 @@ def _measurement(name: str, example: float) -> DataError:
     )
 
 
-def _slope(compiler: Compiler, expr: Expr, is_centred: bool) -> Slope:
+def _slope(compiler: Compiler, expr: Expr, effect: Effect, codes: int) -> Slope:
     program, node = compiler.program, compiler.number(expr)
 
     def found(sample: Sample) -> tuple[float, ...]:
-        return sample.on_first(partial(_units, program, node))
+        return sample.on_first(partial(_units, program, node, codes if effect.has_level else None))
 
-    centre, spread = compiler.learn(SLOPE_UNITS, str(expr), found)
-    size = spread if is_centred and spread else max(abs(centre), spread)
-    centre, scale = centre * is_centred, 2.0 ** -max(math.frexp(size)[1], -1000)
-    centred = program.apply("-", node, program.constant(centre))
-    scaled = program.apply("*", centred, program.constant(scale))
+    size, *centres = compiler.learn(SLOPE_UNITS, f"{effect.name}[{expr}]", found)
+    centre, scale = program.constant(centres[0]), 2.0 ** -max(math.frexp(size)[1], -1000)
+    if len(centres) > 1:
+        pieces = [number for own in centres for number in (0.0, own)]
+        centre = program.apply("piecewise", codes, codes, numbers=[2, *pieces])
+    scaled = program.apply("*", program.apply("-", node, centre), program.constant(scale))
     program.labels[scaled] = expr
-    return Slope(str(expr), scaled, centre, scale)
+    return Slope(str(expr), scaled, centres, scale)
 
 
-def _units(program: Program, node: int, frame: Frame) -> tuple[float, ...]:
-    """A value near the middle of a node's, and their usual distance from it."""
+def _units(program: Program, node: int, codes: int | None, frame: Frame) -> tuple[float, ...]:
+    """A node's usual distance from its centre, and then that centre, which is zero without `codes`.
+
+    If a level's values are too close together for their distance from it, each has its own.
+    """
     values = program.values(node, frame)
-    if program.subset is not None:
-        values = values[program.values(program.subset, frame) == 1]
-    values = values[np.isfinite(values)]
+    levels = np.zeros(len(values)) if codes is None else program.values(codes, frame)
+    if not (is_known := np.isfinite(values + levels)).all():
+        values, levels = values[is_known], levels[is_known]
     if not len(values):
-        return 0.0, 1.0
-    # An odd step keeps clear of most panels' periods.
-    values = np.sort(values[:: len(values) // _SAMPLED_ROWS | 1])
-    centre = float(values[len(values) // 2])
-    return centre, float(np.abs(values - centre).mean())
+        return 1.0, 0.0
+    sampled = np.sort(_sampled(values))
+    centre = 0.0 if codes is None else float(sampled[len(sampled) // 2])
+    places, own = levels.astype(np.intp), np.full(int(levels.max()) + 1, centre)
+    own[places] = values
+    ranges = np.zeros(len(own))
+    np.maximum.at(ranges, places, np.abs(values - own[places]))
+    if codes is not None and ((ranges > 0) & (ranges < _TOO_CLOSE * np.abs(own - centre))).any():
+        return float(ranges.mean()), *own.tolist()
+    return float(np.abs(sampled - centre).mean()) or 1.0, centre
+
+
+def _sampled(values: Floats) -> Floats:
+    return values[:: len(values) // _SAMPLED_ROWS | 1]  # an odd step avoids most panels' periods
+
+
+def _refuse_collinear(program: Program, effect: Effect, slopes: list[Slope], frame: Frame) -> None:
+    """Refuses slopes that differ, but by too little for the sums of a level to show it."""
+    columns = np.column_stack([_sampled(program.values(slope.node, frame)) for slope in slopes])
+    columns = columns[np.isfinite(columns).all(axis=1)]
+    if len(columns) > len(slopes):
+        columns -= columns.mean(axis=0) * effect.has_level
+        left, norms = np.abs(np.linalg.qr(columns, "r").diagonal()), np.linalg.norm(columns, axis=0)
+        if ((left > 1e-12 * norms) & (left < _TOO_CLOSE * norms)).any():
+            raise DataError(
+                f"The slopes of {effect} are too nearly collinear to tell apart. Centre the "
+                "variable before taking its powers, as in I((year - 2000)^3)."
+            )

@@ -112,7 +112,7 @@ RECURRENCE = Topic("recurrence", lambda saved: Recurrence(*map(_numbers, saved))
 WIDTH = Topic("width", _width)  # the columns that a user's function gives; 0 for labels
 ZONE = Topic("zone", _zone)  # of a column of times; "" if they have none
 EFFECT_LEVELS = Topic("effect's levels", _effect_levels)
-SLOPE_UNITS = Topic("slope's units", _numbers)  # a central value, and the usual distance from it
+SLOPE_UNITS = Topic("slope's units", _numbers)  # its usual size, and then its centres
 STEP = Topic("step", _step)  # of the column of times
 COMMON_LEVELS = Topic("common levels", _levels)  # those that `lump` keeps
 

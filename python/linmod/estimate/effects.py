@@ -31,10 +31,11 @@ def effects(fit: Estimate) -> dict[str, Vector]:
     for factor, table in zip(factors, tables, strict=True):
         for position, slope in enumerate(factor.slopes, factor.effect.has_level):
             table[:, position] *= slope.scale
-            table[:, 0] -= slope.centre * table[:, position]
+            centres = np.take(slope.centres, np.arange(len(table)), mode="clip")
+            table[:, 0] -= centres * table[:, position]
     intercepts = {i: tables[i][:, 0] for i, own in enumerate(factors) if own.effect.has_level}
     _choose_references(fit.effects, intercepts, orders, constant)
-    found = {}
+    found: dict[str, Vector] = {}
     for factor, table, order in zip(factors, tables, orders, strict=True):
         names, effect = [name_of(factor.source.levels[code]) for code in order], factor.effect
         labels = [effect.name] * effect.has_level + [f"{effect.name}[[{x}]]" for x in effect.slopes]

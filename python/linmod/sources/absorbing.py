@@ -54,9 +54,9 @@ class AbsorbingReading:
                     f"its dummies as comparisons, or use {REREADABLE}."
                 )
             plain = replace(terms, effects=(), intercept=True)
-            levels = BatchReading(source, kinds, plain, recipe, design.learnt).design.learnt
+            met = BatchReading(source, kinds, plain, recipe, design.learnt).design.learnt
             design = build_design(
-                terms, recipe, sample, design.learnt.replacing(LEVELS, levels.of(LEVELS))
+                terms, recipe, sample, design.learnt.replacing(LEVELS, met.of(LEVELS))
             )
         found = [list(effect.source.levels) for effect in design.effects]
         if source.scan.is_lazy:
@@ -69,13 +69,13 @@ class AbsorbingReading:
     def solve(self, design: Design) -> _core.Solution:
         source = self._source
         source.program = design.program
-        sums = level_sums(source, design, self.design, "Fitting", not source.scan.is_lazy)
+        sums = _level_sums(source, design, self.design, "Fitting", not source.scan.is_lazy)
         source.program = None
         if not (counts := sums.moments()).n:
             raise no_rows(design, counts)
 
         def again(net: _core.Moments) -> _core.LevelSums:
-            return level_sums(source, design, self.design, "Fitting precisely", net=Portable(net))
+            return _level_sums(source, design, self.design, "Fitting precisely", net=Portable(net))
 
         return sums.fit(again if source.scan.can_reread else None)
 
@@ -83,7 +83,7 @@ class AbsorbingReading:
         return explain(error, design)
 
 
-def level_sums(
+def _level_sums(
     source: Passes,
     design: Design,
     wider: Design,
@@ -93,7 +93,8 @@ def level_sums(
 ) -> _core.LevelSums:
     """One pass. `wider` may have further levels of factors, which are in no complete row."""
     work = partial(_of_batch, design, wider, meets_levels, net)
-    return source.run(task, work, partial(_merged, design)).under(design)
+    total: _Sums = source.run(task, work, partial(_merged, design))
+    return total.under(design)
 
 
 def _of_batch(
@@ -101,7 +102,7 @@ def _of_batch(
 ) -> _Sums:
     for effect in design.effects if meets_levels else ():
         effect.source.extend(effect.source.levels_in(design.program, batch))
-    inputs, shares = design.inputs_within(wider, batch), net and net.under(design.layout)
+    inputs, shares = design.inputs_within(wider, batch), net.under(design.layout) if net else None
     try:
         return _Sums(_core.LevelSums(design.layout(), inputs, shares))
     except CoreError as error:

@@ -51,8 +51,9 @@ class Batches(RowSource):
         # Inherited columns stay first, where their fingerprint expects them.
         self.kinds = {**self.kinds, **self.scan.kinds([name for name in wanted if name in names])}
         kinds = {**self.kinds, SUBSET: "logical"} if self._marks else self.kinds
-        reading = AbsorbingReading if terms.effects else BatchReading
-        return reading(self, kinds, terms, recipe, known)
+        if terms.effects:
+            return AbsorbingReading(self, kinds, terms, recipe, known)
+        return BatchReading(self, kinds, terms, recipe, known)
 
     def run(
         self,
