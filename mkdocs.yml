@@ -17,6 +17,7 @@ nav:
   - Guides:
       - formulas.md
       - inference.md
+      - panels.md
       - reading.md
       - prediction.md
       - tables.md
