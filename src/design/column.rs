@@ -98,6 +98,11 @@ impl<'a> Column<'a> {
         self.picks.map_or(stored, |picks| picks.len().min(stored))
     }
 
+    /// Whether each value lies next to the one before, unlike those of a row-major matrix.
+    pub(crate) fn is_consecutive(&self) -> bool {
+        self.chunks.iter().all(|chunk| chunk.values.memory().1.unsigned_abs() <= size_of::<f64>())
+    }
+
     /// Whether there are no rows.
     pub fn is_empty(&self) -> bool {
         self.len() == 0

@@ -2,18 +2,13 @@
 //! other folds.
 
 mod least_squares;
-
-use std::sync::Arc;
+mod pass;
 
 pub use least_squares::FoldError;
 
-use crate::design::{Column, Layout, MAX_SUMS};
-use crate::error::{Error, Result, require};
-use crate::moments::{Moments, Precision};
+use crate::error::{Result, require};
 use crate::numeric::{parallel, scramble};
 
-/// A fold's rows in one chunk. Every fold reads the whole chunk, which should stay in the cache.
-const ROWS_PER_FOLD: usize = 2048;
 /// How many parts are left out in turn at each level. Merging grows as its square.
 const BRANCHES: usize = 16;
 
@@ -36,81 +31,6 @@ pub fn deal_folds(first: u64, count: usize, seed: u64, out: &mut [i32]) -> Resul
         (rest, run, skip) = (later, run + 1, 0);
     }
     Ok(())
-}
-
-impl Moments {
-    /// Those of each fold's rows, in one pass. Each row has the code of its fold, which is below
-    /// `count`, or a negative one if it is in none.
-    pub fn of_folds(
-        layout: &Arc<Layout>,
-        columns: &[Column],
-        (codes, count): (&[i32], usize),
-        precision: Precision,
-    ) -> Result<Vec<Self>> {
-        require(layout.count_rows(columns)? == codes.len(), "each row needs a fold")?;
-        // Small moments take more room for their ranges and counts than for their sums.
-        if count.saturating_mul(layout.sums + 64) > MAX_SUMS {
-            return Err(Error::TooLarge {
-                what: "sums of products over its folds",
-                limit: MAX_SUMS,
-            });
-        }
-        let least = ROWS_PER_FOLD.max((layout.sums as f64 * 300.0 / layout.row_cost()) as usize);
-        let sum_chunk = |(): &mut (), chunk: std::ops::Range<usize>| {
-            let mut folds = vec![Vec::with_capacity(chunk.len() / count.max(1) + 1); count];
-            for row in chunk.clone().filter(|&row| codes[row] >= 0) {
-                let fold = folds.get_mut(codes[row] as usize);
-                fold.ok_or(Error::Invalid("a fold's code is out of range"))?.push(row);
-            }
-            let cost = layout.row_cost() * chunk.len() as f64;
-            let sum = |(): &mut (), rows: &Vec<usize>| match rows.is_empty() {
-                true => Ok(None),
-                false => Self::of_picked_rows(layout, columns, rows, precision).map(Some),
-            };
-            parallel::map(folds.iter(), cost, || (), sum)
-        };
-        let mut failure = Ok(());
-        let folds = parallel::reduce(
-            parallel::split(codes.len(), least.saturating_mul(count), 1),
-            (layout.row_cost() * codes.len() as f64, 16 * layout.sums * count),
-            || (),
-            sum_chunk,
-            |totals, parts| {
-                for (total, part) in totals.iter_mut().zip(parts) {
-                    match (total.as_mut(), part) {
-                        (Some(total), Some(part)) => {
-                            failure = failure.clone().and(total.merge(part))
-                        }
-                        (None, part) => *total = part,
-                        (_, None) => {}
-                    }
-                }
-            },
-        )?;
-        failure?;
-        let none = || Self::of_rows(layout, columns, &(0..0), precision);
-        folds.into_iter().map(|fold| fold.map_or_else(none, Ok)).collect()
-    }
-
-    /// Those of some rows, in ascending order. There must be one.
-    fn of_picked_rows(
-        layout: &Arc<Layout>,
-        columns: &[Column],
-        rows: &[usize],
-        precision: Precision,
-    ) -> Result<Self> {
-        let span = rows[0]..rows[rows.len() - 1] + 1;
-        if span.len() == rows.len() {
-            return Self::of_rows(layout, columns, &span, precision);
-        }
-        let picked: Vec<Column> = columns.iter().map(|column| column.picking(rows)).collect();
-        Self::of_rows(layout, &picked, &(0..rows.len()), precision).map_err(|mut error| {
-            if let Error::NotFinite { row, .. } | Error::NegativeWeight { row, .. } = &mut error {
-                *row = rows[*row];
-            }
-            error
-        })
-    }
 }
 
 /// Calls `visit` with the merge of all the other parts, and each part in turn. Nothing is ever
