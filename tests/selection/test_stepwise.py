@@ -107,6 +107,28 @@ def test_drop_collinear_moves_whole_terms_and_keeps_margins():
     assert "No term" in lm("y ~ x + v", data).drop_collinear().notes[-1]
 
 
+@pytest.mark.filterwarnings("ignore::linmod.LinmodWarning")
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "y ~ x * g + z + v + twice",
+        "y ~ 0 + g + x + z + v",
+        "y ~ x + z + v + lone",
+        "y ~ x + z + v | g",
+    ],
+)
+def test_each_step_of_drop_collinear_describes_that_model(formula):
+    data = dict(make_data())
+    data["lone"] = np.where(np.arange(len(data["y"])) == 3, "only", data["g"])
+    fit = lm(formula, data, weights="w")
+    steps = fit.drop_collinear(1.0001).steps
+    assert len(steps) > 2
+    for move, *figures in zip(*(steps[name][1:] for name in steps), strict=True):
+        inflation = fit.vif()[move[2:], "adjusted"] ** 2
+        fit = fit.update(f". ~ . {move}")
+        close(figures, [inflation, fit.adj_r2, linmod.compare(fit)["loo_rmse"][0]], 1e-9)
+
+
 def test_update_keeps_the_options():
     data, options = make_data(), {"weights": "w", "subset": "keep", "baseline": {"g": "b"}}
     fit = lm("y ~ x + g", data, **options)

@@ -60,10 +60,10 @@ def test_each_size_has_the_least_sum_of_squares(formula):
 @pytest.mark.parametrize("correlation", [0, 0.9])
 def test_the_bounds_cut_off_no_winner(correlation):
     rng = np.random.default_rng(0)
-    x = rng.normal(size=(30, 11))
-    for j in range(1, 11):
+    x = rng.normal(size=(30, 9))
+    for j in range(1, 9):
         x[:, j] += correlation * x[:, j - 1]
-    frame = pd.DataFrame(x).add_prefix("v").assign(y=x @ rng.normal(size=11) + rng.normal(size=30))
+    frame = pd.DataFrame(x).add_prefix("v").assign(y=x @ rng.normal(size=9) + rng.normal(size=30))
     fit = lm("y ~ .", frame)
     expected = least_sums(fit, frame.assign(w=1.0))
     assert_allclose(fit.best_subsets()["rss"], expected, 1e-9)

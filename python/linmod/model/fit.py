@@ -18,7 +18,7 @@ from linmod.report.equation import Equation
 from linmod.report.summary import Summary
 from linmod.report.table import Table
 from linmod.report.vector import Vector
-from linmod.selection import refit, stepwise, subsets, validation
+from linmod.selection import collinear, refit, stepwise, subsets, validation
 
 from .first_stages import FirstStages
 from .meaning import Meaning
@@ -303,7 +303,7 @@ class Fit(Meaning, Plotting):
         The result's `steps` and `notes` give what that costs in leave-one-out error.
         """
         return Fit(
-            stepwise.drop_collinear(self._record.least_squares("drop_collinear()"), threshold)
+            collinear.drop_collinear(self._record.least_squares("drop_collinear()"), threshold)
         )
 
     def to_json(self) -> str:

@@ -41,21 +41,22 @@ def margins_of(design: Design) -> list[list[int]]:
     return margins
 
 
-def with_fixed_coding(
-    solution: _core.Solution, design: Design, present: Sequence[Sequence[int]]
-) -> _core.Solution:
-    """The solution with each term coded so as to serve in any model that has its margins.
+def fixed_parts(design: Design, present: Sequence[Sequence[int]]) -> list[list[Part]]:
+    """Each term, coded so as to serve in any model that has its margins.
 
     R codes a factor by what else is in the model. `present[term]` lists the margins that are sure
     to be. The columns may then be aliased, but each model's columns span what R's do.
     """
     if not design.factors:
-        return solution
+        return design.parts
+    select = design.terms.select
+    return [design.parts_of(select([*own, term]))[-1] for term, own in enumerate(present)]
 
-    def coded(term: int) -> list[Part]:
-        return design.parts_of(design.terms.select([*present[term], term]))[-1]
 
-    parts = list(map(coded, range(len(design.parts))))
+def with_fixed_coding(
+    solution: _core.Solution, design: Design, present: Sequence[Sequence[int]]
+) -> _core.Solution:
+    parts = fixed_parts(design, present)
     return solution if parts == design.parts else solution.submodel(design.terms.intercept, parts)
 
 

@@ -5,19 +5,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from linmod.diagnostics.influence import loo_rmse
 from linmod.errors import LinmodError, choose, listed
 from linmod.estimate.arithmetic import ratio
 from linmod.estimate.notes import warn_of
 from linmod.estimate.record import History, LeastSquares
-from linmod.estimate.tails import f_tail, is_number
+from linmod.estimate.tails import f_tail
 from linmod.inference.squares import (
     ExtraSquares,
     containing,
     require_representable,
     robust_chi_squared,
 )
-from linmod.inference.tables import joint_test_notes, vif
+from linmod.inference.tables import joint_test_notes
 from linmod.report.table import Table
 
 from . import search
@@ -25,7 +24,7 @@ from .refit import refit, refuse_robust
 from .scope import read_scope
 
 # A note lists at most this many moves.
-_MOST_MOVES = 20
+MOST_MOVES = 20
 
 
 def drop1(fit: LeastSquares) -> Table:
@@ -74,59 +73,12 @@ def step(fit: LeastSquares, scope: object, direction: str, criterion: str) -> Le
         )
     columns = {"move": moves, "df_resid": fit.n - np.array(ranks), "rss": sums, criterion: scores}
     remark = (
-        f"Chosen by {criterion.upper()} ({listed(moves[1:], _MOST_MOVES) or 'no change'}). "
+        f"Chosen by {criterion.upper()} ({listed(moves[1:], MOST_MOVES) or 'no change'}). "
         "P-values and intervals do not allow for that choice."
     )
     is_same = design is fit.design and chosen == list(range(len(design.parts)))
     result = fit if is_same else refit(fit, design, chosen)
     return with_history(result, fit, Table(columns, title=f"Steps by {criterion.upper()}"), remark)
-
-
-def drop_collinear(fit: LeastSquares, threshold: float) -> LeastSquares:
-    refuse_robust(fit, "drop_collinear()")
-    if not (is_number(threshold) and threshold >= 1):
-        raise LinmodError(f"threshold must be a VIF, so at least 1, not {threshold!r}.")
-    current, path = (
-        fit,
-        [("start", math.nan, fit.statistics.adj_r2, loo_rmse(fit, "drop_collinear()"))],
-    )
-    while len(labels := current.design.terms.labels) > 1:
-        # Squared, the adjusted VIF of a term with several columns is on the scale of a plain one.
-        inflation = vif(current)["adjusted"] ** 2
-        # Two terms alone have the same VIF but for rounding. The later gives way, as in aliasing.
-        free = _free_terms(current)
-        largest = inflation[free].max()
-        if not largest > threshold:
-            break
-        worst = max(term for term in free if inflation[term] >= largest * (1 - 1e-9))
-        kept = [term for term in range(len(labels)) if term != worst]
-        current = refit(current, current.design, kept)
-        path.append(
-            (
-                f"- {labels[worst]}",
-                largest,
-                current.statistics.adj_r2,
-                loo_rmse(current, "drop_collinear()"),
-            )
-        )
-    columns = dict(zip(("move", "vif", "adj_r2", "loo_rmse"), zip(*path, strict=True), strict=True))
-    steps = Table(columns, title="Steps by VIF", untested=[0])
-    return with_history(current, fit, steps, _cost(fit, current, steps, threshold))
-
-
-def _cost(before: LeastSquares, after: LeastSquares, steps: Table, threshold: float) -> str:
-    """What `drop_collinear` did, in words."""
-    if len(steps) == 1:
-        return f"No term that can be dropped has a VIF over {threshold:g}."
-    moves = zip(steps["move"][1:], steps["vif"][1:], strict=True)
-    dropped = listed((f"{move[2:]} (VIF {value:.3g})" for move, value in moves), _MOST_MOVES)
-    first, last = steps["loo_rmse"][[0, -1]]
-    remark = f"Dropped for collinearity: {dropped}. "
-    remark += f"Leave-one-out RMSE went from {first:.3g} to {last:.3g}."
-    signs = dict(zip(before.design.names, np.sign(before.coef.values), strict=True))
-    flipped = [name for name, value in after.coef.items() if value * signs.get(name, 0) < 0]
-    flipped = [name for name in flipped if name != "(Intercept)"]
-    return f"{remark} The sign changed for {listed(flipped)}." if flipped else remark
 
 
 def _free_terms(fit: LeastSquares) -> list[int]:
