@@ -1,6 +1,7 @@
 """Workloads of penalties, cross-validation and best subsets, which `compare.py` runs.
 
-The peers stop at their default tolerances, so their answers are compared loosely.
+The peers stop at their default tolerances, so their answers are compared loosely. adelie pins an
+old NumPy but runs on a new one, so install it with `pip install --no-deps adelie`.
 """
 
 import importlib.util

@@ -140,6 +140,28 @@ def test_nulls_and_chunks_are_read_by_fold():
     assert_same(linmod.lasso("y ~ z + flag + h", frame), linmod.lasso("y ~ z + flag + h", FRAME))
 
 
+def test_a_new_level_can_be_predicted_at_the_average():
+    fit, new = linmod.ridge(FORMULA, FRAME, penalty=0.1, weights="w"), COMPLETE[:3]
+    shares = COMPLETE.w.groupby(COMPLETE.g).sum() / COMPLETE.w.sum()
+    expected = sum(share * fit.predict(new.assign(g=level)) for level, share in shares.items())
+    for own in (fit, linmod.from_json(fit.to_json())):
+        assert_allclose(own.predict(new.assign(g="new"), unseen="average"), expected)
+    with pytest.raises(DataError, match="never saw"):
+        fit.predict(new.assign(g="new"))
+
+
+def test_predictions_for_batches():
+    fit = linmod.lasso(FORMULA, FRAME)
+    assert_allclose(fit.predict(chunks()), fit.fitted)
+    assert_allclose(fit.predict(dd.from_pandas(FRAME, npartitions=3)).compute(), fit.fitted)
+    assert_allclose(linmod.lasso(FORMULA, chunks()).residuals, fit.residuals, atol=1e-9)
+
+
+def test_a_dot_leaves_out_a_column_of_one_level():
+    fit = linmod.lasso("y ~ .", FRAME[["y", "x"]].assign(same="a"))
+    assert fit.names == ["(Intercept)", "x"] and "same" in fit.notes[0]
+
+
 def test_the_seed_deals_the_folds():
     first, again, other = (linmod.ridge(FORMULA, FRAME, seed=s).path["cv_mse"] for s in (1, 1, 2))
     assert_array_equal(first, again)

@@ -52,7 +52,7 @@ def violation(fit, x, y, weights=None, intercept=True):
 
 
 @pytest.mark.parametrize("l1_ratio", [0, 0.3, 1])
-@pytest.mark.parametrize("shape", [(80, 12), (20, 60), (30, 260)])
+@pytest.mark.parametrize("shape", [(80, 12), (20, 60), (16, 210)])
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_fit_on_the_path_is_optimal(kind, shape, l1_ratio):
     x, y = generate(kind, *shape)

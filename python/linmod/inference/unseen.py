@@ -34,7 +34,9 @@ def fill_in(fit: Estimate, rows: Rows, unseen: str, results: Floats) -> Indices:
     filled: list[Indices] = [np.empty(0, np.intp)]
     check = breaks_relation if fit.aliased.any() else None
     moments, coefficients = fit.solution.moments, np.append(np.nan_to_num(fit.coef.values), 1)
-    for places, own in averaged_rows(fit.design, moments, rows.frame, rows.inputs, unseen, check):
+    for places, own in averaged_rows(
+        fit.design, moments.cell_weights, rows.frame, rows.inputs, unseen, check
+    ):
         if len(results) == 1 and not (check or fit.solution.is_ill_conditioned):
             results[0, places] = rounded(own) @ coefficients
         else:
@@ -48,7 +50,7 @@ def fill_in(fit: Estimate, rows: Rows, unseen: str, results: Floats) -> Indices:
 
 def averaged_rows(
     design: Design,
-    moments: _core.Moments,
+    cell_weights: Callable[[list[int]], Floats | None],
     frame: Frame,
     inputs: Inputs,
     unseen: str,
@@ -68,7 +70,7 @@ def averaged_rows(
             flags[index] = is_unseen
     if not flags:
         return
-    weights = {index: moments.cell_weights([index]) for index in flags}
+    weights = {index: cell_weights([index]) for index in flags}
     rows, count = np.flatnonzero(np.logical_or.reduce(list(flags.values()))), frame.count_rows()
     values = [None if own is None else Numbers(own, count).floats()[rows] for own in inputs]
     step = max(_NUMBERS_AT_ONCE // len(design.names), 1)

@@ -12,8 +12,10 @@ from linmod.data import Array, Data, Floats, Frame, Mask, VectorLike
 from linmod.design import Design
 from linmod.errors import CoreError, DataError
 from linmod.estimate.matrices import Matrix, frame_of, predict_matrix, read_vector
+from linmod.estimate.precise import rounded
 from linmod.inference.new_rows import new_rows
 from linmod.inference.score import score_predictions, score_values
+from linmod.inference.unseen import averaged_rows
 from linmod.report.table import Table
 from linmod.selection.validation import require_same_sums
 from linmod.sources import ABSENT, RowSource
@@ -26,6 +28,7 @@ from .reading import read_problem
 @dataclass(frozen=True)
 class DesignColumns:
     design: Design
+    level_weights: list[Floats | None]  # of each factor, in the fitted rows
     source: RowSource = ABSENT
 
     @property
@@ -37,7 +40,7 @@ class DesignColumns:
         return self.design.terms.intercept
 
     def predict(self, coef: Floats, new: Data, unseen: str) -> object:
-        source, work = new_rows(self.design, new), partial(_for_new_rows, self.design, coef, unseen)
+        source, work = new_rows(self.design, new), partial(self._for_new_rows, coef, unseen)
         if source.is_lazy:
             return source.lazily("predict()", partial(_in_pandas, work), (), is_ordered=True)
         return np.concatenate(
@@ -45,8 +48,26 @@ class DesignColumns:
         )
 
     def score(self, coef: Floats, new: Data, y: VectorLike, unseen: str) -> Table:
-        predict = partial(_for_new_rows, self.design, coef, unseen)
+        predict = partial(self._for_new_rows, coef, unseen)
         return score_predictions(self.design, predict, new, y)
+
+    def _for_new_rows(self, coef: Floats, unseen: str, frame: Frame) -> Floats:
+        design, inputs = self.design, self.design.new_inputs(frame, unseen != "error")
+        try:
+            values: Floats = _core.predict(design.layout(), coef, inputs, "new")[0]
+        except CoreError as error:
+            raise design.program.explain(error, frame) from None
+        if unseen == "average" or design.has_lumps:
+            for places, rows in averaged_rows(design, self._weights_of, frame, inputs, unseen):
+                values[places] = rounded(rows) @ np.append(coef, 1)  # the last is the offset
+        return values
+
+    def _weights_of(self, factors: list[int]) -> Floats | None:
+        return self.level_weights[factors[0]]
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Dask's workers predict with it, and need none of the fitted rows."""
+        return DesignColumns, (self.design, self.level_weights)
 
     def fitted_and_residuals(self, coef: Floats, whole: Whole | None, purpose: str) -> Floats:
         if self.source.role == "fitted" and whole is not None:  # batches check themselves
@@ -84,15 +105,6 @@ class MatrixColumns:
 
 
 Columns: TypeAlias = DesignColumns | MatrixColumns
-
-
-def _for_new_rows(design: Design, coef: Floats, unseen: str, frame: Frame) -> Floats:
-    inputs = design.new_inputs(frame, unseen == "nan")
-    try:
-        values: Floats = _core.predict(design.layout(), coef, inputs, "new")[0]
-    except CoreError as error:
-        raise design.program.explain(error, frame) from None
-    return values
 
 
 def _for_fitted_rows(design: Design, coef: Floats, frame: Frame) -> Floats:

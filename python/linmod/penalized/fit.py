@@ -2,6 +2,7 @@
 
 import math
 from functools import cached_property
+from textwrap import shorten
 from typing import TYPE_CHECKING, Literal, NoReturn
 
 import numpy as np
@@ -11,6 +12,7 @@ from linmod.design import Design
 from linmod.design.design import Functions
 from linmod.errors import DataError, LinmodError, UnavailableError, choose
 from linmod.estimate.arithmetic import read_only
+from linmod.inference.predict import UNSEEN
 from linmod.model.fit import Fit
 from linmod.report.table import Table
 from linmod.report.vector import Vector
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
 
 # Past so many coefficients, displays leave out those that are zero.
 _MOST_SHOWN = 40
+_LONGEST_FORMULA = 600
 
 
 class PenalizedFit:
@@ -167,14 +170,14 @@ class PenalizedFit:
         """Predictions for new rows, or by default the fitted ones, as from `Fit.predict`."""
         if interval is not None:
             raise UnavailableError("A penalised fit has no intervals. For those, use lm().")
-        choose("unseen", unseen, ("error", "nan"))
+        choose("unseen", unseen, UNSEEN)
         if new is None:
             return self.fitted
         return self._regression.columns.predict(self.coef.values, new, unseen)  # type: ignore[return-value]
 
     def score(self, new: Data, y: VectorLike = None, *, unseen: str = "error") -> Table:
         """`mse`, `rmse`, `mae` and `r2` on new rows, whose response is in `new` or else `y`."""
-        choose("unseen", unseen, ("error", "nan"))
+        choose("unseen", unseen, UNSEEN)
         return self._regression.columns.score(self.coef.values, new, y, unseen)
 
     def tidy(self) -> Table:
@@ -203,7 +206,7 @@ class PenalizedFit:
     def _title(self) -> str:
         title = f"{self.method.capitalize()} regression"
         is_written = self.design is not None and self.design.recipe.matrix is None
-        return f"{title}: {self.formula:.600}" if is_written else title
+        return f"{title}: {shorten(str(self.formula), _LONGEST_FORMULA)}" if is_written else title
 
     def _shown(self) -> Mask:
         return np.not_equal(self.coef.values, 0) | (len(self.coef) <= _MOST_SHOWN)

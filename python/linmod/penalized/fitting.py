@@ -1,6 +1,7 @@
 """`ridge`, `lasso` and `elastic_net`."""
 
 from collections.abc import Sequence
+from functools import partial
 from numbers import Real
 from typing import NamedTuple, TypeAlias, Unpack
 
@@ -13,6 +14,7 @@ from linmod.design.folds import Folds
 from linmod.design.refusals import refuse_dropped
 from linmod.errors import LinmodError, choose, listed, warn
 from linmod.estimate.arrays import as_matrix, is_named, terms_and_frame
+from linmod.estimate.dot import without_lone_levels
 from linmod.estimate.matrices import is_sparse_data, read_regression
 from linmod.estimate.notes import data_notes, data_warnings
 from linmod.estimate.options import Options, expand, make_recipe, open_rows
@@ -162,10 +164,11 @@ def _read(formula: Data, data: Data, folds: Folds | None, options: PenaltyOption
         raise LinmodError(
             "A penalised fit takes no absorbed effects or instruments. Write the factors as terms."
         )
-    return _of_design(source, terms, recipe, folds)
+    read, remarks = without_lone_levels(source, terms, partial(_of_design, source, recipe, folds))
+    return read._replace(notes=[*read.notes, *remarks])
 
 
-def _of_design(source: RowSource, terms: Terms, recipe: Recipe, folds: Folds | None) -> _Data:
+def _of_design(source: RowSource, recipe: Recipe, folds: Folds | None, terms: Terms) -> _Data:
     if folds is not None and folds.labels is not None and not folds.columns:
         source.attach(folds.labels, _FOLDS)
         folds = Folds(_FOLDS)
@@ -176,7 +179,10 @@ def _of_design(source: RowSource, terms: Terms, recipe: Recipe, folds: Folds | N
         refuse_dropped(design, census)
     for message in data_warnings(design, census):
         warn(message)
-    return _Data(problem, DesignColumns(design, source), census.n, data_notes(design, census))
+    weights = [census.cell_weights([factor]) for factor in range(len(design.factors))]
+    return _Data(
+        problem, DesignColumns(design, weights, source), census.n, data_notes(design, census)
+    )
 
 
 def _of_matrix(x: Data, y: VectorLike, folds: Folds | None, options: PenaltyOptions) -> _Data:
@@ -188,7 +194,7 @@ def _of_matrix(x: Data, y: VectorLike, folds: Folds | None, options: PenaltyOpti
         terms, frame = terms_and_frame(x, y, names, intercept)
         source, matrix = InMemory(frame), [n for own in terms.variables for n in column_names(own)]
         recipe = make_recipe(source, weights, missing=missing)._replace(matrix=tuple(matrix))
-        return _of_design(source, terms, recipe, folds)
+        return _of_design(source, recipe, folds, terms)
     rows = read_regression(x, y, intercept, weights, names, missing)
     is_used, codes = slice(None) if rows.weights is None else rows.weights > 0, None
     if folds is not None:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from linmod import _core
+from linmod.design import Design
 from linmod.design.design import Functions
 from linmod.saving.envelope import State, misshapen_as_damage, seal
 from linmod.saving.state import design_state, read_design, require, texts
@@ -25,7 +26,7 @@ def to_json(own: Regression, chosen: Path) -> str:
                 "names": columns.names,
                 "estimates": own.coefficients(chosen)[0].tolist(),
             },
-            **(design_state(columns.design) if isinstance(columns, DesignColumns) else {}),
+            **(_columns_state(columns) if isinstance(columns, DesignColumns) else {}),
             "intercept": columns.intercept,
             "shrinkage": own.shrinkage._asdict(),
             "chosen": _path_state(chosen),
@@ -44,7 +45,9 @@ def restore(model: State, functions: Functions | None) -> tuple[Regression, Path
     design = read_design(model, functions) if "design" in model else None
     with misshapen_as_damage():
         names, intercept = list(texts(model["coefficients"]["names"])), bool(model["intercept"])
-        columns: Columns = DesignColumns(design) if design else MatrixColumns(names, intercept)
+        columns: Columns = (
+            _read_columns(design, model) if design else MatrixColumns(names, intercept)
+        )
         require(
             (columns.names, columns.intercept) == (names, intercept), "its columns have changed"
         )
@@ -63,6 +66,17 @@ def restore(model: State, functions: Functions | None) -> tuple[Regression, Path
         path, chosen = (_read_path(model[key], width) for key in ("path", "chosen"))
         counts, notes = (int(model["folds"]), int(model["n"])), list(texts(model["remarks"]))
         return Regression(columns, shrinkage, path, *counts, means, spreads, notes, gram), chosen
+
+
+def _columns_state(columns: DesignColumns) -> State:
+    weights = [None if own is None else own.tolist() for own in columns.level_weights]
+    return {**design_state(columns.design), "level_weights": weights}
+
+
+def _read_columns(design: Design, model: State) -> DesignColumns:
+    pairs = zip(model["level_weights"], design.factors, strict=True)
+    weights = [own and np.array(own, float).reshape(len(factor.levels)) for own, factor in pairs]
+    return DesignColumns(design, weights)
 
 
 def _path_state(path: Path) -> State:

@@ -7,6 +7,7 @@ from functools import partial
 from operator import add
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from linmod.data import Floats
 from linmod.design import Part
@@ -59,7 +60,7 @@ def drop_collinear(fit: LeastSquares, threshold: float) -> LeastSquares:
         needed[margins[dropped[-1]]] -= 1
         vifs.append(largest)
     result = refit(fit, design, kept) if dropped else fit
-    columns = {
+    columns: dict[str, ArrayLike] = {
         "move": ["start", *(f"- {terms.labels[term]}" for term in dropped)],
         "vif": vifs,
         "adj_r2": adj_r2,

@@ -8,17 +8,25 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags, assert_all_finite, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from linmod.data import Data, Floats, Frame, MatrixFrame, VectorLike, as_frame
+from linmod.data import Column, Data, Floats, Frame, MatrixFrame, VectorLike, as_frame
 from linmod.design.design import Functions
 from linmod.errors import LinmodError
 from linmod.estimate.arrays import RenamedFrame, is_named
 from linmod.estimate.estimators import estimate
+from linmod.estimate.matrices import is_sparse
 from linmod.estimate.options import expand, make_recipe
 from linmod.formula import Name, parse_formula
 from linmod.model.fit import Fit
 from linmod.sources import InMemory
 
 from .inputs import read_weights
+
+
+class _Columns(RenamedFrame):
+    """A frame's columns as they are. Unlike the frame, it keeps an added response when reopened."""
+
+    def _convert(self, name: str, position: int) -> Column:
+        return self._frame.column(name)
 
 
 class FormulaRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -43,7 +51,7 @@ class FormulaRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self,
         formula: str = "~ .",
         *,
-        unseen: str = "error",
+        unseen: str = "average",
         baseline: Mapping[str, object] | None = None,
         functions: Functions | None = None,
     ) -> None:
@@ -93,13 +101,13 @@ class FormulaRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return self.fit_.predict(self._frame(X, reset=False), unseen=self.unseen)  # type: ignore[call-overload, no-any-return]
 
     def _frame(self, x: Data, reset: bool) -> Frame:
-        if is_named(x) and not isinstance(x, np.ndarray):
+        if is_named(x) and not (isinstance(x, np.ndarray) or is_sparse(x)):
             validate_data(self, x, reset=reset, skip_check_array=True)
             frame = as_frame(x)
             if isinstance(x, Mapping) or all(
                 isinstance(name, str) for name in getattr(x, "columns", ())
             ):
-                return RenamedFrame(frame, frame.names, frame.index)
+                return _Columns(frame, frame.names, frame.index)
         matrix = validate_data(
             self, x, reset=reset, dtype=np.float64, ensure_all_finite="allow-nan"
         )

@@ -20,7 +20,6 @@ _LEAST_ALPHA = float(np.finfo(np.float64).resolution)
 
 def _is_ours(estimator: linear_model.ElasticNet) -> bool:
     """Whether the exact solver serves these options. The parent class gets the others."""
-    estimator._validate_params()  # noqa: SLF001
     return not estimator.positive and isinstance(estimator.precompute, bool | np.bool_ | str)
 
 
@@ -49,6 +48,7 @@ class ElasticNet(linear_model.ElasticNet):  # type: ignore[misc]
         self, X: Data, y: VectorLike, sample_weight: VectorLike = None, check_input: bool = True
     ) -> Self:
         """Fit each target, a vector or the columns of `y`, on the columns of `X`."""
+        self._validate_params()
         if not (_is_ours(self) and check_input):
             super().fit(X, y, sample_weight, check_input)
             return self
@@ -74,6 +74,7 @@ class ElasticNetCV(linear_model.ElasticNetCV):  # type: ignore[misc]
         self, X: Data, y: VectorLike, sample_weight: VectorLike = None, **params: object
     ) -> Self:
         """Choose `alpha_` and `l1_ratio_` by cross-validation, and fit all the rows with them."""
+        self._validate_params()
         if _is_searchable(self, y, params):
             self.l1_ratio_ = _search(self, X, y, sample_weight, np.atleast_1d(self.l1_ratio))
         else:
@@ -88,6 +89,7 @@ class LassoCV(linear_model.LassoCV):  # type: ignore[misc]
         self, X: Data, y: VectorLike, sample_weight: VectorLike = None, **params: object
     ) -> Self:
         """Choose `alpha_` by cross-validation, and fit all the rows with it."""
+        self._validate_params()
         if _is_searchable(self, y, params):
             _search(self, X, y, sample_weight, np.ones(1))
         else:

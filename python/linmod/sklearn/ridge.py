@@ -97,7 +97,7 @@ def _left_out_scores(sample: Sample, problem: Problem, alphas: Floats) -> Floats
     assert isinstance(gram, _core.Gram), "the data are tall"
     penalties = (alphas / weight).tolist()
     errors = gram.ridge_left_out([sample.x, sample.y], sample.weights, False, penalties)
-    return np.array(errors) * float(-weight / len(sample.y))
+    return np.array([-error * weight / len(sample.y) for error in errors])
 
 
 def _mean_r2(sample: Sample, alphas: Floats) -> Floats:
