@@ -55,6 +55,12 @@ def of_flights():
     return "arr_delay ~ dep_delay | tailnum + route", data, None
 
 
+def of_instruments():
+    data = panel(regressors=6).drop("worker", "year", "firm")
+    data = data.with_columns(e=pl.col("x4") + pl.col("x5") + pl.col("y") / 9)
+    return "y ~ x0 + x1 + x2 + x3 | e ~ x4 + x5", data, None
+
+
 TWO, THREE = "worker + year", "worker + year + firm"
 ROWS = [
     ("Worker and year, 2 regressors", 3, lambda: of_panel(TWO)),
