@@ -17,7 +17,6 @@ from .estimate.rules import rule_of
 from .model.fit import Fit
 from .report.choice import Renaming, Selection, StarChoice, Style
 from .report.table import Table
-from .selection import compare as comparisons
 
 if TYPE_CHECKING:
     from .gradient import GradientFit
@@ -141,9 +140,9 @@ def anova(*fits: Fit) -> Table:
     """
     if len(fits) == 1 and isinstance(fits[0], Fit):
         return fits[0].anova()
-    return comparisons.nested_tests(
-        [fit.least_squares("anova()") for fit in _records(fits, "anova")]
-    )
+    from .selection.compare import nested_tests
+
+    return nested_tests([fit.least_squares("anova()") for fit in _records(fits, "anova")])
 
 
 def compare(
@@ -177,6 +176,8 @@ def compare(
             `"first_stage_f"` and `"penalty"`. A mapping among them adds rows of your own, each
             with a value for every fit.
     """
+    from .selection import compare as comparisons
+
     given: list[object] = list(fits)
     if len(given) == 1 and isinstance(named := given[0], Mapping):
         given, names = list(named.values()), names or list(map(level_name, named))

@@ -2,27 +2,38 @@
 
 import zlib
 from collections.abc import Mapping
-from typing import Literal, TypeAlias, Unpack, overload
+from typing import TYPE_CHECKING, Literal, TypeAlias, Unpack, overload
 
 from linmod.data import Data, Floats, UserFrame, VectorLike
 from linmod.design.design import Functions
-from linmod.diagnostics import checks, influence
 from linmod.estimate import notes
 from linmod.estimate.effects import effects
 from linmod.estimate.instruments import instrumented
 from linmod.estimate.options import Options
-from linmod.inference import anova, hypotheses, predict, score, tables
 from linmod.report.choice import Renaming, Selection, StarChoice, Style
 from linmod.report.digits import STARS
 from linmod.report.equation import Equation
 from linmod.report.summary import Summary
 from linmod.report.table import Table
 from linmod.report.vector import Vector
-from linmod.selection import collinear, refit, stepwise, subsets, validation
 
+from .deferred import deferred
 from .first_stages import FirstStages
 from .meaning import Meaning
 from .plotting import Plotting
+
+if TYPE_CHECKING:
+    from linmod.diagnostics import checks, influence
+    from linmod.inference import anova, hypotheses, predict, score, tables
+    from linmod.selection import collinear, refit, stepwise, subsets, validation
+else:
+    checks, influence = deferred("diagnostics", "checks influence")
+    anova, hypotheses, predict, score, tables = deferred(
+        "inference", "anova hypotheses predict score tables"
+    )
+    collinear, refit, stepwise, subsets, validation = deferred(
+        "selection", "collinear refit stepwise subsets validation"
+    )
 
 Unseen: TypeAlias = Literal["error", "nan", "average"]
 Scale: TypeAlias = Literal["model", "response"]
