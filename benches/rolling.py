@@ -48,7 +48,7 @@ def one_regressor():
     return race(frame, formula, {"polars": slope(WINDOW)})
 
 
-@workload("Rolling, 1e6 × 1, window 100,000", 1.5)
+@workload("Rolling, 1e6 × 1, window 100,000", 1)
 def long_window():
     frame, _, formula = series(1)
     return race(frame, formula, {"polars": slope(10**5)}, slice(10**5, None), window=10**5)
@@ -80,7 +80,7 @@ def several_regressors(width):
     return race(frame, formula, peers)
 
 
-@workload("Residuals of 10,000 groups, 1e6 × 5", 5)
+@workload("Residuals of 10,000 groups, 1e6 × 5", 1.5)
 def residuals():
     frame, names, formula = series(5, g=np.random.default_rng(2).permutation(ROWS) // 100)
     peer = polars_ols.compute_least_squares("y", *names, add_intercept=True, mode="residuals")
