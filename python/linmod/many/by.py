@@ -67,6 +67,9 @@ class _Groups:
         self._shared = self._fit_together()
         if self._shared is None:
             self._fit_separately()
+        self._warn()
+
+    def _warn(self) -> None:
         for message in design_warnings(self._pooled) if self._pooled else []:
             warn(message)
 

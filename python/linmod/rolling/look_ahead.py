@@ -42,7 +42,7 @@ def design_without_look_ahead(terms: Terms, recipe: Recipe, frame: Frame) -> Des
 
 
 def _what_learns(terms: Terms, recipe: Recipe, frame: Frame) -> FormulaError:
-    others = [*terms.offsets, *recipe.expressions(frame)]
+    others = [*terms.offsets, *recipe.expressions(frame.names)]
     written = [terms.response, *terms.variables, *(Call("I", (x,)) for x in others)]
     expr = next((x for x in written if x and _learns(x, recipe, frame)), Name("The formula"))
     calls = [part for part in walk(expr) if isinstance(part, Call)]

@@ -64,8 +64,9 @@ def read_clock(name: str, column: Column) -> Clock:
     present = np.where(is_missing, 0, values)
     if np.abs(present).max() < 2**53:
         if ((whole := present.astype(np.int64)) == present).all():
-            tick = Fraction(1000) if column.kind in ("date", "duration") else None  # microseconds
-            return Clock(name, column, whole, is_missing, tick, counts_steps=tick is None)
+            if column.kind in ("date", "duration"):
+                return Clock(name, column, whole, is_missing, Fraction(_NANOSECONDS["us"]))
+            return Clock(name, column, whole, is_missing, counts_steps=True)
         return Clock(name, column, np.unique(present, return_inverse=True)[1], is_missing)
     labels = column.labels()  # long integers, which floats would merge
     ranks = np.argsort(np.argsort(np.array(labels.values, dtype=object)))
