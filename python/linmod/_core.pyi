@@ -113,6 +113,7 @@ class InputSummary:
     min: float
     max: float
     mean: float
+    mean_lo: float  # what rounding took from the mean
     missing: int
 
 @final

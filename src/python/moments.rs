@@ -69,7 +69,9 @@ impl PyMoments {
     fn inputs(&self) -> Vec<results::InputSummary> {
         let Survey { inputs, complete, .. } = self.0.survey();
         let summary = |&InputSummary { min, max, sum, missing, .. }: &InputSummary| {
-            results::InputSummary { min, max, mean: sum.hi / *complete as f64, missing }
+            let mean = sum.hi / *complete as f64;
+            let mean_lo = (sum - Double::product(mean, *complete as f64)).hi / *complete as f64;
+            results::InputSummary { min, max, mean, mean_lo, missing }
         };
         inputs.iter().map(summary).collect()
     }

@@ -48,7 +48,7 @@ record!(
 
 record!(
     /// One input over the complete rows, and how many dropped rows lack it.
-    InputSummary { min: f64, max: f64, mean: f64, missing: u64 }
+    InputSummary { min: f64, max: f64, mean: f64, mean_lo: f64, missing: u64 }
 );
 
 record!(

@@ -7,6 +7,7 @@ import pytest
 from linmod import LinmodError, from_json, lm
 from tests.meaning_cases import D, R
 from tests.r_cases import close, quietly
+from tests.rational import RationalFit, diagonal, exact, roots
 
 
 @pytest.mark.parametrize("case", R["means"], ids=lambda case: f"{case['formula']}: {case['call']}")
@@ -33,28 +34,31 @@ def test_the_table_names_its_factors_and_says_where_the_rest_are_held():
     assert means.plot().axes[0].get_xlabel() == "g"
 
 
-def test_means_keep_their_digits_beside_powers_of_a_timestamp():
+@pytest.mark.parametrize("kind", ["classical", "HC3"])
+@pytest.mark.parametrize(("start", "span"), [(1_700_000_000, 7 * 86400), (0, 50)])
+def test_ten_digits_beside_the_square_of_a_timestamp(start, span, kind):
     rng = np.random.default_rng(0)
-    t = rng.integers(0, 7 * 86400, 2000) * 1.0
-    data = {"g": np.resize(list("abc"), len(t)), "y": (t / t.std()) ** 3 + rng.normal(size=len(t))}
+    t, b = rng.integers(0, span, 31), np.arange(31) % 2
+    y = 50 * (t / span) ** 2 + b + rng.normal(size=31)
+    fit = lm("y ~ g * t + I(t^2)", {"y": y, "t": t + start, "g": np.array(list("ab"))[b]})
+    fit, t, b = fit.with_vcov(kind), exact(t + start), exact(b)
+    truth = RationalFit(np.column_stack([t**0, b, t, t * t, b * t]), exact(y), t**0)
+    mean, now = t.sum() / 31, start + 7
+    for table, rows in [
+        (fit.means("g"), [[1, g, mean, mean**2, g * mean] for g in (0, 1)]),
+        (fit.means("g", at={"t": now}).pairs(), [[0, -1, 0, 0, -now]]),
+        (fit.slopes(), [[0, 1, 0, 0, mean], [0, 0, 1, 2 * mean, b.sum() / 31]]),
+        (fit.estimate(f"Intercept + {now} * t + {now}^2 * I(t^2)"), [[1, 0, now, now**2, 0]]),
+    ]:
+        rows = np.array(rows, dtype=object)
+        close(table["estimate"], rows @ truth.coef, 1e-10)
+        close(table["se"], roots(diagonal(rows, truth.covariance(kind))), 1e-10)
 
-    def tables(start):
-        fit = lm("y ~ g * t + I(t^2) + I(t^3)", data | {"t": t + start})
-        at, now = {"t": [start + 5000]}, start + 3e5
-        turn = f"t + 2 * {now} * I(t^2) + 3 * {now}^2 * I(t^3)"
-        means = fit.means("g", at=at)
-        return (
-            fit.means("g"),
-            means,
-            means.pairs(),
-            fit.slopes(),
-            fit.slopes(by="g"),
-            fit.estimate(turn),
-        )
 
-    for far, near in zip(tables(1.7e9), tables(0), strict=True):
-        close(far["estimate"] / near["se"], near["estimate"] / near["se"], 1e-10, 1e-10)
-        close(far["se"], near["se"], 1e-10)
+def test_a_timestamp_is_held_at_its_exact_mean():
+    t = np.arange(72) ** 2 % 7
+    far, near = (lm("y ~ g * t", D.assign(y=D.y + 9 * t, t=t + start)) for start in (1.7e12, 0))
+    close(far.means("g")["estimate"], near.means("g")["estimate"], 1e-12)
 
 
 def test_dates_are_set_and_shown_as_dates():

@@ -106,7 +106,12 @@ def test_the_delta_method():
     table = fit.estimate({"sum": "gb + `gb:hv`", "same": "exp(log(Intercept))"})
     close(pair(table), pair(fit.test("gb + hv:gb")))
     close(pair(table, 1), (fit.coef[0], fit.se[0]))
+
+
+def test_an_interaction_is_named_in_either_order():
+    fit = lm("y ~ g * h + x", D)
     assert fit.test("h:g")["f"] == fit.test("g:h")["f"]
+    assert "g:h" in fit.plot_partial("h:g").axes[0].get_xlabel()
 
 
 def test_what_cannot_be_estimated_by_the_delta_method():

@@ -42,8 +42,9 @@ class Panel:
         if unit:
             self.units = joint_codes([frame.column(name).labels() for name in unit])[0]
         self.step = step
-        self.periods: Integers = np.arange(self.count)  # whole steps from 0; -1 where missing
-        if time is not None:
+        if time is None:
+            self.periods: Integers = np.arange(self.count)  # whole steps from 0; -1 where missing
+        else:
             self.step = step or _step_of(frame.column(time), time)
             self.periods = _periods(frame, time, self.step)
         self._has_time = time is not None
@@ -123,9 +124,11 @@ def _periods(frame: Frame, name: str, step: Step) -> Integers:
     times = _times(frame.column(name), name, step.scale)
     if step.scale == "rank":
         times = np.where(np.isnan(times), np.nan, np.unique(times, return_inverse=True)[1])
-    steps = (times - np.fmin.reduce(times, initial=np.inf)) / step.length
+    steps = times - np.fmin.reduce(times, initial=np.inf)
+    steps /= step.length
     periods: Floats = np.rint(steps)
-    if (is_off := np.abs(steps - periods) > _SLACK).any():
+    steps -= periods
+    if (is_off := np.abs(steps, out=steps) > _SLACK).any():
         raise DataError(
             f"The {name} of {frame.describe_row(int(is_off.argmax()))} is not a whole number of "
             f"periods after the earliest. In the fit, a period was {step}."

@@ -82,8 +82,10 @@ class _Plan:
         self._fit, self._predictors = fit, Predictors(fit.design)
         self._given = self._predictors.settings(at)
         self.values: dict[str, Values] = dict(self._given)
-        inputs = zip(fit.design.program.inputs, fit.solution.moments.inputs(), strict=True)
-        self._means = {node: summary.mean for node, summary in inputs}
+        self._inputs = dict(
+            zip(fit.design.program.inputs, fit.solution.moments.inputs(), strict=True)
+        )
+        self._means = {node: summary.mean for node, summary in self._inputs.items()}
         self._reads = nodes_of_terms(fit.design)
 
     def named(self, names: Sequence[str]) -> list[str]:
@@ -143,7 +145,9 @@ class _Plan:
         codes = dict(zip(names, np.unravel_index(np.arange(rows), sizes, order="F"), strict=True))
         program = design.program.copy()
         read = set().union(*(self._reads[term] for term in terms)) & self._means.keys()
-        replaced = {node: program.constant(self._means[node]) for node in read}
+        # As the sum of two halves, the mean of a timestamp keeps its fraction of a second.
+        halves = {node: (self._means[node], self._inputs[node].mean_lo) for node in read}
+        replaced = {at: program.apply("+", *map(program.constant, x)) for at, x in halves.items()}
         for name in names:
             predictor, _, _, table = self.values[name]
             for node, column in zip(predictor.nodes, table.T, strict=True):

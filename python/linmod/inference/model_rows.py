@@ -159,10 +159,12 @@ class Averages:
         values = np.zeros((len(block.starts), cells), DOUBLE)
         for row, start in zip(values, block.starts, strict=True):
             row[:] = row if start is None else sums[start : start + cells]
+        filled = np.flatnonzero(precise.rounded(values))  # few, where the groups are the levels
+        values.flat[filled] = precise.multiply(values.flat[filled], each[filled % self._groups])
         # The groups come first, and then the variables from the last, since the first is fastest.
         order = [*reversed(numbers), *reversed(levels), len(coded)]
         values = values.reshape([(numbers | levels).get(at, self._groups) for at in order])
-        values = precise.multiply(values, each).transpose(np.argsort(order)[::-1])
+        values = values.transpose(np.argsort(order)[::-1])
         if (rows := max(map(len, block.shares.values()), default=0)) > self._groups:
             values = values[np.arange(rows) % self._groups]
         for at, factor, is_full in factors:

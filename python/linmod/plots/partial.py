@@ -9,6 +9,7 @@ from linmod.errors import LinmodError, listed, suggest
 from linmod.estimate.arithmetic import norms
 from linmod.estimate.notes import covariance_note
 from linmod.estimate.record import Estimate
+from linmod.report.labels import in_any_order
 
 from .canvas import GUIDE, VERMILION, figure_of, panel
 from .points import largest, name_rows, scatter
@@ -63,8 +64,8 @@ def _find(fit: Estimate, term: str) -> tuple[str, range]:
     design = fit.design
     spans = {name: range(column, column + 1) for column, name in enumerate(design.names)}
     spans |= zip(design.terms.labels, design.spans, strict=True)
-    bare = {label.replace(" ", "").replace("`", ""): label for label in spans}
-    label = term if str(term) in spans else bare.get(str(term).replace(" ", "").replace("`", ""))
+    bare = {in_any_order(label): label for label in spans}
+    label = term if str(term) in spans else bare.get(in_any_order(str(term)))
     if label is None:
         raise LinmodError(
             f"{term!r} is not a term or a coefficient of the model.{suggest(term, spans)} "
