@@ -71,3 +71,10 @@ def test_the_statsmodels_results(name, cov_type):
     results, expected = load(name), sm.OLS(Y, X).fit(cov_type=cov_type)
     for figure in ("params", "bse", "pvalues", "resid", "rsquared"):
         assert_allclose(getattr(results, figure), getattr(expected, figure), rtol=1e-9)
+
+
+def test_levels_of_float32_values_still_match():
+    dose = np.array([0.1, 0.7, 2.3] * 4, dtype=np.float32)
+    means = [Y[first::3].mean() for first in range(3)] * 4
+    for new in (dose, dose.astype(float)):
+        assert_allclose(load("float32").predict({"dose": new}), means, rtol=1e-10)

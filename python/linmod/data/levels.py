@@ -1,5 +1,6 @@
 """The value and the name of a level, which do not depend on the type that held it."""
 
+import re
 from collections.abc import Hashable, Iterable
 from datetime import datetime
 from decimal import Decimal
@@ -33,6 +34,14 @@ def level_name(value: object) -> str:
     if isinstance(value, datetime) and value.tzinfo and not value.fold:
         value = value.replace(tzinfo=None)  # only an hour that the clocks repeat needs its offset
     return str(value).removesuffix(" 00:00:00")
+
+
+def unwidened(name: str) -> str:
+    """A level's name, less the digits that widening a float32 gave it."""
+    if not re.fullmatch(r"-?\d{1,7}\.\d{6,}(e-\d+)?", name):
+        return name
+    short = np.float32(name)
+    return level_name(short) if level_name(float(short)) == name else name
 
 
 def text_of(value: object) -> str:

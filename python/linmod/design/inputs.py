@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from linmod.data import Array, Column, CoreInput, Frame, Kind, Labels, Mask, Numbers, as_column
+from linmod.data.levels import unwidened
 from linmod.data.times import labels_in, times_in
 from linmod.errors import DataError, listed, suggest
 
@@ -117,7 +118,10 @@ class LevelInput:
     def __init__(self, origin: LabelSource, levels: Sequence[str]) -> None:
         self.origin = origin
         self.label = origin.label
-        self.codes = {level: code for code, level in enumerate(levels)}
+        self.levels = levels
+        codes = {level: code for code, level in enumerate(levels)}
+        # A level learnt from a widened float32 also answers to the number as it was written.
+        self.codes = {unwidened(name): code for name, code in codes.items() if "." in name} | codes
 
     def read(self, program: Program, frame: Frame, unused: Sequence[str] = ()) -> CoreInput:
         labels, codes = self.origin.labels(program, frame), dict.fromkeys(unused, 0) | self.codes
@@ -141,9 +145,9 @@ class LevelInput:
         if unseen := [name for name in in_rows if name not in self.codes]:
             raise DataError(
                 f"{self.label!r} has a level that the fit never saw: {listed(map(repr, unseen))}."
-                f"{suggest(unseen[0], self.codes)} The fitted levels are "
-                f'{listed(map(repr, self.codes))}. For such rows, pass unseen="average" to get the '
-                'average over the levels, or unseen="nan" to get NaN.'
+                f"{suggest(unseen[0], self.levels)} The fitted levels are "
+                f'{listed(map(repr, self.levels))}. For such rows, pass unseen="average" to get '
+                'the average over the levels, or unseen="nan" to get NaN.'
             )
 
 
