@@ -37,7 +37,7 @@ COVARIANCES = {
 @cache
 def problem(kind):
     """A formula, its data and its exact fit."""
-    rng = np.random.default_rng(KINDS.index(kind))
+    rng = np.random.default_rng([*KINDS, "both"].index(kind))
     # Few bits keep the exact arithmetic quick.
     x, z, noise = rng.integers(-2000, 2000, (3, ROWS)) / 1024
     g, y, right = np.arange(ROWS) % 3, x + z + noise, "x + z"
@@ -45,6 +45,9 @@ def problem(kind):
         y, right = (1 + noise) * np.where(g == (kind != "quiet"), 1e-8, 1), "factor(g)"
     elif kind == "timestamps":
         x, right = 1.7e9 + x * 153_600, "x + I(x^2) + I(x^3)"
+    elif kind == "both":
+        x, y = 1.7e9 + x * 153_600, (1 + noise) * np.where(g == 1, 1e-8, 1)
+        right = "factor(g) + x + I(x^2) + I(x^3)"
     elif kind == "far origin":
         x = x + 1e10
     elif kind == "wild x":
@@ -55,11 +58,9 @@ def problem(kind):
         z, y = x + z / 2**23, x + noise / 2**20
     w = rng.integers(1, 5, ROWS)
     data = pd.DataFrame({"x": x, "z": z, "g": g, "y": y, "w": w, "id": np.arange(ROWS) // 4})
-    columns = {
-        "x + z": [exact(x), exact(z)],
-        "factor(g)": [exact(g == 1), exact(g == 2)],
-        "x + I(x^2) + I(x^3)": [exact(x) ** power for power in (1, 2, 3)],
-    }[right]
+    terms = {"x": [exact(x)], "z": [exact(z)], "factor(g)": [exact(g == 1), exact(g == 2)]}
+    terms |= {f"I(x^{power})": [exact(x) ** power] for power in (2, 3)}
+    columns = [column for term in right.split(" + ") for column in terms[term]]
     matrix = np.column_stack([exact(np.ones(ROWS)), *columns])
     return f"y ~ {right}", data, RationalFit(matrix, exact(y), exact(w))
 
@@ -154,6 +155,18 @@ def test_influence(kind, route):
         agree(changes[name][:ROWS], (pulls / (1 - h)).astype(float) / roots(variances * unit), 1)
     left_out = (squares / (1 - h)).sum() / right.weights.sum()
     agree(linmod.compare(fit)["loo_rmse"], roots([left_out]))
+
+
+@pytest.mark.parametrize("route", ["short", "long", "batches", "dask"])
+@pytest.mark.parametrize("name", ["classical", "HC3", "cluster"])
+def test_means_of_a_quiet_group_beside_powers_of_a_timestamp(name, route):
+    fit = fitted("both", route).with_vcov(name, **COVARIANCES[name])
+    (_, data, right), means = problem("both"), fit.means("g")
+    at = exact(data["x"]).sum() / ROWS
+    rows = np.array([[1, g == 1, g == 2, at, at**2, at**3] for g in range(3)], dtype=object)
+    errors = roots(diagonal(rows, exact_covariance("both", name)))
+    agree(means["se"], errors)
+    agree(means["estimate"], rows @ right.coef, errors)
 
 
 @pytest.mark.parametrize("options", [{"kind": "HC3"}, {"kind": "HAC"}, {"cluster": "id"}])

@@ -14,21 +14,18 @@ from linmod.errors import DataError
 
 from .precise import Matrix
 from .record import Estimate
-from .rows import Levels, Rows
+from .rows import Rows
 from .scores import Scores
 
 # Sums a batch's rows, given each one's code and the number of codes. Says which codes have a row.
 Summer: TypeAlias = Callable[[Estimate, Rows, Codes, int], tuple[Scores, Mask]]
-
-# Whether a factor is nested in the clusters is first tried on about this many rows.
-_TRIAL_ROWS = 4096
 
 
 def name_of(variable: str) -> str:
     return "the given labels" if is_attached(variable) else variable
 
 
-def _to_read(fit: Estimate, variables: Sequence[str]) -> Sequence[str]:
+def columns_to_read(fit: Estimate, variables: Sequence[str]) -> Sequence[str]:
     """The columns that a pass must ask for. In memory they are at hand, and already coded."""
     return variables if fit.source.role == "observed" else ()
 
@@ -175,7 +172,7 @@ def cluster_scores(
 def totals_by(fit: Estimate, variables: Sequence[str], summer: Summer, purpose: str) -> Totals:
     """One pass, for the sums within each combination of the variables."""
     work = partial(_totals, variables, summer)
-    return Totals.merged(fit.over_rows(purpose, work, pooled, _to_read(fit, variables)))
+    return Totals.merged(fit.over_rows(purpose, work, pooled, columns_to_read(fit, variables)))
 
 
 def _totals(variables: Sequence[str], summer: Summer, fit: Estimate, rows: Rows) -> list[Totals]:
@@ -190,61 +187,6 @@ def require_two(count: int, variable: str) -> int:
             "errors need two."
         )
     return count
-
-
-def nested_levels(
-    fit: Estimate, variables: Sequence[str], purpose: str, fewest: int = 0
-) -> list[Levels]:
-    """The model's factors and effects that have each level within one cluster of some variable.
-
-    That takes as many levels as there are clusters, of which each variable has at least `fewest`.
-    """
-    categories = [category for category in fit.categories() if category.size >= fewest]
-    names = _to_read(fit, variables)
-    nested = [category for category in categories if category.column in variables]
-    pairs = [
-        (each, variable) for each in categories if each not in nested for variable in variables
-    ]
-    if pairs:
-        owners = fit.over_rows(purpose, partial(_owners, pairs), _shared_owners, names)
-        nested += [
-            each for (each, _), found in zip(pairs, owners, strict=True) if found is not None
-        ]
-    return [category for category in categories if category in nested]
-
-
-# For each level that has been met, its cluster's label; None once a level has two.
-_Owners: TypeAlias = dict[int, object] | None
-
-
-def _owners(pairs: Sequence[tuple[Levels, str]], fit: Estimate, rows: Rows) -> list[_Owners]:
-    used = rows_in_use(fit, rows)
-    found: list[_Owners] = []
-    for category, variable in pairs:
-        labels, levels = labels_of(variable, fit, rows), category.codes(rows)
-        codes = labels.code_array()
-        codes, levels = (codes, levels) if used is None else (codes[used], levels[used])
-        owner = np.full(levels.max(initial=0) + 1, -1, np.int32)
-        for part in (slice(_TRIAL_ROWS), slice(None)):
-            owner[levels[part]] = codes[part]
-            if (owner[levels[part]] != codes[part]).any():
-                found.append(None)
-                break
-        else:
-            # Only batches have others to agree with.
-            met = [] if rows.role == "fitted" else np.flatnonzero(owner >= 0).tolist()
-            found.append({level: labels.values[owner[level]] for level in met})
-    return found
-
-
-def _shared_owners(earlier: list[_Owners], later: list[_Owners]) -> list[_Owners]:
-    def shared(known: _Owners, more: _Owners) -> _Owners:
-        if known is None or more is None:
-            return None
-        agree = all(known.setdefault(level, label) == label for level, label in more.items())
-        return known if agree else None
-
-    return list(map(shared, earlier, later))
 
 
 def cluster_note(clusters: Sequence[tuple[str, int]]) -> str:

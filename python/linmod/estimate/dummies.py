@@ -13,14 +13,14 @@ from linmod.errors import DataError, listed
 from linmod.formula import Call, Effect, Expr
 
 from .fitting import fit_as
+from .nesting import Category
 from .record import Estimate, in_fit
-from .rows import Levels
 
 # Each dummy beside an absorbed effect is a dense column, and each cluster has all their products.
 MAX_DUMMIES = 500
 
 
-def with_dummies(fit: Estimate, nested: Sequence[Levels], purpose: str) -> Estimate:
+def with_dummies(fit: Estimate, nested: Sequence[Category], purpose: str) -> Estimate:
     """The same model on the same rows, with leading dummies for the effects other than these."""
     design, terms = fit.design, fit.design.terms
     names = {levels.label for levels in nested if levels.is_absorbed}

@@ -18,8 +18,7 @@ from linmod.report.table import Table
 
 from .covariance import CLASSICAL, Rule, SmallSample
 from .fitting import least_squares
-from .record import Estimate, in_fit
-from .robust import with_covariance
+from .record import E, Estimate, in_fit
 from .rows import Rows
 from .tails import chi_squared_tail, f_tail
 
@@ -76,7 +75,7 @@ class Instrumented(Estimate):
     def _stage(self, name: str, rule: Rule, column: int = 0) -> "_Stage":
         solution = self.solution.stage(name, column)
         stage = _Stage(solution, self.design, self.source, stage=(name, column))
-        return with_covariance(stage, rule) if len(stage.aliased) else stage
+        return _under(stage, rule) if len(stage.aliased) else stage
 
     def cautions(self) -> list[str]:
         names, columns = self.design.names, self.instrumented
@@ -126,7 +125,7 @@ class Instrumented(Estimate):
         terms = design.terms.first_stage(response)
         recipe = design.recipe.for_terms(terms)._replace(subset=SUBSET)
         fit = least_squares(source, terms, recipe, design.learnt)
-        return with_covariance(fit, self.covariance.rule)
+        return _under(fit, self.covariance.rule)
 
     def _as_written(self, column: int) -> Expr | None:
         """The variable that is a column, if the column is no product and no coding of levels."""
@@ -178,3 +177,9 @@ def _for_tests(rule: Rule) -> Rule:
 
 def _column_of(fit: Estimate, rows: Rows, column: int) -> Floats:
     return np.array(fit.solution.model_matrix(rows.inputs, rows.role)[column])
+
+
+def _under(fit: E, rule: Rule) -> E:
+    from .robust import with_covariance  # which `lm` would otherwise load at its start
+
+    return with_covariance(fit, rule)

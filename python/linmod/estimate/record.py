@@ -10,9 +10,8 @@ from typing import ClassVar, NamedTuple, Self, TypeVar
 import numpy as np
 
 from linmod import _core
-from linmod.data import Array, Floats, Frame, Mask
-from linmod.design import Design, Factor, Program
-from linmod.design.inputs import LevelInput
+from linmod.data import Floats, Frame, Mask
+from linmod.design import Design
 from linmod.errors import (
     CoreError,
     DataError,
@@ -20,17 +19,16 @@ from linmod.errors import (
     NeedsLeveragesError,
     NeedsPrecisionError,
 )
-from linmod.formula import Name
 from linmod.report.table import Table
 from linmod.report.vector import Vector
 from linmod.sources import ABSENT, Role, RowSource
-from linmod.sources.source import Mark
+from linmod.sources.source import Mark, Portable
 
 from .arithmetic import Numeric, ratio, read_only
 from .combinations import Combined, is_estimable, standardized_departures, whiten
 from .covariance import CLASSICAL, Covariance, normalized
 from .precise import Matrix, rounded
-from .rows import Levels, Rows, RowValues, joined
+from .rows import Rows, RowValues, joined
 from .tails import f_tail, t_tails
 
 T = TypeVar("T")
@@ -84,29 +82,9 @@ class Estimate:
             return self
         moments = self.solution.moments
         if not moments.is_precise:
-            moments = self.over_rows("This", _PreciseMoments.of, _PreciseMoments.merged).moments
+            sums = self.over_rows("This", _precise_moments, partial(_merged, self.design))
+            moments = sums.under(self.design.layout)
         return replace(self, solution=self.solution.refined(moments))
-
-    def categories(self) -> list[Levels]:
-        """The factors that are terms of their own, and any absorbed effects."""
-        terms, found = self.design.terms, []
-        for index, variable in enumerate(self.design.variables):
-            if isinstance(variable, Factor) and (index,) in terms.terms:
-                source = self.design.program.inputs.get(variable.node)
-                origin = source.origin if isinstance(source, LevelInput) else None
-                column = (
-                    origin.label if origin and origin.node is None and not origin.call else None
-                )
-                codes = partial(_codes, self.design.program, variable.node)
-                found.append(Levels(variable.label, column, len(variable.levels), codes))
-        sizes = self.effects.levels() if self.effects else []
-        for own, size in zip(self.design.effects, sizes, strict=True):
-            if own.effect.has_level:
-                first, *others = own.effect.factors
-                column = first.name if isinstance(first, Name) and not others else None
-                codes = partial(_codes, self.design.program, own.node)
-                found.append(Levels(own.effect.name, column, size, codes, is_absorbed=True))
-        return found
 
     def under_covariance(self) -> Self:
         """The same, with whatever else the estimator takes from a new robust covariance."""
@@ -357,25 +335,12 @@ def _received(
     return fit.refined if is_precise else fit
 
 
-class _PreciseMoments(NamedTuple):
-    """Moments that can travel between processes."""
+def _precise_moments(fit: Estimate, rows: Rows) -> Portable:
+    return Portable(fit.solution.precise_moments(rows.inputs, rows.role))
 
-    moments: _core.Moments
-    design: Design
 
-    @classmethod
-    def of(cls, fit: Estimate, rows: Rows) -> Self:
-        return cls(fit.solution.precise_moments(rows.inputs, rows.role), fit.design)
-
-    @classmethod
-    def restored(cls, state: dict[str, object], design: Design) -> Self:
-        return cls(design.layout().restore(state), design)
-
-    def merged(self, other: Self) -> Self:
-        return self._replace(moments=self.moments.merged(other.moments))
-
-    def __reduce__(self) -> tuple[object, ...]:
-        return self.restored, (self.moments.state(), self.design)
+def _merged(design: Design, earlier: Portable, later: Portable) -> Portable:
+    return Portable(earlier.under(design.layout).merged(later.under(design.layout)))
 
 
 def _level_sums(fit: Estimate, rows: Rows) -> _core.LevelSums:
@@ -391,10 +356,6 @@ def in_fit(fit: Estimate, frame: Frame) -> Mask:
     """Which of a frame's rows a fit used, those of zero weight included."""
     inputs = fit.design.program.columns(frame)
     return ~np.isnan(fit.solution.per_row(inputs, "observed", ["weight"]).ravel())
-
-
-def _codes(program: Program, node: int, rows: Rows) -> Array:
-    return np.nan_to_num(program.values(node, rows.frame)).astype(np.int32)
 
 
 E = TypeVar("E", bound=Estimate)

@@ -14,9 +14,10 @@ from linmod.data import Codes, Floats, Mask
 from linmod.errors import LinmodError
 
 from . import precise
-from .clusters import cluster_note, name_of, nested_levels, require_two, totals_by
+from .clusters import cluster_note, name_of, require_two, totals_by
 from .covariance import Covariance, Rule
 from .dummies import with_dummies
+from .nesting import nested_categories
 from .precise import Matrix, rounded
 from .record import Estimate
 from .rows import Rows
@@ -37,7 +38,7 @@ class _Refits:
     """An estimate's columns as its refits see them, and the changes that those have given."""
 
     def __init__(self, fit: Estimate, rule: Rule, is_precise: bool) -> None:
-        self.nested = nested_levels(fit, rule.clusters, _PURPOSE)
+        self.nested = nested_categories(fit, rule.clusters, _PURPOSE)
         self.kept = ~fit.aliased
         self.fit = with_dummies(fit, self.nested, _PURPOSE)
         self.fit = self.fit.refined if is_precise else self.fit

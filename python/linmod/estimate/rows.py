@@ -1,11 +1,11 @@
 """Some rows as the core takes them, and results that have a value for each row."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from linmod.data import Array, Floats, Frame, Index, Inputs
+from linmod.data import Floats, Frame, Index, Inputs
 from linmod.sources import Role
 
 
@@ -13,16 +13,6 @@ class Rows(NamedTuple):
     frame: Frame
     inputs: Inputs
     role: Role
-
-
-class Levels(NamedTuple):
-    """A factor or an absorbed effect, with an intercept for each of its levels."""
-
-    label: str
-    column: str | None  # the one column whose values are its levels, if there is one
-    size: int
-    codes: Callable[[Rows], Array]  # of each row; any number in the rows that do not count
-    is_absorbed: bool = False
 
 
 class RowValues(NamedTuple):

@@ -19,15 +19,15 @@ from .clusters import (
     crossed,
     labels_of,
     name_of,
-    nested_levels,
     require_two,
     rows_in_use,
     totals_by,
 )
 from .covariance import Rule
+from .nesting import Category, nested_categories
 from .precise import Matrix, rounded
 from .record import Estimate
-from .rows import Levels, Rows
+from .rows import Rows
 from .scores import Draft, sandwich
 
 # The power of one less the leverage that divides each squared residual.
@@ -83,7 +83,7 @@ def clustered(fit: Estimate, rule: Rule, is_precise: bool) -> Draft:
     ]
     sums, counts = zip(*_cluster_squares(fit, subsets, is_precise), strict=True)
     fewest = min(map(require_two, counts, variables))
-    nested = nested_levels(fit, variables, _PURPOSE, fewest)
+    nested = nested_categories(fit, variables, _PURPOSE, fewest)
     by_rows = (fit.n - 1) / max(fit.n - _counted_rank(fit, nested), 1) if corrections.by_rows else 1
 
     def corrected(subset: tuple[str, ...], total: Matrix, own: int) -> Matrix:
@@ -106,7 +106,7 @@ def clustered(fit: Estimate, rule: Rule, is_precise: bool) -> Draft:
     return draft if len(variables) == 1 else draft._replace(nullity=len(fit.aliased))
 
 
-def _counted_rank(fit: Estimate, nested: list[Levels]) -> int:
+def _counted_rank(fit: Estimate, nested: list[Category]) -> int:
     """Effects absorbed within clusters do not count, since the clusters already stand for them."""
     absorbed = [levels.size - 1 for levels in nested if levels.is_absorbed]
     rank = fit.n - fit.df_resid

@@ -17,9 +17,10 @@ from linmod.data import Floats, Mask
 from linmod.errors import LinmodError
 from linmod.estimate import precise
 from linmod.estimate.arithmetic import triangle_of
-from linmod.estimate.clusters import cluster_scores, name_of, nested_levels, totals_by
+from linmod.estimate.clusters import cluster_scores, name_of, totals_by
 from linmod.estimate.combinations import whiten
 from linmod.estimate.dummies import with_dummies
+from linmod.estimate.nesting import nested_categories
 from linmod.estimate.record import Estimate
 from linmod.estimate.rules import check_draws
 from linmod.estimate.tails import check_level
@@ -120,7 +121,7 @@ def _draw(
 ) -> tuple[_Draws, float]:
     """The draws, and the classical error of the combination."""
     is_precise = fit.covariance.is_precise
-    whole = with_dummies(fit, nested_levels(fit, [cluster], _PURPOSE), _PURPOSE)
+    whole = with_dummies(fit, nested_categories(fit, [cluster], _PURPOSE), _PURPOSE)
     row = np.pad(row, ((0, 0), (len(whole.aliased) - row.shape[1], 0)))
     whitened = whiten(whole.solution, fit.covariance, row)[1].T
     length = float(np.hypot.reduce(precise.rounded(whitened)[0]))

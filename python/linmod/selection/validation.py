@@ -16,7 +16,7 @@ from linmod.estimate.record import LeastSquares
 from linmod.estimate.rows import Rows
 from linmod.inference.new_rows import is_vector
 from linmod.report.table import Table
-from linmod.sources.sums import Portable
+from linmod.sources.source import Portable
 
 _Parts = dict[Hashable, Portable]
 

@@ -20,7 +20,7 @@ from .batch import Batch, Kinds
 from .reading import BatchReading
 from .sample import BatchSample, Passes
 from .scan import REREADABLE
-from .sums import Portable
+from .source import Portable
 
 
 class _Sums:

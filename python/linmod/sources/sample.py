@@ -20,7 +20,8 @@ from linmod.formula.syntax import walk
 from .batch import Batch, Kinds
 from .quantiles import Tally, Window, quantiles
 from .scan import REREADABLE, Scan
-from .sums import Levels, Portable, in_subset, regression_moments
+from .source import Portable
+from .sums import Levels, in_subset, regression_moments
 
 T = TypeVar("T")
 

@@ -22,6 +22,19 @@ Role: TypeAlias = Literal["fitted", "observed", "new"]
 Mark: TypeAlias = Callable[[Frame], NDArray[np.bool_]]
 
 
+class Portable:
+    """Moments that can be pickled. They arrive as plain numbers, which their layout restores."""
+
+    def __init__(self, held: _core.Moments | dict[str, object]) -> None:
+        self._held = held
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Portable, (self._held if isinstance(self._held, dict) else self._held.state(),)
+
+    def under(self, layout: Callable[[], _core.Layout]) -> _core.Moments:
+        return layout().restore(self._held) if isinstance(self._held, dict) else self._held
+
+
 class Reading(Protocol):
     """A source's rows, on their way to a fit."""
 

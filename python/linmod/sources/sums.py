@@ -1,6 +1,6 @@
 """The moments of some batches, under the levels that those batches have shown."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -17,22 +17,10 @@ from linmod.design.text import check_text
 from linmod.errors import CoreError, DataError, TooLargeError
 
 from .batch import Batch
+from .source import Portable
 
 # Up to this many products in a batch, the precise pass costs less than the work in Python.
 _SMALL = 1 << 18
-
-
-class Portable:
-    """Moments that can be pickled. They arrive as plain numbers, which their layout restores."""
-
-    def __init__(self, held: _core.Moments | dict[str, Any]) -> None:
-        self._held = held
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Portable, (self._held if isinstance(self._held, dict) else self._held.state(),)
-
-    def under(self, layout: Callable[[], _core.Layout]) -> _core.Moments:
-        return layout().restore(self._held) if isinstance(self._held, dict) else self._held
 
 
 class Levels(NamedTuple):
