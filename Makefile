@@ -42,6 +42,7 @@ bench: $(CORE) .venv/bench.group ## Time linmod beside its peers, and check the 
 	$(BIN)/python benches/gradient.py
 	$(BIN)/python benches/streams.py --rows 10000000
 	$(BIN)/python benches/covariances.py
+	$(BIN)/python benches/panels.py
 	$(BIN)/python benches/meaning.py
 	$(BIN)/python benches/cliffs.py
 
