@@ -43,6 +43,14 @@ def test_leverages_and_all_that_rests_on_them(effects, weights):
         np.testing.assert_allclose(ours[name], theirs[name], rtol=1e-9)
 
 
+def test_intervals_refuse_weights_that_changed_after_the_fit():
+    data = {name: DATA[name].to_numpy().copy() for name in "yxaw"}
+    fit = lm("y ~ x | a", data, weights="w")
+    data["w"][0] = 99
+    with pytest.raises(LinmodError, match="changed"):
+        fit.predict(DATA, "confidence")
+
+
 def test_leverages_of_a_sparse_panel_reach_one():
     data = panel(1, rows=150, levels=(60, 50, 5, 3), parts=2)
     kept = without_singletons(data, ["a", "b"])

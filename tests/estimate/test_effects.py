@@ -242,6 +242,20 @@ def test_a_saved_model_keeps_its_effects():
     assert loaded.effects()["c[[t]]"].values.tolist() == fit.effects()["c[[t]]"].values.tolist()
 
 
+def test_groups_and_responses_are_fitted_as_they_would_be_alone():
+    data = panel(10, rows=900, levels=(40, 10, 4, 3))
+    data.loc[::7, "u"] = np.nan
+    each = linmod.lm_each(["y", "z", "u"], "~ x | a + b", data)
+    by = linmod.lm_by("y ~ x | a + b", data, "d")
+    alone = [lm(f"{name} ~ x | a + b", data) for name in "yzu"]
+    alone += [lm("y ~ x | a + b", rows) for _, rows in data.groupby("d")]
+    for column in ("n", "rank", "r2", "adj_r2", "f", "f_p", "aic"):
+        figures = [*each.glance()[column], *by.glance()[column]]
+        np.testing.assert_allclose(figures, [getattr(fit, column) for fit in alone], rtol=1e-10)
+    errors = [*each.tidy()["se"], *by.tidy()["se"]]
+    np.testing.assert_allclose(errors, [fit.se[0] for fit in alone], rtol=1e-10)
+
+
 def test_effects_alone_and_update():
     data = panel(11, rows=200, levels=(20, 10, 4, 3))
     fit = lm("y ~ 1 | a", data)

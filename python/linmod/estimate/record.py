@@ -12,18 +12,13 @@ import numpy as np
 from linmod import _core
 from linmod.data import Floats, Frame, Mask
 from linmod.design import Design
-from linmod.errors import (
-    CoreError,
-    DataError,
-    LinmodError,
-    NeedsLeveragesError,
-    NeedsPrecisionError,
-)
+from linmod.errors import CoreError, LinmodError, NeedsLeveragesError, NeedsPrecisionError
 from linmod.report.table import Table
 from linmod.report.vector import Vector
 from linmod.sources import ABSENT, Role, RowSource
 from linmod.sources.source import Mark, Portable
 
+from . import leverages
 from .arithmetic import Numeric, ratio, read_only
 from .combinations import Combined, is_estimable, standardized_departures, whiten
 from .covariance import CLASSICAL, Covariance, normalized
@@ -287,26 +282,12 @@ class Estimate:
     @property
     def has_leverages(self) -> bool:
         """Whether the rows' leverages are within reach."""
-        return self.source.can_reread and not self._leverage_obstacle()
-
-    def _leverage_obstacle(self) -> str:
-        sizes = sorted(own.size for own in self.design.effects)
-        if sizes and self.source.is_lazy:
-            return "Dask's workers cannot share them"
-        if sum(sizes[:-1]) > _core.MAX_INVERTED:
-            return f"they have over {_core.MAX_INVERTED:,} levels beside those of the largest"
-        return ""
+        return self.source.can_reread and not leverages.obstacle(self.design, self.source)
 
     def find_leverages(self, purpose: str) -> None:
         """Readies the absorbed effects' part of leverages and of predictions' errors."""
-        if self.effects is None or self.effects.has_leverages:
-            return
-        if obstacle := self._leverage_obstacle():
-            raise DataError(
-                f"{purpose} needs the leverages of the absorbed effects, but {obstacle}. "
-                "HC1, clustered errors, residuals and predictions without intervals need none."
-            )
-        self.effects.find_leverages(self.over_rows(purpose, _level_sums, _added))
+        if self.effects and not self.effects.has_leverages:
+            leverages.find(self.solution, self.design, self.source, purpose)
 
     def gathered(self, purpose: str, work: "Callable[[Self, Rows], Floats]") -> RowValues:
         """The results of some work that has a column for each input row."""
@@ -341,15 +322,6 @@ def _precise_moments(fit: Estimate, rows: Rows) -> Portable:
 
 def _merged(design: Design, earlier: Portable, later: Portable) -> Portable:
     return Portable(earlier.under(design.layout).merged(later.under(design.layout)))
-
-
-def _level_sums(fit: Estimate, rows: Rows) -> _core.LevelSums:
-    return _core.LevelSums(fit.design.layout(), rows.inputs)
-
-
-def _added(total: _core.LevelSums, more: _core.LevelSums) -> _core.LevelSums:
-    total.add(more)
-    return total
 
 
 def in_fit(fit: Estimate, frame: Frame) -> Mask:
