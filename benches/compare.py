@@ -14,6 +14,7 @@ for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
     os.environ.pop(variable, None)
 
 import numpy as np  # noqa: E402
+import penalties  # noqa: E402, F401, since it registers its workloads
 import rolling  # noqa: E402, F401, since it adds its workloads
 from budgets import budgets  # noqa: E402
 from harness import best_time, duration, machine  # noqa: E402

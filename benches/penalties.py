@@ -16,8 +16,8 @@ from sklearn.model_selection import cross_val_score
 from workloads import Race, Timed, workload
 
 import linmod
-from linmod import _core
 import linmod.sklearn
+from linmod import _core
 
 FOLDS = 10
 

@@ -160,10 +160,6 @@ def _read(formula: Data, data: Data, folds: Folds | None, options: PenaltyOption
     source = open_rows(data)
     recipe = make_recipe(source, **options)  # type: ignore[misc]
     terms = expand(formula, source, recipe, () if folds is None else folds.columns)
-    if terms.effects or terms.instruments:
-        raise LinmodError(
-            "A penalised fit takes no absorbed effects or instruments. Write the factors as terms."
-        )
     read, remarks = without_lone_levels(source, terms, partial(_of_design, source, recipe, folds))
     return read._replace(notes=[*read.notes, *remarks])
 

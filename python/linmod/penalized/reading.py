@@ -13,6 +13,7 @@ from linmod.errors import NoRowsError, UnusedLevelsError
 from linmod.estimate.fitting import solve
 from linmod.sources import Reading
 from linmod.sources.memory import FrameReading
+from linmod.sources.reading import BatchReading
 
 from .problem import Problem, Wide, is_tall, of_moments
 
@@ -25,6 +26,8 @@ class Read(NamedTuple):
 
 def read_problem(reading: Reading, folds: Folds | None) -> Read:
     """`folds` must be those of the reading's recipe, or for rows in memory may be None."""
+
+    assert isinstance(reading, FrameReading | BatchReading), "absorbed effects are refused"
 
     def of_design(design: Design) -> tuple[Problem, _core.Moments]:
         if isinstance(reading, FrameReading) and not _is_tall(reading, design, folds):

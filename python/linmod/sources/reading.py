@@ -53,6 +53,7 @@ class BatchReading:
         return layout.fit_passes(moments)
 
     def by_fold(self, design: Design, folds: Folds | None) -> FoldMoments:
+        """Each fold's moments, or those of all the rows. The folds must be the recipe's."""
         sums, levels = self._sums, [list(factor.levels) for factor in design.factors]
         parts = {name: sums.of_fold(name) for name in sums.folds} if folds else {0: sums}
         return {
