@@ -222,7 +222,7 @@ def _refuse_collinear(program: Program, effect: Effect, slopes: list[Slope], fra
     columns = columns[np.isfinite(columns).all(axis=1)]
     if len(columns) > len(slopes):
         columns -= columns.mean(axis=0) * effect.has_level
-        left, norms = np.abs(np.linalg.qr(columns, "r").diagonal()), np.linalg.norm(columns, axis=0)
+        left, norms = np.abs(np.linalg.qr(columns).R.diagonal()), np.linalg.norm(columns, axis=0)
         if ((left > 1e-12 * norms) & (left < _TOO_CLOSE * norms)).any():
             raise DataError(
                 f"The slopes of {effect} are too nearly collinear to tell apart. Centre the "

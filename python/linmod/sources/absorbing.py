@@ -7,6 +7,7 @@ go. Dask's partitions run side by side, so a pass of their own finds the levels 
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
+from typing import NoReturn
 
 from linmod import _core
 from linmod.design import Design, Learnt, Recipe, build_design
@@ -78,6 +79,9 @@ class AbsorbingReading:
             return _level_sums(source, design, self.design, "Fitting precisely", net=Portable(net))
 
         return sums.fit(again if source.scan.can_reread else None)
+
+    def by_fold(self, *_: object, **__: object) -> NoReturn:
+        raise DataError("Folds cannot share absorbed effects. Make each a term, as factor(g).")
 
     def explain(self, error: CoreError, design: Design) -> DataError:
         return explain(error, design)
