@@ -72,7 +72,7 @@ impl Grouping {
             None => times[places].is_sorted(),
             Some(rows) => rows[places].is_sorted_by_key(|&row| times[row as usize]),
         };
-        if self.ranges().all(is_sorted) {
+        if times.is_sorted() || self.ranges().all(is_sorted) {
             return Ok(());
         }
         let mut rows = self.rows.take().unwrap_or_else(|| (0..self.len as u32).collect());

@@ -6,7 +6,7 @@ use pulp::{Simd, WithSimd};
 
 use super::Pass;
 use super::number::Number;
-use super::runs::{Run, Schedule, Steps};
+use super::runs::{MOST_WINDOWS, Run, Schedule, Steps};
 use super::slide::add_row;
 use super::tape::{Recorder, Tape};
 use super::windows::Span;
@@ -45,10 +45,10 @@ pub(super) struct History(Vec<Vec<Vec<Option<Sums>>>>);
 
 impl History {
     pub fn new(pass: &Pass) -> Result<Self> {
-        let is_long = |first: usize, row| pass.windows.of(first, row).len() > 2 * BLOCK_ROWS;
+        let is_long = |first: usize, row| pass.windows.of(first, row).len() > MOST_WINDOWS;
         // The last block of a group is never in a core.
         let blocks_of = |rows: Range<usize>| match pass.windows.window.span {
-            Span::Rows(span) if span <= 2 * BLOCK_ROWS => 0,
+            Span::Rows(span) if span <= MOST_WINDOWS => 0,
             Span::Time(_) if !rows.clone().any(|row| is_long(rows.start, row)) => 0,
             _ => rows.len().saturating_sub(1) / BLOCK_ROWS,
         };

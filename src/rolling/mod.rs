@@ -1,8 +1,8 @@
 //! A fit for each row, on the window of rows that ends there.
 //!
-//! Consecutive windows make up [runs](runs), whose rows are written on a [tape](tape), one run in
-//! each lane of a vector. The [kernel](slide) sums along the tape and [solves](solve) each step.
-//! Long windows take most of their sums from the [history](history) of whole blocks.
+//! Consecutive windows make up *runs*, whose rows are written on a *tape*, one run in
+//! each lane of a vector. The kernel sums along the tape and solves each step.
+//! Long windows take most of their sums from the *history* of whole blocks.
 
 mod columns;
 mod history;
@@ -14,6 +14,7 @@ mod solve;
 mod tape;
 mod track;
 mod windows;
+mod work;
 
 use std::sync::Arc;
 

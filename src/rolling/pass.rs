@@ -184,24 +184,27 @@ impl<'a, S: Simd> Worker<'a, S> {
         recorder.record(tape, runs, false)?;
         results.reset(1 + pass.outputs.len(), tape.solved.end, S::F64_LANES, false);
         macro_rules! slide {
-            ($memory:ident, $size:literal) => {
+            ($memory:ident, $size:literal, $bare:literal) => {
                 run_on(
                     *simd,
                     #[inline(always)]
-                    || $memory.slide::<$size>(*simd, pass, tape, results),
+                    || $memory.slide::<$size, $bare>(*simd, pass, tape, results),
                 )?
             };
         }
         let is_accurate = match pass.columns.all.len() {
-            _ if !pass.inner_anchors.is_empty() => slide!(fast, 0),
-            3 => slide!(fast, 3),
-            4 => slide!(fast, 4),
-            5 => slide!(fast, 5),
-            _ => slide!(fast, 0),
+            _ if !pass.inner_anchors.is_empty() => slide!(fast, 0, false),
+            3 if pass.columns.has_intercept && pass.wanted == [Measure::Coefficients] => {
+                slide!(fast, 3, true)
+            }
+            3 => slide!(fast, 3, false),
+            4 => slide!(fast, 4, false),
+            5 => slide!(fast, 5, false),
+            _ => slide!(fast, 0, false),
         };
         if !is_accurate {
             recorder.record(tape, runs, true)?;
-            slide!(precise, 0);
+            slide!(precise, 0, false);
         }
         pass.write_results(runs, tape, results, staged);
         Ok(())

@@ -39,12 +39,12 @@ impl Run {
         let last_block = first + (end - 1 - first) / BLOCK_ROWS * BLOCK_ROWS;
         let core_start = match windows.window.span {
             Span::All => first,
-            _ => first + (start - first).next_multiple_of(BLOCK_ROWS) + BLOCK_ROWS,
+            _ => first + (start - first).next_multiple_of(BLOCK_ROWS) + MOST_WINDOWS,
         };
         let (tail_end, head_start, furthest) = match core_start < last_block || core_start == first
         {
-            true => (core_start, last_block, last_block + BLOCK_ROWS),
-            false => (origin, origin, end + 2 * BLOCK_ROWS),
+            true => (core_start, last_block, last_block + MOST_WINDOWS),
+            false => (origin, origin, end + MOST_WINDOWS),
         };
         let is_beyond = |row| {
             let window = windows.of(first, row);

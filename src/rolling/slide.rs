@@ -4,9 +4,10 @@ use pulp::Simd;
 
 use super::Pass;
 use super::number::Number;
-use super::solve::{Solver, Work};
+use super::solve::Solver;
 use super::tape::Tape;
 use super::track::{Track, View};
+use super::work::Work;
 use crate::error::Result;
 use crate::numeric::simd::Pack;
 use crate::numeric::{parallel, triangle};
@@ -66,9 +67,9 @@ impl<S: Simd, N: Number<S>> Memory<S, N> {
 
     /// Solves the windows of a tape, and says whether they all have the promised digits. `results`
     /// has a column that says which do, and then the pass's own. In double-double, only those that
-    /// did not are solved. `SIZE` is the number of columns, or else zero.
+    /// did not are solved. `SIZE` and `BARE` are those of the [`Solver`].
     #[inline(always)]
-    pub fn slide<const SIZE: usize>(
+    pub fn slide<const SIZE: usize, const BARE: bool>(
         &mut self,
         simd: S,
         pass: &Pass,
@@ -96,8 +97,13 @@ impl<S: Simd, N: Number<S>> Memory<S, N> {
         };
         let (head, numbers) = numbers.split_at_mut(entries);
         let (row, numbers) = numbers.split_at_mut(size);
-        let mut solver =
-            Solver::<S, N, SIZE>::new(simd, pass, tape, results, Work::new(size, numbers, sizes));
+        let mut solver = Solver::<S, N, SIZE, BARE>::new(
+            simd,
+            pass,
+            tape,
+            results,
+            Work::new(size, numbers, sizes),
+        );
 
         let (entering, leaving) = (tape.head.view(simd), tape.tail.view(simd));
         for (entry, sum) in head.iter_mut().enumerate() {

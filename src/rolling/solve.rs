@@ -9,6 +9,7 @@ use super::columns::ModelColumn;
 use super::number::Number;
 use super::tape::Tape;
 use super::track::{Track, View};
+use super::work::Work;
 use super::{Measure, Pass};
 use crate::numeric::simd::Pack;
 use crate::numeric::triangle;
@@ -19,54 +20,6 @@ use crate::solve::digits::OWN_ERROR;
 const PROMISED_ERROR: f64 = 1e-10;
 /// A sum of squares below this has lost digits to underflow, and counts as zero.
 const UNDERFLOW: f64 = 1e-280;
-
-/// The solver's scratch. All but the matrix have an entry for each column.
-pub(super) struct Work<'a, S: Simd, N> {
-    matrix: &'a mut [N],
-    pivot_row: &'a mut [N],
-    /// The inverse pivots; zero where aliased.
-    inverses: &'a mut [N],
-    shifts: &'a mut [N],
-    /// In `f64`, the error that a column brings to a sum of squares.
-    errors: &'a mut [Pack<S>],
-    /// The share of a column's stored sum of squares that counts towards that error.
-    rounding_shares: &'a mut [Pack<S>],
-    /// Each column's norm as it stands, and about its mean; and the norm of its rounding.
-    norms: &'a mut [Pack<S>],
-    centred: &'a mut [Pack<S>],
-    roundings: &'a mut [Pack<S>],
-    /// The coefficients' variances at unit error variance.
-    variances: &'a mut [Pack<S>],
-}
-
-impl<'a, S: Simd, N> Work<'a, S, N> {
-    /// It takes a triangle and three rows of `numbers`, and six rows of `sizes`.
-    #[inline(always)]
-    pub fn new(size: usize, numbers: &'a mut [N], sizes: &'a mut [Pack<S>]) -> Self {
-        let (matrix, rest) = numbers.split_at_mut(triangle(size));
-        let (pivot_row, rest) = rest.split_at_mut(size);
-        let (inverses, rest) = rest.split_at_mut(size);
-        let shifts = &mut rest[..size];
-        let (errors, rest) = sizes.split_at_mut(size);
-        let (rounding_shares, rest) = rest.split_at_mut(size);
-        let (norms, rest) = rest.split_at_mut(size);
-        let (centred, rest) = rest.split_at_mut(size);
-        let (roundings, rest) = rest.split_at_mut(size);
-        let variances = &mut rest[..size];
-        Self {
-            matrix,
-            pivot_row,
-            inverses,
-            shifts,
-            errors,
-            rounding_shares,
-            norms,
-            centred,
-            roundings,
-            variances,
-        }
-    }
-}
 
 /// What elimination finds besides the matrix.
 struct Totals<S: Simd> {
@@ -79,8 +32,9 @@ struct Totals<S: Simd> {
     is_estimable: Pack<S>,
 }
 
-/// If `SIZE` is not zero, it is the number of columns, and only the ones anchor others.
-pub(super) struct Solver<'a, S: Simd, N, const SIZE: usize> {
+/// If `SIZE` is not zero, it is the number of columns, and only the ones anchor others. If `BARE`,
+/// the model has an intercept and only its coefficients are wanted.
+pub(super) struct Solver<'a, S: Simd, N, const SIZE: usize, const BARE: bool> {
     simd: S,
     pass: &'a Pass<'a>,
     columns: &'a [ModelColumn],
@@ -92,7 +46,7 @@ pub(super) struct Solver<'a, S: Simd, N, const SIZE: usize> {
     all_accurate: Pack<S>,
 }
 
-impl<'a, S: Simd, N: Number<S>, const SIZE: usize> Solver<'a, S, N, SIZE> {
+impl<'a, S: Simd, N: Number<S>, const SIZE: usize, const BARE: bool> Solver<'a, S, N, SIZE, BARE> {
     #[inline(always)]
     pub fn new(
         simd: S,
@@ -154,7 +108,7 @@ impl<'a, S: Simd, N: Number<S>, const SIZE: usize> Solver<'a, S, N, SIZE> {
             let noise = self.splat(4.0) * self.work.roundings[y] * self.work.roundings[y];
             explained = explained.if_positive(rss.max(explained - noise));
         }
-        let own_row = if self.pass.needs_own_rows {
+        let own_row = if !BARE && self.pass.needs_own_rows {
             self.combine_own_row(y, step)
         } else {
             self.work.shifts[0]
@@ -181,8 +135,8 @@ impl<'a, S: Simd, N: Number<S>, const SIZE: usize> Solver<'a, S, N, SIZE> {
             }};
         }
         let Work { matrix, inverses, variances, shifts, .. } = &self.work;
-        let has_intercept = self.pass.columns.has_intercept;
-        for &measure in self.pass.wanted {
+        let has_intercept = BARE || self.pass.columns.has_intercept;
+        for &measure in if BARE { &[Measure::Coefficients] } else { self.pass.wanted } {
             match measure {
                 Measure::Coefficients | Measure::StandardErrors => {
                     for j in 0..y {
@@ -218,7 +172,7 @@ impl<'a, S: Simd, N: Number<S>, const SIZE: usize> Solver<'a, S, N, SIZE> {
             let (squares, shift) = (matrix[triangle(j) + j], self.work.shifts[j]);
             let (of_anchor, rounding) =
                 (matrix[triangle(anchor) + anchor], self.columns[j].rounding);
-            if N::IS_PRECISE || self.pass.forecasts {
+            if N::IS_PRECISE || (!BARE && self.pass.forecasts) {
                 let (total, with_anchor) = (matrix[triangle(j)], matrix[triangle(j) + anchor]);
                 let stored = squares + shift * (with_anchor + with_anchor + shift * of_anchor);
                 let centred = squares - total * (total * matrix[0].recip());
@@ -287,14 +241,14 @@ impl<'a, S: Simd, N: Number<S>, const SIZE: usize> Solver<'a, S, N, SIZE> {
             let squares = self.work.variances[k];
             let mut is_kept =
                 one.if_positive(n - totals.rank).if_positive(squares - self.splat(UNDERFLOW));
-            if k == 0 && !self.pass.columns.has_intercept {
+            if k == 0 && !BARE && !self.pass.columns.has_intercept {
                 is_kept = zero;
             } else if N::IS_PRECISE {
                 let negligible = (self.splat(LEFTOVER) * self.work.centred[k]).max(rounding);
                 let doubt = negligible * negligible + self.splat(MARGIN) * error;
                 is_kept = is_kept.if_positive(left.approx() - doubt);
             }
-            if k > 0 && self.pass.forecasts {
+            if k > 0 && !BARE && self.pass.forecasts {
                 let (working, rounding) = self.sizes_of(k);
                 let slack = (self.splat(NEW_ROW_SLACK) * working.sqrt()
                     + self.splat(NEW_ROW_ROUNDINGS) * rounding)
@@ -392,11 +346,11 @@ impl<'a, S: Simd, N: Number<S>, const SIZE: usize> Solver<'a, S, N, SIZE> {
                 (square.max(variance * own_variance) * (promised * promised)).min(square * own);
             is_accurate = is_accurate.if_positive(allowed + least - error * own_variance);
         }
-        if self.pass.needs_residuals {
+        if !BARE && self.pass.needs_residuals {
             let allowed = promised.mul_add(rss, least) - rss_error;
             is_accurate = is_accurate.if_positive(allowed.where_positive(df, least));
         }
-        if self.pass.needs_own_rows {
+        if !BARE && self.pass.needs_own_rows {
             is_accurate =
                 is_accurate.if_positive((promised * promised).mul_add(variance, least) - error);
         }

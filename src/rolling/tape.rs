@@ -38,6 +38,8 @@ pub(super) struct Recorder<'a> {
     readers: [Reader<'a>; 2],
     shifts: Vec<Double>,
     is_precise: bool,
+    /// Whether the weights and the counts were written for all the lanes at once.
+    are_alike: bool,
     staged: [[f64; MOST_WINDOWS]; 2],
 }
 
@@ -54,7 +56,15 @@ impl<'a> Recorder<'a> {
         let layout = pass.layout;
         let reader = || Reader::new(&layout.nodes, &layout.plan, pass.inputs, pass.rows, true);
         let (readers, staged) = ([reader(), reader()], [[0.0; MOST_WINDOWS]; 2]);
-        Self { pass, lanes, readers, shifts: Vec::new(), is_precise: false, staged }
+        Self {
+            pass,
+            lanes,
+            readers,
+            shifts: Vec::new(),
+            is_precise: false,
+            are_alike: false,
+            staged,
+        }
     }
 
     /// Records runs, of which the tape must have the schedules.
@@ -75,6 +85,7 @@ impl<'a> Recorder<'a> {
         tape.shifts.reset(1, size, lanes, true);
         tape.core.reset(1, entries, lanes, true);
         self.is_precise = is_precise;
+        self.are_alike = runs.len() == lanes && fill_if_alike(pass, tape, runs);
         vectorized! {
             for (lane, (run, schedule)) in runs.iter().zip(&tape.schedules).enumerate() {
                 self.take_shifts(run.origin)?;
@@ -87,9 +98,12 @@ impl<'a> Recorder<'a> {
                 if !run.core().is_empty() {
                     tape.core.put_all(lane, &pass.history.core(pass, run, &self.shifts));
                 }
-                let counts = &mut self.staged[0][..run.rows.len()];
-                pass.windows.write_counts(run.first, run.rows.clone(), counts, true);
-                tape.counts.put(0, &Place { lane, steps: &schedule.windows, skipped: 0 }, counts, &[]);
+                if !self.are_alike {
+                    let counts = &mut self.staged[0][..run.rows.len()];
+                    pass.windows.write_counts(run.first, run.rows.clone(), counts, true);
+                    let place = Place { lane, steps: &schedule.windows, skipped: 0 };
+                    tape.counts.put(0, &place, counts, &[]);
+                }
             }
             Ok(())
         }
@@ -142,11 +156,13 @@ impl<'a> Recorder<'a> {
             let [hi, lo] = &mut self.staged;
             let (hi, lo) =
                 (&mut hi[..rows.len()], &mut lo[..rows.len() * usize::from(self.is_precise)]);
-            match kind {
-                Rows::Own => pass.write_offsets(reader, rows.clone(), hi),
-                _ => pass.write_weights(reader, rows.clone(), run.origin, hi),
+            if kind == Rows::Own {
+                pass.write_offsets(reader, rows.clone(), hi);
+                track.put(0, &to, hi, &[]);
+            } else if !self.are_alike {
+                pass.write_weights(reader, rows.clone(), run.origin, hi);
+                track.put(0, &to, hi, &[]);
             }
-            track.put(0, &to, hi, &[]);
             for (index, column) in pass.columns.all.iter().enumerate().skip(1) {
                 column.write(reader, rows.clone(), self.shifts[index], hi, lo);
                 if kind == Rows::Own && index + 1 == self.shifts.len() {
@@ -160,6 +176,25 @@ impl<'a> Recorder<'a> {
         }
         Ok(())
     }
+}
+
+/// Writes the weights and the counts if they are the same in every lane, as most are in a series of
+/// full windows with no gaps, and says whether they are.
+fn fill_if_alike(pass: &Pass, tape: &mut Tape, runs: &[Run]) -> bool {
+    let Some(span) = pass.windows.plain_span().filter(|_| pass.layout.design.weight.is_none())
+    else {
+        return false;
+    };
+    let shape = |run: &Run| (run.rows.len(), run.head.len(), run.tail.len());
+    let is_full = |run: &Run| pass.windows.of(run.first, run.rows.start).len() == span;
+    if !runs.iter().all(|run| shape(run) == shape(&runs[0]) && is_full(run)) {
+        return false;
+    }
+    let (run, schedule) = (&runs[0], &tape.schedules[0]);
+    tape.head.fill(schedule.head.covering(run.head.len()), 1.0);
+    tape.tail.fill(schedule.tail.covering(run.tail.len()), 1.0);
+    tape.counts.fill(schedule.windows.covering(run.rows.len()), span as f64);
+    true
 }
 
 impl Pass<'_> {

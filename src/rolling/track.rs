@@ -1,5 +1,7 @@
 //! Numbers of several runs side by side, one run in each lane of a vector.
 
+use std::ops::Range;
+
 use pulp::Simd;
 
 use super::runs::Steps;
@@ -69,6 +71,11 @@ impl Track {
         if !lo.is_empty() {
             scatter(lo, place, self.lanes, &mut self.lo[start..]);
         }
+    }
+
+    /// Writes one number at some steps of the first column, in every lane.
+    pub fn fill(&mut self, steps: Range<usize>, value: f64) {
+        self.hi[steps.start * self.lanes..steps.end * self.lanes].fill(value);
     }
 
     /// Writes numbers at consecutive steps of the first column.

@@ -131,6 +131,14 @@ impl<'a> Windows<'a> {
         }
     }
 
+    /// The rows in a window, if it counts them, and they are all fitted and none fades.
+    pub fn plain_span(&self) -> Option<usize> {
+        let Window { span: Span::Rows(span), half_life: None, .. } = self.window else {
+            return None;
+        };
+        self.fitted.0.is_empty().then_some(span)
+    }
+
     /// Whether one row enters from each window to the next, and at most one leaves.
     pub fn are_regular(&self) -> bool {
         self.listed.is_empty()
