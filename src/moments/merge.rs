@@ -248,7 +248,7 @@ fn cell_moves(group: &Group, codes: &[Vec<Option<usize>>], counts: &[usize]) -> 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::design::{Design, Factor, Node, Part};
+    use crate::design::{Contrast, Design, Factor, Node, Part};
     use crate::testing::{borrowed, moments_of, whole_numbers};
 
     /// The sums about zero, which for small whole numbers are exact.

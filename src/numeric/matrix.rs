@@ -135,6 +135,7 @@ fn subtract_panel<T: Real>(out: &mut [T], factors: &[T], panel: &[T], spans: &[R
 }
 
 /// Adds up the rows that share a code. Rows whose code is not in `0..count` are left out.
+#[cfg(feature = "python")]
 pub fn sum_by<T: Real>(rows: ArrayView2<T>, codes: &[i64], count: usize) -> Result<Array2<T>> {
     require(rows.nrows() == codes.len(), "each row needs a code")?;
     let (width, mut out) = (rows.ncols(), zeros(count, rows.ncols())?);
