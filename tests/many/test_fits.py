@@ -155,6 +155,8 @@ def test_new_rows_that_no_fit_covers(data):
     with pytest.raises(DataError, match=r"infinite.* row 1"):
         fits.predict({"site": ["plain", "flat"], "f": "a", "x": [0, np.inf]})
     assert len(fits.predict(data[:0])) == 0
+    with pytest.warns(LinmodWarning, match="1 row cannot be estimated"):
+        lm_by("y ~ lump(h, min = 1)", SMALL, "g").predict({"g": ["a", "a"], "h": ["u", "new"]})
 
 
 def test_groups_given_as_a_vector_are_given_again_to_predict():

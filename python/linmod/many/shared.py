@@ -9,6 +9,7 @@ import numpy as np
 from linmod import _core
 from linmod.data import Codes, CoreInput, Floats, Frame, Indices
 from linmod.design import Design, Factor
+from linmod.design.inputs import LevelInput
 from linmod.design.refusals import explain
 from linmod.errors import ChangedDataError, CoreError, NoRowsError, OneLevelError
 from linmod.estimate.covariance import Rule
@@ -93,9 +94,16 @@ class SharedDesign:
         design, groups = self.design, _core.Grouping(positions, len(self._numbers))
         fitted = self._grouping, design.program.columns(frame), self._summaries.checksums
         try:
-            return self._coding.predict(*fitted, groups, design.new_inputs(new, allow_unseen))
+            values = self._coding.predict(*fitted, groups, design.new_inputs(new, allow_unseen))
         except CoreError as error:
             raise design.program.explain(error, new) from None
+        read = design.predictor_nodes
+        for node, source in design.program.inputs.items():
+            # lump() takes a new level for "Other", which a fit with no rare level lacks.
+            if isinstance(source, LevelInput) and source.origin.is_lumped and node in read:
+                is_given = source.origin.labels(design.program, new).code_array() >= 0
+                values[1, is_given & np.isnan(design.program.values(node, new))] = 1
+        return values
 
     @cached_property
     def _suffixes(self) -> list[list[Sequence[str]]]:
