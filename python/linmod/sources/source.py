@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from linmod import _core
 from linmod.data import Frame
 from linmod.design import NOTHING, Design, Learnt, Recipe
-from linmod.design.folds import FoldMoments, Folds
 from linmod.errors import CoreError, DataError
 from linmod.formula import Formula, Terms
 
@@ -42,9 +41,6 @@ class Reading(Protocol):
 
     def solve(self, design: Design) -> _core.Solution:
         """The least-squares solution under that design, or under it with fewer levels."""
-
-    def by_fold(self, design: Design, folds: Folds | None) -> FoldMoments:
-        """Each fold's moments, or with no folds those of all the rows. Batches use the recipe's."""
 
     def explain(self, error: CoreError, design: Design) -> DataError:
         """A refusal of the core, in the user's own names."""
