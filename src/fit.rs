@@ -9,6 +9,7 @@ use crate::design::{Absorption, Column, Design, Layout, Model, Stage};
 use crate::effects::Absorber;
 use crate::error::{Error, Result, require};
 use crate::moments::{Moments, Precision};
+use crate::numeric::ROUNDOFF;
 use crate::solve::{Decomposition, Relation};
 
 /// Up to this many products in all, the precise pass takes microseconds, so it goes first.
@@ -257,7 +258,14 @@ impl Fit {
     /// The estimated correct digits of the standard errors, of the sums of squares, and of each
     /// coefficient against the larger of its size and its standard error.
     pub fn digits(&self) -> f64 {
-        let of_shares = self.absorption().map_or(f64::INFINITY, |x| -x.error.log10());
+        let error_of = |absorption: &Absorption| {
+            // R² needs the response's squares less the singletons', which can cancel.
+            let own = &absorption.values[self.moments.layout.first_response() + self.response];
+            absorption
+                .error
+                .max(self.moments.error().max(ROUNDOFF) * (own.norm / own.norm_in_fit).powi(2))
+        };
+        let of_shares = self.absorption().map_or(f64::INFINITY, |x| -error_of(x).log10());
         self.decomposition.digits().min(of_shares.max(0.0))
     }
 

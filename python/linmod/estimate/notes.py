@@ -107,7 +107,8 @@ def troubles(fit: Estimate) -> list[str]:
             cause = "taking out the effects cancels the rest."
             advice = "Data that can be read again allow a further pass, which restores them."
         elif fit.effects:
-            cause = f"the effects are barely connected, or {cause}"
+            wild = "a singleton's response is extreme, " if fit.effects.singletons else ""
+            cause = f"the effects are barely connected, {wild}or {cause}"
         found.append(
             f"Only about {math.floor(digits)} digits of the results are certain: {cause} {advice}"
         )
