@@ -33,7 +33,7 @@ class Ridge(linear_model.Ridge):  # type: ignore[misc]
             super().fit(X, y, sample_weight)
             return self
         _keep(self, sample, sample.problem(), self.alpha)
-        self.n_iter_ = np.ones(1, np.int32)
+        self.n_iter_ = 1
         self.solver_ = "sparse_cg" if is_sparse(sample.x) else "cholesky"
         return self
 
