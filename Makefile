@@ -25,7 +25,7 @@ demo: $(CORE) ## Fit the iris data: summary, ANOVA and VIFs
 	@$(BIN)/python scripts/demo.py
 
 test: $(CORE) .venv/test.group ## Run the Rust tests, the Python tests and the manual's code
-	cargo test --release --locked
+	cargo test --locked
 	$(BIN)/pytest --numprocesses 2
 
 lint: $(CORE) .venv/lint.group ## Check style, types and layers, and the stub against the extension

@@ -281,7 +281,9 @@ def test_times_count_in_days(frame, dtype):
     fit = route.lm("y ~ t", t=pa.array(days).cast(dtype))
     assert_close(fit.coef["t"], 43 / 28, 1e-10)
     assert any("in days" in note for note in fit.notes)
-    assert_close(fit.predict({"t": pa.array(days).cast(dtype)[2].as_py()}), [5.571429])
+    assert_close(fit.predict(route.frame(t=pa.array(days).cast(dtype)))[2], 5.571429)
+    local = days[2] + dt.timedelta(hours=9 * (frame != "mapping" and "Seoul" in str(dtype)))
+    assert_close(fit.predict({"t": local}), [5.571429])  # a bare time is in the column's zone
     shorter = route.lm("y ~ t", t=pa.array(without(days, 0)).cast(dtype))
     assert_close(shorter.coef["t"], line_through(X[1:], Y[1:])[1], 1e-10)
 
