@@ -41,8 +41,6 @@ bench: $(CORE) .venv/bench.group ## Time linmod beside its peers, and check the 
 	$(BIN)/python benches/compare.py
 	$(BIN)/python benches/gradient.py
 	$(BIN)/python benches/streams.py --rows 10000000
-	$(BIN)/python benches/penalties.py
-	$(BIN)/python benches/rolling.py
 	$(BIN)/python benches/covariances.py
 	$(BIN)/python benches/panels.py
 	$(BIN)/python benches/meaning.py

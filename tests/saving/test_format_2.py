@@ -32,6 +32,9 @@ def test_a_sample_equals_a_new_fit(name):
     load = linmod.from_json if name.endswith("json") else pickle.loads
     saved, new = load((SAMPLES / f"format-2-{name}").read_bytes()), MODELS[name]()
     assert repr(saved) == repr(new)
-    assert_allclose(saved.predict(DATA), new.predict(DATA), rtol=1e-10)
+    if isinstance(new, linmod.Fits):  # whose pickle keeps the tables alone
+        assert_allclose(saved.tidy()["se"], new.tidy()["se"], rtol=1e-10)
+    else:
+        assert_allclose(saved.predict(DATA), new.predict(DATA), rtol=1e-10)
     if isinstance(new, linmod.Fit):
         assert str(saved.summary()) == str(new.summary())
