@@ -110,3 +110,10 @@ def test_fitters_with_no_robust_errors_refuse_the_options(fitter):
     for options in ({"vcov": "HC1"}, {"cluster": "firm"}):
         with pytest.raises(LinmodError, match="so it takes no"):
             fitter("y ~ x + z", PANEL, **options)
+
+
+def test_a_dot_leaves_out_a_lone_level_under_any_covariance():
+    data = {"y": [3.0, 5, 4, 8, 7, 11], "x": [1.0, 2, 3, 4, 5, 6], "site": ["a"] * 6}
+    fit = lm("y ~ .", data, vcov="HC1")
+    assert fit.se.values.tolist() == lm("y ~ x", data, vcov="HC1").se.values.tolist()
+    assert any("site" in note for note in fit.notes)

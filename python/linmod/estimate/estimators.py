@@ -10,7 +10,6 @@ from linmod.sources import RowSource
 from .dot import without_lone_levels
 from .fitting import fit_as
 from .instruments import Instrumented
-from .notes import warn_of
 from .record import Estimate, History, LeastSquares
 
 # By the name that a saved model gives.
@@ -18,11 +17,11 @@ ESTIMATORS: dict[str, type[Estimate]] = {kind.method: kind for kind in (LeastSqu
 
 
 def fit_terms(source: RowSource, terms: Terms, recipe: Recipe, known: Learnt = NOTHING) -> Estimate:
-    """An estimate with no warnings, for a fit that is only a step towards another result."""
+    """Fits exactly these terms, by the estimator that they ask for."""
     return fit_as(Instrumented if terms.instruments else LeastSquares, source, terms, recipe, known)
 
 
 def estimate(source: RowSource, terms: Terms, recipe: Recipe) -> Estimate:
-    """Fits the terms, and warns of what the user should not overlook."""
+    """Fits a user's terms, less any column of one level that a dot brought in."""
     fit, remarks = without_lone_levels(source, terms, partial(fit_terms, source, recipe=recipe))
-    return warn_of(replace(fit, history=History(remarks)) if remarks else fit)
+    return replace(fit, history=History(remarks)) if remarks else fit

@@ -6,14 +6,14 @@ from linmod.formula import Terms
 from linmod.sources import RowSource
 
 from .covariance import Rule
-from .estimators import estimate, fit_terms
+from .estimators import estimate
 from .notes import warn_of
 from .record import Estimate
 
 
 def estimate_under(rule: Rule, source: RowSource, terms: Terms, recipe: Recipe) -> Estimate:
     if rule.kind == "classical":
-        return estimate(source, terms, recipe)
+        return warn_of(estimate(source, terms, recipe))
     if not source.can_reread:
         raise DataError(
             "A robust covariance needs a second pass, but these data can be read only once. "
@@ -21,4 +21,4 @@ def estimate_under(rule: Rule, source: RowSource, terms: Terms, recipe: Recipe) 
         )
     from .robust import with_covariance
 
-    return warn_of(with_covariance(fit_terms(source, terms, recipe), rule))
+    return warn_of(with_covariance(estimate(source, terms, recipe), rule))

@@ -14,6 +14,7 @@ from linmod.errors import LinmodError
 from linmod.estimate.arrays import RenamedFrame, is_named
 from linmod.estimate.estimators import estimate
 from linmod.estimate.matrices import is_sparse
+from linmod.estimate.notes import warn_of
 from linmod.estimate.options import expand, make_recipe
 from linmod.formula import Name, parse_formula
 from linmod.model.fit import Fit
@@ -89,7 +90,7 @@ class FormulaRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             source, weights=weights, baseline=self.baseline, functions=self.functions
         )
         formula = f"{name} ~ {terms if tilde else response}"
-        record = estimate(source, expand(formula, source, recipe), recipe)
+        record = warn_of(estimate(source, expand(formula, source, recipe), recipe))
         self.fit_, first = Fit(record), int(record.design.terms.intercept)
         self.coef_ = np.array(record.coef.values[first:])
         self.intercept_ = record.coef.values[0] if first else 0.0
