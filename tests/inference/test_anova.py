@@ -115,6 +115,7 @@ def test_squares_out_of_range_are_refused(unit):
     [
         "y ~ x + factor(many) + g * h",
         "y ~ x * factor(many) + g",
+        "y ~ x + C(many, contr.sum) + g",
         "y ~ x + twice + z + factor(many) + g * k",
     ],
 )

@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations
-from typing import TypeAlias
 
 import numpy as np
 
@@ -18,11 +17,8 @@ from linmod.estimate.record import LeastSquares
 from linmod.estimate.tails import f_tail
 from linmod.report.table import Table
 
-from .squares import ExtraSquares, containing, require_representable, robust_test
+from .squares import TermTest, containing, extra_squares, require_representable, robust_test
 from .tables import joint_test_notes, kron
-
-# A term's degrees of freedom, and its sum of squares or, under a robust covariance, chi-squared.
-_TermTest: TypeAlias = tuple[int, float]
 
 _NUMERALS = {1: "I", 2: "II", 3: "III"}
 
@@ -40,7 +36,13 @@ def anova(fit: LeastSquares, type: int | str) -> Table:
         )
     if type == "overall":
         return _overall(fit)
-    tests = {1: _sequential, 2: _after_others, 3: _sum_to_zero}[int(type)](fit)
+    if type == 1:
+        tests = [(term.df, term.sum_sq) for term in fit.solution.sequential_squares()]
+    else:
+        if type == 3:
+            _require_margins(fit)
+        test = _after_others if type == 2 else _sum_to_zero
+        tests = [test(fit, term, wider) for term, wider in enumerate(containing(fit.design.terms))]
     labels = fit.design.terms.labels
     kept = [(label, *test) for label, test in zip(labels, tests, strict=True) if test[0]]
     return _table(fit, kept, f"Analysis of variance, type {_NUMERALS[int(type)]}")
@@ -76,49 +78,25 @@ def _overall(fit: LeastSquares) -> Table:
     return Table(columns, [*table.rows, "Total"], title=table.title, untested=[1, 2])
 
 
-def _sequential(fit: LeastSquares) -> list[_TermTest]:
-    """Type I: each term after the earlier ones."""
-    return [(term.df, term.sum_sq) for term in fit.solution.sequential_squares()]
+def _after_others(fit: LeastSquares, term: int, wider: list[int]) -> TermTest:
+    """Type II: a term after all but the wider ones, which contain it."""
+    return (extra_squares if fit.covariance.is_classical else robust_test)(fit, term, wider)
 
 
-def _after_others(fit: LeastSquares) -> list[_TermTest]:
-    """Type II: each term after all those that do not contain it."""
-    test = _Tests(fit)
-    return [test.of(term, others) for term, others in enumerate(containing(fit.design.terms))]
-
-
-def _sum_to_zero(fit: LeastSquares) -> list[_TermTest]:
-    """Type III: each term's effect, averaged over the factors that it interacts with."""
-    _require_margins(fit)
-    test, tests = _Tests(fit), []
-    for term, others in enumerate(containing(fit.design.terms)):
-        maps = {other: _averaging(fit, term, other) for other in others}
-        averages = {other: average for other, average in maps.items() if average is not None}
-        tests.append(test.averaged(term, averages) if averages else test.of(term, []))
-    return tests
-
-
-class _Tests:
-    """Tests of one fit's terms, under its covariance."""
-
-    def __init__(self, fit: LeastSquares) -> None:
-        self._fit, self._spans, self._squares = fit, fit.design.spans, ExtraSquares(fit)
-
-    def of(self, term: int, left_out: list[int]) -> _TermTest:
-        fit = self._fit
-        if fit.covariance.is_classical:
-            return self._squares.of(term, left_out)
-        return robust_test(fit, term, left_out)
-
-    def averaged(self, term: int, averages: dict[int, Floats]) -> _TermTest:
-        fit, span = self._fit, self._spans[term]
-        rows = np.zeros((len(span), len(fit.aliased)))
-        for other, average in {term: np.eye(len(span)), **averages}.items():
-            rows[:, self._spans[other]] = average
-        # Under the classical covariance, this is a sum of squares.
-        departures = standardized_departures(fit.solution, fit.covariance, rows, 0.0)
-        departures = departures if fit.covariance.is_classical else ratio(departures, fit.sigma)
-        return len(span), float(departures @ departures)
+def _sum_to_zero(fit: LeastSquares, term: int, wider: list[int]) -> TermTest:
+    """Type III: a term's effect, averaged over the factors that it interacts with."""
+    maps = {other: _averaging(fit, term, other) for other in wider}
+    averages = {other: average for other, average in maps.items() if average is not None}
+    if not averages:
+        return _after_others(fit, term, [])
+    spans, width = fit.design.spans, len(fit.design.spans[term])
+    rows = np.zeros((width, len(fit.aliased)))
+    for other, average in {term: np.eye(width), **averages}.items():
+        rows[:, spans[other]] = average
+    # Under the classical covariance, this is a sum of squares.
+    departures = standardized_departures(fit.solution, fit.covariance, rows, 0.0)
+    departures = departures if fit.covariance.is_classical else ratio(departures, fit.sigma)
+    return width, float(departures @ departures)
 
 
 def _averaging(fit: LeastSquares, term: int, other: int) -> Floats | None:

@@ -2,13 +2,18 @@
 
 import math
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import numpy as np
 
+from linmod import _core
 from linmod.errors import LinmodError
 from linmod.estimate.arithmetic import norms, triangle_of
 from linmod.estimate.record import LeastSquares
 from linmod.formula import Terms
+
+# A term's degrees of freedom, and its sum of squares or, under a robust covariance, chi-squared.
+TermTest: TypeAlias = tuple[int, float]
 
 # Up to this many coefficients, solving the model again for each term costs next to nothing.
 _FEW_COEFFICIENTS = 64
@@ -37,66 +42,54 @@ def require_representable(fit: LeastSquares) -> None:
         )
 
 
-class ExtraSquares:
-    """Each term's degrees of freedom and sum of squares, after the other terms.
+def extra_squares(fit: LeastSquares, term: int, left_out: Sequence[int] = ()) -> TermTest:
+    """What a term adds to all the others, but for those that are left out.
 
-    The core finds them by solving the model again with the term last. A wide model cannot afford
-    that for every term, so it reads them from the one solution wherever that is as accurate.
+    The core finds that by solving the model again with the term last. A wide model cannot afford
+    this for every term, so it reads them from the one solution wherever that is as accurate.
     """
-
-    def __init__(self, fit: LeastSquares) -> None:
-        self._fit, self._spans = fit, fit.design.spans
-
-    def of(self, term: int, left_out: Sequence[int] = ()) -> tuple[int, float]:
-        """What `term` adds to all the others, but for those that are `left_out`."""
-        is_wide = len(self._fit.aliased) > _FEW_COEFFICIENTS
-        shortcut = self._shortcut(term, left_out) if is_wide else None
-        if shortcut:
-            return shortcut
-        squares = self._fit.solution.extra_squares(term, left_out)
-        return squares.df, squares.sum_sq
-
-    def _shortcut(self, term: int, left_out: Sequence[int]) -> tuple[int, float] | None:
-        fit, span = self._fit, self._spans[term]
-        if len(span) == 1 and not left_out:
-            if fit.entangled[span[0]]:
-                return 0, 0.0
-            if not fit.aliased.any():
-                return None  # the core has this one at hand
-        columns = [column for index in (*left_out, term) for column in self._spans[index]]
-        if fit.solution.has_blocks and len(columns) > _FEW_COEFFICIENTS:
-            return None  # the core solves such a model again quickly
-        if 2 * len(columns) > len(fit.aliased):
-            return self._by_difference(term, left_out)
-        if fit.entangled[columns].any():
-            return None
-        whitened = fit.whitened_columns(columns)
-        lengths = norms(whitened)
-        triangle = triangle_of(whitened / lengths)
-        if np.abs(np.diag(triangle)).min() < _LEAST_SHARE:
-            return None
-        effects = np.linalg.solve(triangle.T, fit.coef.values[columns] / lengths)[-len(span) :]
-        return len(span), float(effects @ effects)
-
-    def _by_difference(self, term: int, left_out: Sequence[int]) -> tuple[int, float] | None:
-        """Without most of its columns, the model is quick to solve."""
-        rank, rss = self._without(left_out)
-        smaller_rank, smaller_rss = self._without([term, *left_out])
-        gained = smaller_rss - rss
-        is_accurate = gained > _LEAST_SHARE * self._fit.ss_total
-        return (rank - smaller_rank, gained) if is_accurate else None
-
-    def _without(self, terms: Sequence[int]) -> tuple[int, float]:
-        core, design = self._fit.solution, self._fit.design
-        if terms:
-            parts = [part for index, part in enumerate(design.parts) if index not in terms]
-            core = core.submodel(design.terms.intercept, parts)
-        statistics = core.statistics()
-        return statistics.rank, statistics.ss_resid
+    if len(fit.aliased) > _FEW_COEFFICIENTS and (shortcut := _shortcut(fit, term, left_out)):
+        return shortcut
+    squares = fit.solution.extra_squares(term, left_out)
+    return squares.df, squares.sum_sq
 
 
-def robust_test(fit: LeastSquares, term: int, left_out: Sequence[int] = ()) -> tuple[int, float]:
-    """Degrees of freedom and Wald's statistic of a term being zero, given that some others are."""
+def _shortcut(fit: LeastSquares, term: int, left_out: Sequence[int]) -> TermTest | None:
+    span = fit.design.spans[term]
+    if len(span) == 1 and not left_out:
+        if fit.entangled[span[0]]:
+            return 0, 0.0
+        if not fit.aliased.any():
+            return None  # the core has this one at hand
+    columns = [column for index in (*left_out, term) for column in fit.design.spans[index]]
+    if fit.solution.has_blocks and len(columns) > _FEW_COEFFICIENTS:
+        return None  # the core solves such a model again quickly
+    if 2 * len(columns) > len(fit.aliased):  # without most of its columns, it is quick to solve
+        larger, smaller = without(fit, left_out), without(fit, [term, *left_out])
+        gained = smaller.ss_resid - larger.ss_resid
+        is_accurate = gained > _LEAST_SHARE * fit.ss_total
+        return (larger.rank - smaller.rank, gained) if is_accurate else None
+    if fit.entangled[columns].any():
+        return None
+    whitened = fit.whitened_columns(columns)
+    lengths = norms(whitened)
+    triangle = triangle_of(whitened / lengths)
+    if np.abs(np.diag(triangle)).min() < _LEAST_SHARE:
+        return None
+    effects = np.linalg.solve(triangle.T, fit.coef.values[columns] / lengths)[-len(span) :]
+    return len(span), float(effects @ effects)
+
+
+def without(fit: LeastSquares, terms: Sequence[int]) -> _core.Statistics:
+    """Those of the model less some terms, with the others coded as they were."""
+    if not terms:
+        return fit.statistics
+    parts = [part for index, part in enumerate(fit.design.parts) if index not in terms]
+    return fit.solution.submodel(fit.design.terms.intercept, parts).statistics()
+
+
+def robust_test(fit: LeastSquares, term: int, left_out: Sequence[int] = ()) -> TermTest:
+    """Wald's test of a term being zero, given that some others are."""
     spans, aliased = fit.design.spans, fit.aliased
     # A column of zeros, or one that absorbed effects explain, changes no other's meaning.
     if aliased.any() and (fit.entangled & ~aliased).any():

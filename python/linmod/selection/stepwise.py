@@ -10,7 +10,7 @@ from linmod.estimate.arithmetic import ratio
 from linmod.estimate.notes import warn_of
 from linmod.estimate.record import History, LeastSquares
 from linmod.estimate.tails import f_tail
-from linmod.inference.squares import ExtraSquares, containing, require_representable, robust_test
+from linmod.inference.squares import containing, extra_squares, require_representable, robust_test
 from linmod.inference.tables import joint_test_notes
 from linmod.report.table import Table
 
@@ -24,8 +24,8 @@ MOST_MOVES = 20
 
 def drop1(fit: LeastSquares) -> Table:
     require_representable(fit)
-    free, squares = _free_terms(fit), ExtraSquares(fit)
-    df, lost = np.array([(0, 0.0), *map(squares.of, free)], dtype=float).T
+    free = [term for term, wider in enumerate(containing(fit.design.terms)) if not wider]
+    df, lost = np.array([(0, 0.0), *(extra_squares(fit, term) for term in free)], dtype=float).T
     rss = fit.statistics.ss_resid + lost
     # In a perfect fit, the log of a sum of squares would be that of rounding.
     aic = search.criterion(fit.n, rss, fit.rank - df, 2) if fit.sigma > 0 else rss * math.nan
@@ -74,11 +74,6 @@ def step(fit: LeastSquares, scope: object, direction: str, criterion: str) -> Le
     is_same = design is fit.design and chosen == list(range(len(design.parts)))
     result = fit if is_same else refit(fit, design, chosen)
     return with_history(result, fit, Table(columns, title=f"Steps by {criterion.upper()}"), remark)
-
-
-def _free_terms(fit: LeastSquares) -> list[int]:
-    """The terms that no interaction needs."""
-    return [term for term, others in enumerate(containing(fit.design.terms)) if not others]
 
 
 def with_history(

@@ -8,10 +8,10 @@ import pandas as pd
 from statsmodels.regression.linear_model import RegressionResults
 from statsmodels.stats import anova
 
-from linmod.data import Floats
 from linmod.errors import DataError, LinmodError, choose
 from linmod.estimate.arithmetic import ratio
 from linmod.estimate.tails import f_tail
+from linmod.inference.squares import without
 
 from .dialect.design import TermSpan
 from .dialect.problem import FormulaProblem
@@ -82,21 +82,16 @@ def _marginal(fit: RegressionResults, problem: FormulaProblem, kind: int) -> pd.
         )
     estimate, scale, every = fit.estimate, fit.mse_resid, problem.design.patsy_terms
 
-    def without(terms: Sequence[TermSpan]) -> Floats:
-        """The residuals' degrees of freedom and their sum of squares, without some terms."""
-        dropped = {block for term in terms for block in term.blocks}
-        parts = [part for at, part in enumerate(problem.design.parts) if at not in dropped]
-        rest = problem.fit.solution.submodel(problem.constant is not None, parts).statistics()
-        return np.array([rest.df_resid, rest.ss_resid])
-
     def tested(term: TermSpan) -> tuple[float, float]:
         """A term's degrees of freedom and its F, in type 2 without the terms that contain it."""
         wider = [other for other in every if kind == 2 and term.variables < other.variables]
         if problem.null_space is None:
             given = [column for other in wider for column in other.columns]
             return len(term.columns), estimate.wald_of([*given, *term.columns], len(given))
-        df, sum_sq = without([term, *wider]) - without(wider)
-        return df, float(ratio(sum_sq, df * scale))
+        left_out = [block for other in wider for block in other.blocks]
+        larger, smaller = (without(problem.fit, x) for x in (left_out, [*left_out, *term.blocks]))
+        df = larger.rank - smaller.rank
+        return df, float(ratio(smaller.ss_resid - larger.ss_resid, df * scale))
 
     rows = {term.label: tested(term) for term in every if term.variables or kind == 3}
     df, f = np.array([*rows.values(), (fit.df_resid, math.nan)]).T
