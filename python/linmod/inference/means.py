@@ -158,7 +158,7 @@ class _Plan:
         averages = Averages(design, program, group, len(into), weight)
         blocks = averages.ask(terms, Substitution(program, replaced))
         supplied = program.inputs.keys() - design.program.inputs.keys()
-        sums = averages.totalling(True).of(program.columns(Frame(None, [], rows), supplied), rows)
+        sums = averages.sums(program.columns(Frame(None, [], rows), supplied), rows)
         has_rows = averages.take(sums)
         averages.read(blocks, into)
         return has_rows

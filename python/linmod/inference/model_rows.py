@@ -16,7 +16,6 @@ import numpy as np
 from linmod import _core
 from linmod.data import CoreInput, Floats, Frame, Inputs, Mask
 from linmod.design import Design, Factor, Program
-from linmod.design.program import Node
 from linmod.errors import LinmodError
 from linmod.estimate import precise
 from linmod.estimate.precise import DOUBLE, Reals
@@ -129,8 +128,9 @@ class Averages:
         roots = (node for key in self._starts for node in key[:2])
         return not self._program.upstream(roots).isdisjoint(inputs)
 
-    def totalling(self, is_precise: bool) -> "Totalling":
-        return Totalling(self._program.nodes, list(self._starts), is_precise)
+    def sums(self, inputs: Inputs, rows: int, is_precise: bool = True) -> Reals:
+        """The pass over some rows. The sums of different rows add."""
+        return _core.totals(self._program.nodes, list(self._starts), inputs, rows, is_precise)
 
     @np.errstate(all="ignore")
     def take(self, sums: Reals) -> Mask:
@@ -183,17 +183,6 @@ class Averages:
             self._codings[id(factor)] = precise.widened(factor.coding(False))
         flat = np.ascontiguousarray(values).reshape(-1, len(factor.levels))
         return precise.product(flat, self._codings[id(factor)]).reshape(*values.shape[:-1], -1)
-
-
-class Totalling(NamedTuple):
-    """The pass, which can be sent to wherever the rows are. The sums of different rows add."""
-
-    nodes: list[Node]
-    wanted: list[tuple[int, int, int]]
-    is_precise: bool
-
-    def of(self, inputs: Inputs, rows: int) -> Reals:
-        return _core.totals(self.nodes, self.wanted, inputs, rows, self.is_precise)
 
 
 def _one_level(factor: Factor, code: float) -> Floats:

@@ -16,6 +16,7 @@ from linmod.design.inputs import CallInput, LevelInput, MatchInput, NumberInput
 from linmod.design.program import Input
 from linmod.errors import LinmodError, listed, suggest
 from linmod.formula import column_names
+from linmod.report.labels import bare
 
 from .new_rows import is_vector
 
@@ -31,6 +32,10 @@ class Predictor(NamedTuple):
     def unit(self) -> float:
         """Of its nodes. Times count in days."""
         return MICROSECONDS_PER_DAY if self.kind in ("date", "duration") else 1.0
+
+    def is_called(self, name: str) -> bool:
+        """By its column or its label, whatever the spaces and back-quotes."""
+        return bare(name) in map(bare, (self.name, *self.aliases[:1]))
 
     def written(self, value: float) -> str:
         if self.kind == "date":
@@ -125,14 +130,9 @@ class Predictors:
 
     def find(self, name: str, wants_factor: bool = False) -> list[Predictor]:
         """By its column or its label, or several joined as in `g:h`."""
-        wanted = name.replace(" ", "").strip("`")
-
-        def is_named(own: str) -> bool:
-            return own.replace(" ", "").strip("`") == wanted
-
-        numbers = [own for own in self._numbers.values() if is_named(own.name)]
-        exact = [own for own in self._factors if is_named(own.name) or is_named(own.aliases[0])]
-        near = [own for own in self._factors if any(map(is_named, own.aliases))]
+        numbers = [own for own in self._numbers.values() if own.is_called(name)]
+        exact = [own for own in self._factors if own.is_called(name)]
+        near = [own for own in self._factors if bare(name) in map(bare, own.aliases)]
         for found in (exact, near) if wants_factor else (numbers, exact, near):
             if len(found) == 1:
                 return found

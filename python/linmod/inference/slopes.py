@@ -21,15 +21,7 @@ from linmod.formula import column_names
 from linmod.report.keyed import Keyed
 from linmod.report.table import Table
 
-from .model_rows import (
-    Averages,
-    Supplied,
-    TermSums,
-    Totalling,
-    blank_statements,
-    require_room,
-    roots_of_terms,
-)
+from .model_rows import Averages, Change, Supplied, blank_statements, require_room, roots_of_terms
 from .predictors import Predictor, Predictors, Values
 from .statements import closing_notes, difference, evaluate
 from .tables import inference
@@ -42,12 +34,11 @@ class _Effect(NamedTuple):
 
     labels: list[str]
     terms: list[int]
-    derivative: Derivative | None = None
+    derivative: Change = int  # none, for a factor
     # For a factor that nothing else reads: a row for each level, which less the baseline it is.
     contrasts: Mapping[int, Floats] = {}
-    # For any other, one level at a time: what its nodes are set to.
-    level: Mapping[int, int] = {}
-    baseline: Mapping[int, int] = {}
+    # For any other, one level at a time: what its nodes are set to there, and at the baseline.
+    settings: Sequence[dict[int, int]] = ({},)
 
 
 class _Groups(NamedTuple):
@@ -81,20 +72,22 @@ def slopes(
     group = groups.node
     if has_gaps := _leaves_rows_out(fit):
         group = program.apply("ifelse", is_fitted, group, program.constant(np.nan))
-    averages, asked = Averages(design, program, group, groups.size), {}
+    averages, asked = Averages(design, program, group, groups.size), []
+    ends = list(accumulate(len(effect.labels) * groups.size for effect in effects))
+    by_effect = np.split(statements.reshape(ends[-1], len(cells), -1), ends[:-1])
     for place, cell in enumerate(cells):
         fixed: dict[int, int] = {}
         for own, code in zip(settings.values(), cell, strict=True):
             fixed |= _replacements(program, own, code)
-        for index, effect in enumerate(effects):
-            asked[index, place] = _ask(averages, program, effect, fixed, groups.size)
+        for effect, rows in zip(effects, by_effect, strict=True):
+            shares = {node: x.repeat(groups.size, axis=0) for node, x in effect.contrasts.items()}
+            each = (Substitution(program, fixed | setting) for setting in effect.settings)
+            blocks = [averages.ask(effect.terms, x, effect.derivative, shares) for x in each]
+            asked.append((rows[:, place], blocks))
     has_rows = averages.take(_sums(fit, averages, program, groups.size > 1, has_gaps))
-    shaped = statements.reshape(len(labels) * groups.size, len(cells), -1)
-    ends = list(accumulate((len(effect.labels) * groups.size for effect in effects), initial=0))
-    for (index, place), (blocks, baseline) in asked.items():
-        own_rows = shaped[ends[index] : ends[index + 1], place]
-        averages.read(blocks, own_rows)
-        if baseline:
+    for own_rows, blocks in asked:
+        averages.read(blocks[0], own_rows)
+        for baseline in blocks[1:]:
             averages.read(baseline, others := np.zeros_like(own_rows))
             own_rows[:] = difference(own_rows, others)
 
@@ -116,20 +109,6 @@ def slopes(
 
 def _replacements(program: Program, values: Values, code: int) -> dict[int, int]:
     return dict(zip(values.predictor.nodes, map(program.constant, values.table[code]), strict=True))
-
-
-def _ask(
-    averages: Averages, program: Program, effect: _Effect, fixed: dict[int, int], groups: int
-) -> tuple[list[TermSums], list[TermSums]]:
-    if effect.contrasts:
-        shares = {node: np.repeat(own, groups, axis=0) for node, own in effect.contrasts.items()}
-        return averages.ask(effect.terms, Substitution(program, fixed), shares=shares), []
-    if effect.derivative is not None:
-        return averages.ask(effect.terms, Substitution(program, fixed), effect.derivative), []
-    level, baseline = (
-        Substitution(program, {**fixed, **own}) for own in (effect.level, effect.baseline)
-    )
-    return averages.ask(effect.terms, level), averages.ask(effect.terms, baseline)
 
 
 def _effects(
@@ -178,7 +157,7 @@ def _differences(
         return [_Effect(labels, terms, contrasts={own.factor.node: contrasts})]
     baseline = _replacements(program, values, base)
     return [
-        _Effect([label], terms, level=_replacements(program, values, code), baseline=baseline)
+        _Effect([label], terms, settings=(_replacements(program, values, code), baseline))
         for label, code in zip(labels, codes, strict=True)
     ]
 
@@ -245,9 +224,7 @@ def _levels_by(
     fit: Estimate, predictors: Predictors, program: Program, name: str
 ) -> tuple[int, Sequence[str]]:
     for own in predictors.every:
-        if own.factor and name.replace(" ", "") in (
-            x.replace(" ", "") for x in (own.name, own.aliases[0])
-        ):
+        if own.factor and own.is_called(name):
             return own.factor.node, own.factor.levels
     frame = fit.source.whole("slopes() by a column that is not among the factors").reopened()
     labels = frame.column(name).labels()
@@ -265,19 +242,20 @@ def _leaves_rows_out(fit: Estimate) -> bool:
 def _sums(
     fit: Estimate, averages: Averages, program: Program, is_grouped: bool, has_gaps: bool
 ) -> Reals:
-    totalling = averages.totalling(fit.solution.is_ill_conditioned or fit.solution.is_precise)
+    is_precise = fit.solution.is_ill_conditioned or fit.solution.is_precise
     _, *supplied = (own.values for own in program.inputs.values() if isinstance(own, Supplied))
-    own_inputs = len(fit.design.program.inputs)
-    if not is_grouped and not averages.reads(fit.design.program.inputs):
+    if not is_grouped and not averages.reads(own_inputs := fit.design.program.inputs):
         # Every row has the same slopes, so one will do, and a saved model can answer.
-        return totalling.of([*[None] * own_inputs, np.ones(1), *(np.zeros(1) for _ in supplied)], 1)
-    return fit.over_rows("slopes()", partial(_of_rows, totalling, supplied, has_gaps), precise.add)
+        row: Inputs = [*(None for _ in own_inputs), np.ones(1), *(np.zeros(1) for _ in supplied)]
+        return averages.sums(row, 1, is_precise)
+    work = partial(_of_rows, partial(averages.sums, is_precise=is_precise), supplied, has_gaps)
+    return fit.over_rows("slopes()", work, precise.add)
 
 
 def _of_rows(
-    totalling: Totalling, supplied: list[CoreInput], has_gaps: bool, fit: Estimate, rows: Rows
+    sums: "partial[Reals]", supplied: list[CoreInput], has_gaps: bool, fit: Estimate, rows: Rows
 ) -> Reals:
     # With no quantity wanted, this pass only checks that the data are unchanged.
     weights = fit.solution.per_row(rows.inputs, rows.role, ["weight"] if has_gaps else [])
-    inputs: Inputs = [*rows.inputs, weights[0] if has_gaps else None, *supplied]
-    return totalling.of(inputs, rows.frame.count_rows())
+    inputs = [*rows.inputs, weights[0] if has_gaps else None, *supplied]
+    return sums(inputs, rows.frame.count_rows())

@@ -126,6 +126,6 @@ def _statements(design: Design, inputs: Inputs, shares: dict[int, Floats]) -> tu
     }
     blocks = averages.ask(range(len(design.parts) + 1), int, shares=shares)
     statements = blank_statements(design, count, "predict()", intercept=True)
-    averages.take(averages.totalling(True).of([*inputs, places], count))
+    averages.take(averages.sums([*inputs, places], count))
     averages.read(blocks, statements)
     return statements, is_complete
