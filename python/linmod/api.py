@@ -192,7 +192,7 @@ def compare(
     from .report.side_by_side import PAPER_STARS
     from .selection.regression_table import regression_table
 
-    style = Style.of(PAPER_STARS, keep, drop, rename, stars, digits)
+    style = Style(PAPER_STARS, keep, drop, rename, stars, digits)
     columns = list(map(_column_of, given or [None]))
     names = names or [f"({number + 1})" for number in range(len(given))]
     mismatch = comparisons.mismatch_note([fit.record for fit in given if isinstance(fit, Fit)])

@@ -13,7 +13,7 @@ from linmod.estimate.arithmetic import FloatsLike, ratio
 from linmod.estimate.effects import r2_within
 from linmod.estimate.instruments import Instrumented
 from linmod.estimate.notes import covariance_note, linear_text, notes
-from linmod.estimate.record import Estimate
+from linmod.estimate.record import Estimate, LeastSquares
 from linmod.estimate.tails import t_multiplier, t_tails
 from linmod.report.choice import Renaming, Selection, StarChoice, Style
 from linmod.report.digits import STARS, check_digits
@@ -60,10 +60,18 @@ def figure(fit: Estimate, name: str) -> float:
     return cast(float, getattr(fit if hasattr(fit, name) else fit.statistics, name))
 
 
-def summary(fit: Estimate) -> Summary:
+def summary(
+    fit: Estimate,
+    keep: Selection,
+    drop: Selection,
+    rename: Renaming,
+    stars: StarChoice,
+    digits: int | None,
+) -> Summary:
+    style = Style(STARS, keep, drop, rename, stars, digits)
     columns = {"estimate": fit.coef, "se": fit.se, "t": fit.t, "p": fit.p}
     remarks = notes(fit) + (joint_test_notes(fit, np.array([fit.f]))[1:] if fit.df_model else [])
-    plain = Summary(
+    whole = Summary(
         formula=fit.design.terms.formula,
         coefficients=Table({name: own.values for name, own in columns.items()}, fit.design.names),
         sigma=fit.sigma,
@@ -80,28 +88,19 @@ def summary(fit: Estimate) -> Summary:
         covariance=None if fit.covariance.is_classical else fit.covariance.name,
         notes=remarks,
         confounded=confounded(fit),
+        method=Summary.method if isinstance(fit, LeastSquares) else fit.method.capitalize(),
+        figures=_test_lines(fit) if isinstance(fit, Instrumented) else (),
+        digits=style.digits,
+        stars=style.stars,
     )
-    if not isinstance(fit, Instrumented):
-        return plain
+    is_whole = keep is drop is None and rename is None
+    return whole if is_whole else whole.showing(coefficients_of(fit.design), style)
+
+
+def _test_lines(fit: Instrumented) -> list[list[str]]:
     table = fit.test_table()
     tests = zip(table.rows, fit.tests, table["p"], strict=True)
-    lines = [
-        test_line(str(name), test.statistic, test.degrees, p) for name, test, p in tests if test.df
-    ]
-    return replace(plain, method=fit.method.capitalize(), figures=[*plain.figures, *lines])
-
-
-def styled_summary(
-    fit: Estimate,
-    keep: Selection,
-    drop: Selection,
-    rename: Renaming,
-    stars: StarChoice,
-    digits: int | None,
-) -> Summary:
-    style = Style.of(STARS, keep, drop, rename, stars, digits)
-    plain = keep is drop is None and style.rename.is_empty
-    return summary(fit).styled(None if plain else coefficients_of(fit.design), style)
+    return [test_line(str(name), own.statistic, own.degrees, p) for name, own, p in tests if own.df]
 
 
 def joint_test_notes(fit: Estimate, f: Floats) -> list[str]:

@@ -61,7 +61,7 @@ class Fit(Meaning, Plotting):
 
         The options choose and format the coefficients, as those of `compare` do.
         """
-        return analyses.tables.styled_summary(self._record, keep, drop, rename, stars, digits)
+        return analyses.tables.summary(self._record, keep, drop, rename, stars, digits)
 
     def equation(self, digits: int = 5) -> Equation:
         """The fitted equation, to so many significant digits. A notebook typesets it."""

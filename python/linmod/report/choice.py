@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import NamedTuple, Self, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from linmod.errors import LinmodError, listed, suggest
 from linmod.report.digits import Stars, check_digits, chosen_stars
@@ -92,7 +92,6 @@ class Renamer:
             raise LinmodError(
                 f"rename must map old names to new, not be a {type(rename).__name__}."
             )
-        self.is_empty = rename is None
         self._function = rename if callable(rename) else None
         self._exact = dict(rename) if isinstance(rename, Mapping) else {}
         self._loose = {in_any_order(str(old)): new for old, new in self._exact.items()}
@@ -126,25 +125,19 @@ class Renamer:
         return whole
 
 
-class Style(NamedTuple):
+class Style:
     """The user's choices for a table of coefficients."""
 
-    keep: Selection
-    drop: Selection
-    rename: Renamer
-    stars: Stars
-    digits: int | None
-
-    @classmethod
-    def of(
-        cls,
+    def __init__(
+        self,
         usual_stars: Stars,
-        keep: Selection = None,
-        drop: Selection = None,
-        rename: Renaming = None,
-        stars: StarChoice = True,
-        digits: int | None = None,
-    ) -> Self:
+        keep: Selection,
+        drop: Selection,
+        rename: Renaming,
+        stars: StarChoice,
+        digits: int | None,
+    ) -> None:
         if digits is not None:
             check_digits(digits)
-        return cls(keep, drop, Renamer(rename), chosen_stars(stars, usual_stars), digits)
+        self.keep, self.drop, self.rename = keep, drop, Renamer(rename)
+        self.stars, self.digits = chosen_stars(stars, usual_stars), digits

@@ -68,11 +68,8 @@ class Summary(Printable):
     """The decimals of the estimates and their errors, if they are chosen."""
     stars: Stars = STARS
 
-    def styled(self, described: Sequence[Coefficient] | None, style: Style) -> Self:
-        """The same with the user's choices, among the coefficients if they are `described`."""
-        styled = replace(self, digits=style.digits, stars=style.stars)
-        if described is None:
-            return styled
+    def showing(self, described: Sequence[Coefficient], style: Style) -> Self:
+        """The same with the coefficients that the user chose, under the user's names."""
         rows, table = chosen(described, style.keep, style.drop), self.coefficients
         names = [style.rename.coefficient(described[row]) for row in rows]
         shown = {described[row].term for row in rows}
@@ -80,7 +77,7 @@ class Summary(Printable):
         counts = Counter(own.name if own.term in shown else own.term for own in hidden)
         each = (f"{term} ({n:,} coefficients)" if n > 1 else term for term, n in counts.items())
         return replace(
-            styled,
+            self,
             coefficients=Table({name: table[name][rows] for name in table}, names),
             confounded=np.flatnonzero(np.isin(rows, self.confounded)).tolist(),
             notes=[f"Not shown: {listed(each, 30)}.", *self.notes] if hidden else self.notes,
