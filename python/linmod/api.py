@@ -222,9 +222,9 @@ def pairs(data: Data, columns: Sequence[str] | None = None, *, by: str | None = 
         columns: The columns to show. By default, every one that holds numbers.
         by: A column whose levels colour the points.
     """
-    from . import plots
+    from .plots import matrix
 
-    return plots.pairs(data, columns, by)
+    return matrix.pairs(data, columns, by)
 
 
 def from_json(text: str | bytes, *, functions: Functions | None = None) -> Fit | PenalizedFit:

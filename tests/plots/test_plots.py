@@ -202,7 +202,7 @@ def test_a_figure_that_a_notebook_has_displayed_is_not_shown_again(monkeypatch):
         (lambda fit: fit.plot_fit("x", interval="wide"), "interval must be"),
         (lambda fit: fit.plot_effects("w"), "must name a column"),
         (lambda fit: fit.plot_effects(ax=object()), "one panel"),
-        (lambda fit: fit.plot_coef("w"), "no term or coefficient"),
+        (lambda fit: fit.plot_coef("w"), "not a term or a coefficient"),
         (lambda fit: fit.update("y ~ lag(x)").plot_fit(), "reads other rows"),
         (lambda fit: fit.plot_coef(ax=[]), "one matplotlib Axes"),
         (lambda fit: fit.plot_partial("w"), "not a term"),

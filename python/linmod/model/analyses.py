@@ -4,7 +4,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from linmod import plots
     from linmod.diagnostics import checks, influence
     from linmod.estimate import effects, instruments, robust
     from linmod.inference import (
@@ -23,7 +22,6 @@ if TYPE_CHECKING:
     from linmod.selection import collinear, refit, standardize, stepwise, subsets, validation
 else:
     _MODULES = {
-        "linmod": "plots",
         "linmod.diagnostics": "checks influence",
         "linmod.estimate": "effects instruments robust",
         "linmod.inference": "anova delta hypotheses model_matrix predict score slopes tables wild",

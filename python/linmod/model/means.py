@@ -120,9 +120,9 @@ class Means(Keyed):
 
     def plot(self, *, ax: "Axes | None" = None) -> "Figure":
         """The means and their limits along the first factor, with a line for each of the rest."""
-        from linmod import plots
+        from linmod.plots.adjusted import means
 
-        return plots.means(self, self.factors, self.by, self.response, self.level, ax)
+        return means(self, self.factors, self.by, self.response, self.level, ax)
 
     def _families(self) -> list[range]:
         starts = np.unique(self._means.families, return_index=True)[1].tolist()

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from . import analyses
 from .figures import Figures
 
 if TYPE_CHECKING:
@@ -28,7 +27,9 @@ class Plotting(Figures):
             ax: Where to draw a single panel.
             labels: How many of the most extreme rows to label.
         """
-        return analyses.plots.diagnostics(self._record, which, ax, labels)
+        from linmod.plots.diagnostic import diagnostics
+
+        return diagnostics(self._record, which, ax, labels)
 
     def plot_fit(
         self,
@@ -52,7 +53,9 @@ class Plotting(Figures):
             level: The bands' coverage.
             ax: Where to draw.
         """
-        return analyses.plots.fitted_line(self._record, x, by, level, interval, residuals, ax)
+        from linmod.plots.lines import fitted_line
+
+        return fitted_line(self._record, x, by, level, interval, residuals, ax)
 
     def plot_effects(
         self,
@@ -68,15 +71,21 @@ class Plotting(Figures):
             level: The bands' coverage.
             ax: Where to draw a single panel.
         """
-        return analyses.plots.effects(self._record, variables, level, ax)
+        from linmod.plots.effects import effects
+
+        return effects(self._record, variables, level, ax)
 
     def plot_squares(self) -> "Figure":
         """The total sum of squares, and its two parts: the model's and the residuals'."""
-        return analyses.plots.sums_of_squares(self._record.least_squares("plot_squares()"))
+        from linmod.plots.squares import sums_of_squares
+
+        return sums_of_squares(self._record.least_squares("plot_squares()"))
 
     def plot_partial(self, term: str, *, ax: "Axes | None" = None) -> "Figure":
         """The added-variable plot of a term: it and the response, each less the other terms."""
-        return analyses.plots.added_variable(self._record.least_squares("plot_partial()"), term, ax)
+        from linmod.plots.partial import added_variable
+
+        return added_variable(self._record.least_squares("plot_partial()"), term, ax)
 
     def plot_coef(
         self,
@@ -98,4 +107,6 @@ class Plotting(Figures):
             intercept: Whether to draw it with the others.
             ax: Where to draw.
         """
-        return analyses.plots.coefficients(self._record, terms, level, intercept, standardized, ax)
+        from linmod.plots.intervals import coefficients
+
+        return coefficients(self._record, terms, level, intercept, standardized, ax)

@@ -5,12 +5,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from linmod.data import Floats
-from linmod.errors import LinmodError, listed, suggest
+from linmod.errors import LinmodError
 from linmod.estimate.arithmetic import norms
 from linmod.estimate.notes import covariance_note
 from linmod.estimate.record import Estimate
 from linmod.formula.syntax import unquoted
-from linmod.report.labels import in_any_order
+from linmod.inference.coefficients import coefficients_of
+from linmod.report.choice import chosen
 
 from .canvas import GUIDE, VERMILION, panel
 from .points import largest, name_rows, scatter
@@ -19,7 +20,10 @@ from .text import caption, label_axes
 
 def added_variable(fit: Estimate, term: str, ax: Axes | None) -> Figure:
     frame = fit.source.whole("plot_partial()")
-    label, span = _find(fit, term)
+    described = coefficients_of(fit.design)
+    span = chosen(described, str(term), None, "term")
+    span = [at for at in span if described[at].term == term] or span  # x1 may be x's level 1 too
+    label = described[span[0]].name if len(span) == 1 else described[span[0]].term
     columns = [column for column in span if not fit.aliased[column]]
     if not columns:
         raise LinmodError(
@@ -53,21 +57,6 @@ def added_variable(fit: Estimate, term: str, ax: Axes | None) -> Figure:
     extreme = np.union1d(largest(root * np.abs(residuals[rows]), 2), largest(root * np.abs(x), 2))
     name_rows(ax, frame, rows[extreme], x[extreme], y[extreme])
     return caption(ax, notes)
-
-
-def _find(fit: Estimate, term: str) -> tuple[str, range]:
-    """The label and the columns of a term, or of one coefficient."""
-    design = fit.design
-    spans = {name: range(column, column + 1) for column, name in enumerate(design.names)}
-    spans |= zip(design.terms.labels, design.spans, strict=True)
-    bare = {in_any_order(label): label for label in spans}
-    label = term if str(term) in spans else bare.get(in_any_order(str(term)))
-    if label is None:
-        raise LinmodError(
-            f"{term!r} is not a term or a coefficient of the model.{suggest(term, spans)} "
-            f"Its terms are: {listed(design.terms.labels) or 'none'}."
-        )
-    return label, spans[label]
 
 
 def _left_by_others(fit: Estimate, columns: list[int], amounts: Floats) -> Floats:

@@ -77,7 +77,7 @@ def _matches(coefficients: Sequence[Coefficient], selection: Selection, option: 
             terms = dict.fromkeys(own.term for own in coefficients)
             hint = suggest(selector, [*terms, *names])
             raise LinmodError(
-                f"{option}= has {selector!r}, which is no term or coefficient."
+                f"{option}= has {selector!r}, which is not a term or a coefficient."
                 f"{hint or f' The terms are {listed(terms, 12)}.'}"
             )
         found += matches
