@@ -12,6 +12,7 @@ from linmod import _core
 from linmod.data import Frame, Inputs, Kind
 from linmod.formula import Expr, Name, Terms, column_names, full_coding
 from linmod.formula.syntax import walk
+from linmod.report.labels import set_apart
 
 from .factors import baseline_keys
 from .inputs import LevelInput
@@ -220,6 +221,11 @@ class Design:
                 variable = self.variables[first]
                 names += map(variable.name, variable.suffixes)
         return names
+
+    @cached_property
+    def headings(self) -> list[str]:
+        """The same, with underscores where two are alike, as are `x1` and the level 1 of `x`."""
+        return list(set_apart((name, name) for name in self.names))
 
     @cached_property
     def predictor_nodes(self) -> set[int]:

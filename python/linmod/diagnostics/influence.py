@@ -32,7 +32,7 @@ def influence(fit: LeastSquares) -> Table:
 
 
 def dfbetas(fit: LeastSquares) -> Table:
-    names = compress(fit.design.names, ~fit.aliased)
+    names = compress(fit.design.headings, ~fit.aliased)
     values, index = fit.gathered("dfbetas()", _changes)
     columns = dict(zip(names, values, strict=True))
     title = "Change in each coefficient due to each row, in standard errors"

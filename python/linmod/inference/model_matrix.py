@@ -7,7 +7,6 @@ from linmod.data import Data, Floats, Inputs
 from linmod.design import Design, Factor
 from linmod.errors import LinmodError
 from linmod.estimate.record import Estimate
-from linmod.report.labels import unused
 from linmod.report.table import Table
 
 from .new_rows import is_at_hand, new_frame
@@ -33,10 +32,9 @@ def model_matrix(fit: Estimate, new: Data) -> Table:
     columns = [np.ones(len(is_left_out))] * design.terms.intercept
     for term in range(len(design.parts)):
         columns += _columns_of(design, term, rows.inputs, len(is_left_out))
-    named: dict[str, Floats] = {}
-    for name, column in zip(design.names, columns, strict=True):
-        own = np.where(is_left_out, np.nan, column) if is_left_out.any() else column
-        named[unused(name, named)] = own  # x1 and the level 1 of x have one name
+    if is_left_out.any():
+        columns = [np.where(is_left_out, np.nan, column) for column in columns]
+    named = dict(zip(design.headings, columns, strict=True))
     return Table(named, index=rows.frame.index, user_names=True)
 
 

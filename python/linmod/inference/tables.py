@@ -46,7 +46,7 @@ def confint(fit: Estimate, level: float) -> Table:
 
 
 def vcov(fit: Estimate) -> Table:
-    names, title = fit.design.names, "Covariance of the coefficients"
+    names, title = fit.design.headings, "Covariance of the coefficients"
     columns = dict(zip(names, fit.cov, strict=True))
     return Table(columns, names, title=title, notes=covariance_note(fit), user_names=True)
 

@@ -93,7 +93,7 @@ class _Pass(NamedTuple):
     summaries: _core.Summaries
 
     def figures(self) -> Figures:
-        return Figures.of(np.array(self.numbers), self.summaries, [self.design.names], {})
+        return Figures.of(np.array(self.numbers), self.summaries, [self.design.headings], {})
 
     def check(self, frame: Frame) -> None:
         with suppress(CoreError):

@@ -49,6 +49,12 @@ class Figures(NamedTuple):
         return cls(numbers, zeros, none, none, statistics, zeros, [names], zeros, by_position)
 
 
+def headings_of(design: Design) -> list[str]:
+    """None, if all the groups' levels together make too many to list."""
+    width = design.spans[-1].stop if design.spans else 0
+    return design.headings if width <= 10 * _core.MAX_COEFFICIENTS else []
+
+
 def _starts(lengths: Indices) -> Indices:
     starts: Indices = np.cumsum(lengths) - lengths
     return starts
@@ -70,9 +76,7 @@ class Results:
         slots, which = np.empty(count, int), np.empty(count, int)
         names: list[Sequence[str]] = []
         self.errors: dict[int, str] = {}
-        # All the groups' levels together may make too many names to list.
-        width, filled = design.spans[-1].stop if design and design.spans else 0, 0
-        self.order = design.names if design and width <= 10 * _core.MAX_COEFFICIENTS else []
+        self.order, filled = headings_of(design) if design else [], 0
         for part in parts:
             slots[part.numbers] = np.arange(filled, filled + len(part.numbers))
             which[part.numbers] = len(names) + part.which
@@ -118,7 +122,7 @@ class Results:
         coef, se = (values[self._starts[number] :][:width] for values in (self._coef, self._se))
         own = np.full((2, 1), np.nan)
         if alone is not None:
-            places = {name: place for place, name in enumerate(alone.design.names)}
+            places = {name: place for place, name in enumerate(alone.design.headings)}
             own = np.hstack([[alone.coef.values, alone.se.values], own])
         names = self._names[self._name_starts[number] :][:width]
         own_coef, own_se = own[:, [places.get(name, -1) for name in names]]

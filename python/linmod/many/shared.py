@@ -14,7 +14,7 @@ from linmod.design.refusals import explain
 from linmod.errors import ChangedDataError, CoreError, NoRowsError, OneLevelError
 from linmod.estimate.covariance import Rule
 
-from .results import Figures
+from .results import Figures, headings_of
 
 
 class Sandwich(NamedTuple):
@@ -111,6 +111,15 @@ class SharedDesign:
     def _suffixes(self) -> list[list[Sequence[str]]]:
         return [self.design.suffixes(term) for term in range(len(self.design.parts))]
 
+    @cached_property
+    def _renamed(self) -> dict[int, dict[str, str]]:
+        """By term, each name's heading, if any differ. It must not depend on a group's levels."""
+        design, headings = self.design, headings_of(self.design)
+        if not headings or headings == design.names:
+            return {}
+        spans = enumerate(design.spans)
+        return {term: {design.names[at]: headings[at] for at in span} for term, span in spans}
+
     def _names_with(self, levels: Sequence[Sequence[int]]) -> list[str]:
         """The names that remain when each factor has only these levels."""
         design = self.design
@@ -123,7 +132,8 @@ class SharedDesign:
                 else every
                 for (variable, is_full), every in zip(design.coded(term), suffixes, strict=True)
             ]
-            names += design.name_columns(term, kept)
+            named, renamed = design.name_columns(term, kept), self._renamed.get(term)
+            names += map(renamed.get, named, named) if renamed else named
         return names
 
     def _reason(self, error: Exception, frame: Frame) -> str:

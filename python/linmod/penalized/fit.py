@@ -123,7 +123,8 @@ class PenalizedFit(Immutable):
     def coef_path(self) -> Table:
         """The coefficients, with a row for each row of `path`."""
         values = self._regression.coefficients(self._regression.path)
-        return Table(dict(zip(self.names, values.T, strict=True)), user_names=True)
+        names = design.headings if (design := self.design) else self.names
+        return Table(dict(zip(names, values.T, strict=True)), user_names=True)
 
     @property
     def fitted(self) -> Floats:

@@ -3,7 +3,7 @@
 import operator
 import sys
 from collections.abc import Container, Iterable, Sequence
-from typing import Any, SupportsIndex, TypeAlias
+from typing import Any, SupportsIndex, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from linmod.errors import LinmodError, listed, suggest
 
 Array: TypeAlias = NDArray[Any]
+T = TypeVar("T")
 
 
 class UnknownNameError(LinmodError, KeyError):
@@ -111,11 +112,12 @@ def unused(name: str, taken: Container[str]) -> str:
     return unused(name + "_", taken) if name in taken else name
 
 
-def set_apart(columns: Iterable[tuple[str, Array]], taken: Iterable[str] = ()) -> dict[str, Array]:
+def set_apart(columns: Iterable[tuple[str, T]], taken: Iterable[str] = ()) -> dict[str, T]:
     """Columns that the user named, under names that differ from each other and from the taken."""
-    found: dict[str, Array] = {}
+    found, used = dict[str, T](), set(taken)
     for name, values in columns:
-        found[unused(name, {*taken, *found})] = values
+        used.add(name := unused(name, used))
+        found[name] = values
     return found
 
 

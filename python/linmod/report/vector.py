@@ -16,6 +16,7 @@ from linmod.report.labels import (
     in_any_order,
     no_attribute,
     paired,
+    set_apart,
 )
 from linmod.report.optional import require
 
@@ -180,8 +181,8 @@ class Vector(NDArrayOperatorsMixin):
         return list(zip(self._names, self.tolist(), strict=True))
 
     def to_dict(self) -> dict[str, float]:
-        """The values, by name."""
-        return dict(self.items())
+        """The values, by name. A name that repeats gets an underscore."""
+        return set_apart(self.items())
 
     def tolist(self) -> list[float]:
         """The values, as Python numbers."""

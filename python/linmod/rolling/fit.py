@@ -33,7 +33,7 @@ class RollingFit(Immutable):
 
     def __init__(self, series: Series, windows: str) -> None:
         self.formula = series.design.terms.formula
-        self.names = series.design.names
+        self.names = series.design.headings
         self._series: Series | None = series
         groups = f", for each {' and '.join(series.keys.names)}" if series.keys else ""
         self._heading = f"{self.formula}, on {windows}{groups}"

@@ -8,6 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from linmod.data import Array
+from linmod.design import Design
 from linmod.diagnostics.auxiliary import regress_on_columns
 from linmod.diagnostics.influence import loo_rmse
 from linmod.errors import DataError, LinmodError, as_names, warn
@@ -58,17 +59,21 @@ def _wald(small: Estimate, large: Estimate, largest: Estimate) -> float:
     if large.covariance.is_classical or name != last or first not in ("classical", name):
         raise LinmodError("The fits have different covariances. Give all the same with_vcov().")
 
-    def columns(fit: Estimate) -> list[frozenset[str]]:
-        return [frozenset(name.split(":")) for name in fit.design.names]
+    def columns(design: Design) -> list[tuple[frozenset[str], ...]]:
+        """Each one's term and name, with their parts in any order."""
+        spans = zip(design.terms.labels, design.spans, strict=True)
+        terms = {column: label for label, span in spans for column in span}
+        pairs = ((terms.get(column, ""), name) for column, name in enumerate(design.names))
+        return [(frozenset(term.split(":")), frozenset(name.split(":"))) for term, name in pairs]
 
-    kept = set(columns(small))
+    kept, every = set(columns(small.design)), columns(large.design)
     same_effects = set(small.design.terms.effects) == set(large.design.terms.effects)
-    if not (same_effects and kept <= set(columns(large))) or large.aliased.any():
+    if not (same_effects and kept <= set(every)) or large.aliased.any():
         raise LinmodError(
             "Under a robust covariance, the smaller fit must only leave out coefficients of the "
             "larger, which must have none aliased. Use test() on the larger fit."
         )
-    return large.wald_of([j for j, name in enumerate(columns(large)) if name not in kept])
+    return large.wald_of([j for j, name in enumerate(every) if name not in kept])
 
 
 def _row_mismatch(first: Estimate, second: Estimate) -> str:
