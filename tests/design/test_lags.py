@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 
-from linmod import DataError, FormulaError, LinmodWarning, from_json, lm
+from linmod import DataError, FormulaError, LinmodWarning, from_json, lasso, lm, lm_by, lm_each
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*rows are dropped")
 KEYS = {"unit": "firm", "time": "t"}
@@ -111,6 +111,23 @@ def test_a_prediction_says_what_rows_it_needs():
     with pytest.raises(DataError, match="other batches"):
         fit.predict([d, d])
     assert np.isfinite(lm("diff(y) ~ x", d, **KEYS).predict({"x": 1})).all()
+
+
+@pytest.mark.parametrize(
+    "fitter",
+    [
+        lambda d: from_json(lasso("y ~ lag(x)", d, penalty=0.01, **KEYS).to_json()),
+        lambda d: lm_by("y ~ lag(x)", d, "firm", time="t"),
+        lambda d: lm_each(["y", "k"], "~ lag(x)", d, **KEYS),
+    ],
+)
+def test_so_does_that_of_every_other_fitter(fitter):
+    fit, new = fitter(d := panel()), {"firm": "a", "t": [2030, 2031], "x": [2.0, 9.0]}
+    with pytest.warns(LinmodWarning, match="so 1 of the 2 predictions are NaN"):
+        fit.predict(new)
+    with pytest.raises(DataError, match="hold no such row"):
+        fit.predict(new | {"t": [2030, 2040]})
+    assert len(fit.predict(d)) == len(d)  # with no warning
 
 
 def test_bad_panels_are_refused():

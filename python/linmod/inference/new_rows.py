@@ -11,7 +11,6 @@ from linmod.design import Design
 from linmod.design.lags import refuse_batches
 from linmod.errors import DataError, warn
 from linmod.estimate.arrays import as_matrix, is_named, is_series
-from linmod.estimate.record import Estimate
 from linmod.sources import InMemory, RowSource
 
 
@@ -70,16 +69,16 @@ def new_frame(design: Design, new: Data) -> Frame:
     )
 
 
-def require_history(fit: Estimate, frame: Frame) -> None:
+def require_history(design: Design, frame: Frame, fitted_rows: int) -> None:
     """Says what a lag needs, where new rows lack it. All the fitted rows hold their own history."""
-    rows, moments = frame.count_rows(), fit.solution.moments
-    for shift in fit.design.shifts:
+    for shift in design.shifts:
+        rows = frame.count_rows()
         if not (lacking := int((shift.rows(frame)[1] < 0).sum())):
             continue
         advice = "Include those rows in the new data."
         if lacking == rows:
             raise DataError(f"{shift.need}, and the new data hold no such row. {advice}")
-        if rows < moments.complete + moments.dropped:
+        if rows < fitted_rows:
             warn(f"{shift.need}, so {lacking:,} of the {rows:,} predictions are NaN. {advice}")
             return
 

@@ -100,7 +100,8 @@ def predict(
 
 def rows_to_predict(fit: Estimate, frame: Frame, unseen: str = "error") -> Rows:
     if fit.design.program.shifts:
-        require_history(fit, frame)
+        moments = fit.solution.moments
+        require_history(fit.design, frame, moments.complete + moments.dropped)
     return Rows(frame, fit.design.new_inputs(frame, unseen != "error"), "new")
 
 

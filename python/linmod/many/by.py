@@ -161,7 +161,8 @@ class _Groups(Fitter):
         return read_only(values[0]), read_only(values[1])
 
     def predict(self, new: Data, by: VectorLike, allow_unseen: bool) -> tuple[Floats, Array]:
-        frame = rows_to_predict((self._shared or next(iter(self._separate.values()))).design, new)
+        design = (self._shared or next(iter(self._separate.values()))).design
+        frame = rows_to_predict(design, new, self.frame)
         numbers = self._numbers_in(frame, by, allow_unseen)
         if self._shared:
             values = self._shared.predict(self.frame, frame, numbers, allow_unseen)

@@ -243,7 +243,7 @@ class _Responses(Fitter):
     def predict(self, new: Data, by: VectorLike, allow_unseen: bool) -> tuple[Table, Array]:
         if by is not None:
             raise LinmodError("by= gives the groups of new rows, and lm_each() has none.")
-        frame = rows_to_predict(self._design, new)
+        frame = rows_to_predict(self._design, new, self.frame)
         for name in self._design.columns():  # a mapping learns its length from a column
             frame.column(name)
         each = self._each(self.frame)

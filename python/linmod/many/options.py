@@ -6,7 +6,7 @@ from linmod.design.refusals import refuse_dropped
 from linmod.errors import CoreError, DataError, LinmodError
 from linmod.formula import Call, Terms
 from linmod.formula.syntax import walk
-from linmod.inference.new_rows import new_frame
+from linmod.inference.new_rows import new_frame, require_history
 
 from .keys import Groups
 
@@ -21,8 +21,10 @@ def whole_frame(data: Data, caller: str) -> Frame:
     return frame
 
 
-def rows_to_predict(design: Design, new: Data) -> Frame:
-    return new_frame(design, new) if isinstance(new, dict) else whole_frame(new, "predict")
+def rows_to_predict(design: Design, new: Data, fitted: Frame) -> Frame:
+    frame = new_frame(design, new) if isinstance(new, dict) else whole_frame(new, "predict")
+    require_history(design, frame, fitted.count_rows())
+    return frame
 
 
 def refuse_incomplete_rows(design: Design, frame: Frame) -> None:

@@ -13,7 +13,7 @@ from linmod.design import Design
 from linmod.errors import CoreError, DataError
 from linmod.estimate.matrices import DenseOrSparse, frame_of, predict_matrix, read_vector
 from linmod.estimate.precise import rounded
-from linmod.inference.new_rows import new_rows
+from linmod.inference.new_rows import new_rows, require_history
 from linmod.inference.score import score_predictions, score_values
 from linmod.inference.unseen import averaged_rows
 from linmod.report.table import Table
@@ -30,6 +30,7 @@ _PER_ROW = "A result for each row"
 class DesignColumns:
     design: Design
     level_weights: list[Floats | None]  # of each factor, in the fitted rows
+    n: int
     source: RowSource = ABSENT
 
     @property
@@ -51,6 +52,7 @@ class DesignColumns:
         return score_predictions(self.design, predict, new, y)
 
     def _for_new_rows(self, coef: Floats, unseen: str, frame: Frame) -> Floats:
+        require_history(self.design, frame, self.n)
         design, inputs = self.design, self.design.new_inputs(frame, unseen != "error")
         try:
             values: Floats = _core.predict(design.layout(), coef, inputs, "new")[0]
@@ -66,7 +68,7 @@ class DesignColumns:
 
     def __reduce__(self) -> tuple[object, ...]:
         """Dask's workers predict with it, and need none of the fitted rows."""
-        return DesignColumns, (self.design, self.level_weights)
+        return DesignColumns, (self.design, self.level_weights, self.n)
 
     def fitted_and_residuals(self, coef: Floats, whole: Whole | None) -> Floats:
         if self.source.role == "fitted" and whole is not None:  # batches check themselves

@@ -163,7 +163,7 @@ def _of_design(source: RowSource, recipe: Recipe, folds: Folds | None, terms: Te
     for message in data_warnings(design, census):
         warn(message)
     weights = [census.cell_weights([factor]) for factor in range(len(design.factors))]
-    columns = DesignColumns(design, weights, source)
+    columns = DesignColumns(design, weights, census.n, source)
     return _Data(problem, columns, census.n, data_notes(design, census))
 
 

@@ -68,7 +68,7 @@ def _columns_state(columns: DesignColumns) -> State:
 def _read_columns(design: Design, model: State) -> DesignColumns:
     pairs = zip(model["level_weights"], design.factors, strict=True)
     weights = [own and np.array(own, float).reshape(len(factor.levels)) for own, factor in pairs]
-    return DesignColumns(design, weights)
+    return DesignColumns(design, weights, int(model["n"]))
 
 
 def _path_state(path: Path) -> State:
