@@ -5,20 +5,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from linmod.data import Array, Floats, Indices, MappingFrame
-from linmod.design import Recipe
+from linmod.data import Array, Floats, Indices
 from linmod.errors import DataError, LinmodError, counted, listed
+from linmod.estimate.arrays import fit_matrix
 from linmod.estimate.covariance import Rule
-from linmod.estimate.fitting import least_squares
 from linmod.estimate.record import information
 from linmod.estimate.robust import with_covariance
 from linmod.estimate.rules import make_rule
 from linmod.estimate.tails import f_tail
-from linmod.formula import parse_formula
 from linmod.inference.tables import GLANCE, inference
 from linmod.report.labels import set_apart
 from linmod.report.table import Table
-from linmod.sources import InMemory
 
 from .keys import Keys
 from .results import Results
@@ -121,12 +118,12 @@ def average(keys: Keys, results: Results, lags: int | None, level: float) -> Tab
     rule = make_rule("classical" if lags is None else "HAC", lags=lags)
     if lags is not None and lags >= keys.count:
         raise LinmodError(f"lags= must be less than the {keys.count:,} fits.")
-    terms, columns = parse_formula("b ~ 1").expand([]), _by_name(keys, results, "coef")
+    columns = _by_name(keys, results, "coef")
     figures = np.full((3, len(columns)), np.nan)
     counts = [np.count_nonzero(~np.isnan(values)) for values in columns.values()]
     for own, values, count in zip(figures.T, columns.values(), counts, strict=True):
         if count:
-            mean = least_squares(InMemory(MappingFrame({"b": values})), terms, Recipe())
+            mean = fit_matrix(np.empty((keys.count, 0)), values, intercept=True)
             own[0] = mean.coef.values[0]
             if count > (lags or 1):
                 own[1:] = with_covariance(mean, rule).se.values[0], count - 1

@@ -8,18 +8,14 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags, assert_all_finite, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from linmod.api import lm
 from linmod.data import Column, Data, Floats, Frame, MatrixFrame, VectorLike, as_frame
 from linmod.design.design import Functions
 from linmod.errors import LinmodError
 from linmod.estimate.arrays import RenamedFrame, is_named
-from linmod.estimate.estimators import estimate
 from linmod.estimate.matrices import is_sparse
-from linmod.estimate.notes import warn_of
-from linmod.estimate.options import expand, make_recipe
 from linmod.formula import Name, parse_formula
-from linmod.model.fit import Fit
 from linmod.report.labels import unused
-from linmod.sources import InMemory
 
 from .sample import read_weights
 
@@ -81,15 +77,16 @@ class FormulaRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             )
         name = unused("y", frame)  # type: ignore[arg-type]
         frame.columns[name] = frame.vector(values, "y")
-        source, weights = InMemory(frame), read_weights(sample_weight, len(values))
-        recipe = make_recipe(
-            source, weights=weights, baseline=self.baseline, functions=self.functions
+        self.fit_ = fit = lm(
+            f"{name} ~ {terms if tilde else response}",
+            frame,
+            weights=read_weights(sample_weight, len(values)),
+            baseline=self.baseline,
+            functions=self.functions,
         )
-        formula = f"{name} ~ {terms if tilde else response}"
-        record = warn_of(estimate(source, expand(formula, source, recipe), recipe))
-        self.fit_, first = Fit(record), int(record.design.terms.intercept)
-        self.coef_ = np.array(record.coef.values[first:])
-        self.intercept_ = record.coef.values[0] if first else 0.0
+        first = int(fit.record.design.terms.intercept)
+        self.coef_ = np.array(fit.coef.values[first:])
+        self.intercept_ = fit.coef.values[0] if first else 0.0
         return self
 
     def predict(self, X: Data) -> Floats:
