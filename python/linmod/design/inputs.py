@@ -1,6 +1,6 @@
 """The ways in which a design reads a frame. They are the same for fitting and predicting."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -11,7 +11,7 @@ from linmod.data.levels import respelt
 from linmod.data.times import labels_in, times_in
 from linmod.errors import DataError, listed, suggest
 
-from .program import Program
+from .program import Input, Program
 
 
 class NumberInput(NamedTuple):
@@ -109,12 +109,15 @@ class LevelInput:
             labels.code_array()
         ]
 
-    def refuse_unseen(self, program: Program, frame: Frame) -> None:
+    def unseen_levels(self, program: Program, frame: Frame) -> list[str]:
         labels = self.origin.labels(program, frame)
-        if self.origin.is_lumped or all(name in self.codes for name in labels.names):
-            return
+        if all(name in self.codes for name in labels.names):
+            return []
         in_rows = labels.levels(np.ones(len(labels), dtype=bool))
-        if unseen := [name for name in in_rows if name not in self.codes]:
+        return [name for name in in_rows if name not in self.codes]
+
+    def refuse_unseen(self, program: Program, frame: Frame) -> None:
+        if not self.origin.is_lumped and (unseen := self.unseen_levels(program, frame)):
             raise DataError(
                 f"{self.label!r} has a level that the fit never saw: {listed(map(repr, unseen))}."
                 f"{suggest(unseen[0], self.levels)} The fitted levels are "
@@ -213,3 +216,9 @@ class CallInput(NamedTuple):
         if not isinstance(column, Numbers):
             raise DataError(f"{self.label} must give numbers, in the same columns every time.")
         return column.source
+
+
+def calls_among(sources: Iterable[Input]) -> list[CallInput]:
+    """The calls of the user's functions that some inputs read, as numbers or as labels."""
+    calls = (each.origin.call if isinstance(each, LevelInput) else each for each in sources)
+    return [call for call in calls if isinstance(call, CallInput) and not call.position]

@@ -1,7 +1,8 @@
 """The arithmetic that the core evaluates block by block, and the inputs that feed it."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Protocol, TypeAlias
 
 from linmod import _core
@@ -165,10 +166,8 @@ class Program:
 
     def checked_values(self, node: int, frame: Frame) -> Floats:
         """The same, refusing values that are infinite, or NaN although their inputs are present."""
-        try:
+        with self.explaining(frame):
             self.layout([node]).moments(self.columns(frame, self.upstream([node])), False)
-        except CoreError as error:
-            raise self.explain(error, frame) from None
         return self.values(node, frame)
 
     def at(self, node: int, inputs: Sequence[CoreInput | None] | None = None) -> float:
@@ -180,6 +179,14 @@ class Program:
         return (
             self.inputs[node].label if node in self.inputs else str(self.labels.get(node, "A term"))
         )
+
+    @contextmanager
+    def explaining(self, frame: Frame) -> Iterator[None]:
+        """Gives the core's refusals of a frame's rows their names."""
+        try:
+            yield
+        except CoreError as error:
+            raise self.explain(error, frame) from None
 
     def explain(self, error: CoreError, frame: Frame) -> DataError:
         """The core's complaint about a row, in the user's own names."""

@@ -9,7 +9,7 @@ import numpy as np
 from linmod import _core
 from linmod.data import Floats, Frame, Kind, Labels, Mask
 from linmod.data.times import zone_of
-from linmod.errors import CoreError, DataError
+from linmod.errors import DataError
 
 from .inputs import CallInput, LabelSource
 from .program import Program
@@ -71,10 +71,8 @@ def regression_moments(
 ) -> _core.Moments:
     """The moments for regressing one node on others. Values that are not finite are refused."""
     inputs = program.columns(frame, program.upstream([response, *predictors, program.subset]))
-    try:
+    with program.explaining(frame):
         return regression_layout(program, response, predictors).moments(inputs, True)
-    except CoreError as error:
-        raise program.explain(error, frame) from None
 
 
 def in_subset(program: Program, frame: Frame) -> Mask:

@@ -12,7 +12,7 @@ import numpy as np
 
 from linmod.data import MICROSECONDS_PER_DAY, Array, Floats, Kind, as_frame, level_name
 from linmod.design import Design, Factor
-from linmod.design.inputs import CallInput, LevelInput, MatchInput, NumberInput
+from linmod.design.inputs import CallInput, LevelInput, MatchInput, NumberInput, calls_among
 from linmod.design.program import Input
 from linmod.errors import LinmodError, listed, suggest
 from linmod.formula import column_names
@@ -121,11 +121,9 @@ class Predictors:
     def hidden_in(self, predictor: Predictor) -> list[str]:
         """The user's own functions that read a column of numbers."""
         program, found = self._design.program, []
-        for source in self._inputs.values():
-            call = source.origin.call if isinstance(source, LevelInput) else source
-            if isinstance(call, CallInput):
-                read = program.upstream(x for _, kind, x in call.arguments if kind == "node")
-                found += [call.label] if not read.isdisjoint(predictor.nodes) else []
+        for call in calls_among(self._inputs.values()):
+            read = program.upstream(x for _, kind, x in call.arguments if kind == "node")
+            found += [call.label] if not read.isdisjoint(predictor.nodes) else []
         return list(dict.fromkeys(found))
 
     def find(self, name: str, wants_factor: bool = False) -> list[Predictor]:

@@ -3,7 +3,7 @@
 from linmod.data import Data, Frame, frame_in_memory
 from linmod.design import Design, Recipe
 from linmod.design.refusals import refuse_dropped
-from linmod.errors import CoreError, DataError, LinmodError
+from linmod.errors import DataError, LinmodError
 from linmod.formula import Call, Terms
 from linmod.formula.syntax import walk
 from linmod.inference.new_rows import new_frame, require_history
@@ -38,10 +38,8 @@ def refuse_incomplete_rows(design: Design, frame: Frame) -> None:
         subset=program.subset,
         required=program.required,
     )
-    try:
+    with program.explaining(frame):
         moments = layout.moments(program.columns(frame), False)
-    except CoreError as error:
-        raise program.explain(error, frame) from None
     refuse_dropped(design, moments)
 
 

@@ -94,10 +94,8 @@ class SharedDesign:
         codes = np.zeros(new.count_rows(), np.int32) if codes is None else codes
         design, groups = self.design, _core.Grouping(codes, len(self._numbers))
         fitted = self._grouping, design.program.columns(frame), self._summaries.checksums
-        try:
+        with design.program.explaining(new):
             values = self._coding.predict(*fitted, groups, design.new_inputs(new, allow_unseen))
-        except CoreError as error:
-            raise design.program.explain(error, new) from None
         read = design.predictor_nodes
         for node, source in design.program.inputs.items():
             # lump() takes a new level for "Other", which a fit with no rare level lacks.

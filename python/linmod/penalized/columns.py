@@ -10,7 +10,7 @@ import numpy as np
 from linmod import _core
 from linmod.data import Array, Data, Floats, Frame, Mask, VectorLike
 from linmod.design import Design
-from linmod.errors import CoreError, DataError
+from linmod.errors import DataError
 from linmod.estimate.matrices import DenseOrSparse, frame_of, predict_matrix, read_vector
 from linmod.estimate.precise import rounded
 from linmod.inference.new_rows import new_rows, require_history
@@ -54,10 +54,8 @@ class DesignColumns:
     def _for_new_rows(self, coef: Floats, unseen: str, frame: Frame) -> Floats:
         require_history(self.design, frame, self.n)
         design, inputs = self.design, self.design.new_inputs(frame, unseen != "error")
-        try:
+        with design.program.explaining(frame):
             values: Floats = _core.predict(design.layout(), coef, inputs, "new")[0]
-        except CoreError as error:
-            raise design.program.explain(error, frame) from None
         if unseen == "average" or design.has_lumps:
             for places, rows in averaged_rows(design, self._weights_of, frame, inputs, unseen):
                 values[places] = rounded(rows) @ np.append(coef, 1)  # the last is the offset

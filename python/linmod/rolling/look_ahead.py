@@ -6,7 +6,7 @@ import numpy as np
 
 from linmod.data import Frame, Indices
 from linmod.design import Design, Recipe, build_design
-from linmod.design.inputs import CallInput, LevelInput
+from linmod.design.inputs import calls_among
 from linmod.design.lags import Shift
 from linmod.errors import DataError, FormulaError, LinmodError
 from linmod.formula import Call, Expr, Name, Terms, parse_formula
@@ -70,11 +70,7 @@ def _learns(expr: Expr, recipe: Recipe, frame: Frame) -> bool:
 def check_functions(design: Design, frame: Frame, ticks: Indices | None) -> None:
     """Refuses a user's function whose value in a row changes when later rows are left out."""
     program = design.program
-    sources = program.inputs.values()
-    calls = (each.origin.call if isinstance(each, LevelInput) else each for each in sources)
-    for call in calls:
-        if not isinstance(call, CallInput) or call.position:
-            continue
+    for call in calls_among(program.inputs.values()):
         vectors, results = call.vectors(program, frame), call.results(program, frame)
         for rows in _early_rows(frame.count_rows(), ticks):
             again = call.on([vector[rows] for vector in vectors], len(rows))

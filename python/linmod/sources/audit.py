@@ -10,7 +10,7 @@ import numpy as np
 from linmod import _core
 from linmod.data import SUBSET, Array, Column, CoreInput, Frame, Indices, Labels, Numbers
 from linmod.design import Program
-from linmod.design.inputs import CallInput, LevelInput
+from linmod.design.inputs import CallInput, calls_among
 from linmod.errors import ChangedDataError, DataError
 
 from .batch import Batch, Kinds
@@ -117,9 +117,7 @@ class Audit:
         self._names = names  # the columns to fingerprint, if there will be another pass
         self._program = program or Program()
         self._by_partition = by_partition
-        sources = self._program.inputs.values()
-        calls = (each.origin.call if isinstance(each, LevelInput) else each for each in sources)
-        self._calls = [call for call in calls if isinstance(call, CallInput) and not call.position]
+        self._calls = calls_among(self._program.inputs.values())
 
     def alongside(self, work: Callable[[Batch], T], batch: Batch) -> tuple[T, Evidence]:
         result = work(batch)

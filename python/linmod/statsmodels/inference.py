@@ -196,7 +196,7 @@ class Inference(linear_model.RegressionResults):  # type: ignore[misc]
         # The core needs a root of the meat, which several clusters may leave without one.
         has_root = fit and fit.covariance.undefined is None and len(fit.covariance.clusters) < 2
         if fit and has_root and (rows := problem.core_rows(values)):
-            with problem.explaining(rows):
+            with fit.design.program.explaining(rows.frame):
                 root, no_noise = fit.covariance.root, np.zeros(1)
                 return fit.solution.intervals(rows.inputs, rows.role, 0.0, no_noise, root)[0][:2]
         matrix = problem.matrix_of(values)

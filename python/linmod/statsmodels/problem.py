@@ -1,8 +1,7 @@
 """A least-squares problem in statsmodels' terms: its columns, its rows and its pseudo-inverse."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
 from typing import TypeAlias
 
@@ -12,7 +11,7 @@ from statsmodels.tools import sm_exceptions
 
 from linmod.data import Array, Data, Floats, Frame, Mask, VectorLike
 from linmod.design.refusals import missing_counts
-from linmod.errors import CoreError, DataError, LinmodWarning, listed, suggest, warn
+from linmod.errors import DataError, LinmodWarning, listed, suggest, warn
 from linmod.estimate.record import LeastSquares
 from linmod.estimate.rows import Rows
 
@@ -197,16 +196,8 @@ class Problem(ABC):
         """The rows for the core, if its coefficients predict them as the parameters do."""
         return values if isinstance(values, Rows) and self.null_space is None else None
 
-    @contextmanager
-    def explaining(self, rows: Rows) -> Iterator[None]:
-        """Gives the core's refusals of these rows their names."""
-        try:
-            yield
-        except CoreError as error:
-            raise self.fit.design.program.explain(error, rows.frame) from None
-
     def matrix_of(self, values: Rows | Columns) -> Floats:
         if isinstance(values, Rows):
-            with self.explaining(values):
+            with self.fit.design.program.explaining(values.frame):
                 values = self.fit.solution.model_matrix(values.inputs, values.role)
         return np.transpose(values)

@@ -115,15 +115,11 @@ class FormulaProblem(Problem):
 
     def _refuse_unseen(self, design: Design, index: int, frame: Frame) -> None:
         source = design.program.inputs.get(design.variables[index].node)
-        if isinstance(source, LevelInput):
-            labels = source.origin.labels(design.program, frame)
-            if not source.codes.keys() >= set(labels.names):
-                present = labels.levels(labels.code_array() >= 0)
-                if unseen := [name for name in present if name not in source.codes]:
-                    raise DataError(
-                        f"{self.formula.variables[index].label} has no level "
-                        f"{listed(map(repr, unseen))}. It has {listed(map(repr, source.codes))}."
-                    )
+        if isinstance(source, LevelInput) and (new := source.unseen_levels(design.program, frame)):
+            raise DataError(
+                f"{self.formula.variables[index].label} has no level {listed(map(repr, new))}. "
+                f"It has {listed(map(repr, source.codes))}."
+            )
 
     def _solve(self) -> LeastSquares:
         reading = FrameReading(self.frame, self.design)
