@@ -1,6 +1,7 @@
 """Standardised coefficients from a refit, against R's."""
 
 import numpy as np
+import pytest
 
 from linmod import lm
 from tests.meaning_cases import D, R
@@ -16,3 +17,14 @@ def test_variables_are_scaled_before_their_products():
     plain = lm("y ~ x + log(m) + I(2 * z)", D, weights="w").with_vcov(cluster="class")
     assert len(plain.standardized().notes) == 1  # that on the covariance
     close(np.asarray(plain.standardized(method="refit")), np.asarray(plain.standardized()))
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+@pytest.mark.parametrize("name", ["y", "z"])
+def test_units_do_not_matter(name, unit):
+    random = np.random.default_rng(0)
+    data = dict(zip("xyz", random.normal(size=(3, 40)), strict=True))
+    expected = lm("y ~ x * z", data).standardized(method="refit")
+    data[name] = data[name] * unit
+    for given in (data, [{key: x[part::2] for key, x in data.items()} for part in (0, 1)]):
+        close(np.asarray(lm("y ~ x * z", given).standardized(method="refit")), np.asarray(expected))

@@ -120,15 +120,16 @@ def _spreads(program: Program, nodes: Sequence[int], fit: Estimate, rows: Rows) 
     weights = fit.solution.per_row(rows.inputs, rows.role, ["weight"])[0]
     is_used, found = weights > 0, np.zeros((3, len(nodes)))
     weights = weights[is_used]
-    for column, node in zip(found.T, nodes, strict=True) if len(weights) else ():
+    for column, node in zip(found.T, nodes, strict=True) if (total := weights.sum()) else ():
         values = program.values(node, rows.frame)[is_used]
-        mean = np.average(values, weights=weights)
-        column[:] = weights.sum(), mean, np.sqrt(np.sum(weights * (values - mean) ** 2))
+        values -= (mean := (values * weights).sum() / total)
+        values /= (unit := np.ptp(values) or 1.0)  # so that no square overflows or vanishes
+        column[:] = total, mean, unit * np.sqrt((weights * np.square(values, out=values)).sum())
     return found
 
 
 def _merged(first: Floats, second: Floats) -> Floats:
     total, gap = first[0] + second[0], second[1] - first[1]
     share = second[0] / np.where(total > 0, total, 1)
-    norms = np.sqrt(first[2] ** 2 + second[2] ** 2 + gap**2 * share * first[0])
+    norms = np.hypot.reduce([first[2], second[2], gap * np.sqrt(share * first[0])])
     return np.array([total, first[1] + gap * share, norms])
