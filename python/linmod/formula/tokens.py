@@ -1,10 +1,10 @@
 """Cut a formula into tokens, and point at a place in it."""
 
 import re
-import unicodedata
 from typing import Literal, NamedTuple
 
 from ..errors import FormulaError
+from ..report.strings import width
 from .literals import is_bare_name, unquote
 
 Span = tuple[int, int]
@@ -127,18 +127,9 @@ def error_at(text: str, span: Span, message: str) -> FormulaError:
     before = ("... " if first else "") + _one_line(text[first:start])
     marked = _one_line(text[start:end])
     after = _one_line(text[end:last]) + (" ..." if last < len(text) else "")
-    carets = " " * _width(before) + "^" * max(1, _width(marked))
+    carets = " " * width(before) + "^" * max(1, width(marked))
     return FormulaError(f"{message}\n    {before}{marked}{after}\n    {carets}")
 
 
 def _one_line(text: str) -> str:
     return "".join(char if char.isprintable() else " " for char in text)
-
-
-def _width(text: str) -> int:
-    """Terminal cells: none for a combining mark, two for an East Asian character."""
-    return sum(
-        2 if unicodedata.east_asian_width(char) in "WF" else 1
-        for char in unicodedata.normalize("NFC", text)
-        if unicodedata.category(char) not in ("Mn", "Me")
-    )
