@@ -122,6 +122,8 @@ class SharedDesign:
         """The names that remain when each factor has only these levels."""
         design = self.design
         own = {id(factor): kept for factor, kept in zip(design.factors, levels, strict=True)}
+        if all(len(own[id(factor)]) >= len(factor.levels) for factor in design.factors):
+            return design.headings
         names = ["(Intercept)"] if design.terms.intercept else []
         for term, suffixes in enumerate(self._suffixes):
             kept = [
