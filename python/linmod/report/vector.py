@@ -182,7 +182,8 @@ class Vector(NDArrayOperatorsMixin):
 
     def to_dict(self) -> dict[str, float]:
         """The values, by name. A name that repeats gets an underscore."""
-        return set_apart(self.items())
+        values = dict(self.items())
+        return values if len(values) == len(self) else set_apart(self.items())
 
     def tolist(self) -> list[float]:
         """The values, as Python numbers."""
