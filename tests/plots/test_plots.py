@@ -138,6 +138,7 @@ def test_pairs_uses_the_rows_that_each_panel_has():
     assert "r = 0.94" in words(figure.axes[1])  # cor(x, y)
     assert points(figure.axes[3]).shape == (2, 8)
     assert points(figure.axes[6]).shape == (2, 7)
+    draw(linmod.pairs({"x": X, "y": Y, "lists": [[value] * 2 for value in X]}))
     draw(linmod.pairs({"a": X, "same": np.ones(8), "none": X * np.nan}))
 
 

@@ -18,7 +18,7 @@ from linmod.report.table import Table
 from linmod.sources import InMemory
 
 
-def _holds_numbers(frame: Frame, name: str) -> bool:
+def holds_numbers(frame: Frame, name: str) -> bool:
     try:
         return isinstance(frame.column(name), Numbers)
     except NotAVectorError:
@@ -36,7 +36,7 @@ def cor(data: Data, columns: Sequence[str] | None = None) -> Table:
         data = {f"x{j + 1}": column for j, column in enumerate(as_matrix(data).T)}
     frame = as_frame(data)
     asked = frame.names if columns is None else list(dict.fromkeys(as_names("columns", columns)))
-    names = [name for name in asked if _holds_numbers(frame, name)]
+    names = [name for name in asked if holds_numbers(frame, name)]
     others = [name for name in asked if name not in names]
     if not names or (others and columns is not None):
         found = f"{listed(map(repr, others))} cannot be used" if others else "there are none"

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
+from typing import cast
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from linmod.data import Array, Data, Floats, Frame, Indices, Mask, Numbers, as_frame
-from linmod.diagnostics.correlation import cor
+from linmod.diagnostics.correlation import cor, holds_numbers
 from linmod.errors import DataError, as_names, listed
 
 from .canvas import colours, figure_of, marker_of, on_axis, panels, show_dates
@@ -99,9 +100,10 @@ def _numeric_columns(
     frame: Frame, columns: Sequence[str] | None, by: str | None
 ) -> dict[str, Numbers]:
     asked = [name for name in frame.names if name != by] if columns is None else columns
-    found = {name: frame.column(name) for name in as_names("columns", asked)}
-    numbers = {name: column for name, column in found.items() if isinstance(column, Numbers)}
-    if columns is not None and (others := [name for name in found if name not in numbers]):
+    asked = as_names("columns", asked)
+    found = {name: frame.column(name) for name in asked if holds_numbers(frame, name)}
+    numbers = cast(dict[str, Numbers], found)
+    if columns is not None and (others := [name for name in asked if name not in numbers]):
         raise DataError(
             f"pairs() plots numbers, not {listed(map(repr, others))}. Pass a factor as by=."
         )
