@@ -7,11 +7,11 @@ use std::f64::consts::TAU;
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use crate::design::{BLOCK_ROWS, Column, blocks};
+use crate::design::{BLOCK_ROWS, Column, ZEROS, blocks};
 use crate::error::{Result, require};
 use crate::numeric::buffer::Buffer;
 use crate::numeric::parallel;
-use crate::numeric::simd::{Pack, kernel, prefetch, vectors};
+use crate::numeric::simd::{Pack, kernel, prefetch, vectorized, vectors};
 
 /// How far two sums may differ, as a share of the most that either could be.
 const ROUNDING: f64 = 1e-12;
@@ -33,7 +33,7 @@ static WAVES: LazyLock<[Vec<f64>; 2]> = LazyLock::new(|| {
 pub type ColumnSums = [f64; 5];
 
 /// The sums of some rows.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Fingerprint {
     /// How many rows there are.
     pub rows: u64,
@@ -44,35 +44,22 @@ pub struct Fingerprint {
 impl Fingerprint {
     /// The fingerprint of columns of one length.
     pub fn new(columns: &[Column], rows: usize) -> Result<Self> {
-        require(columns.iter().all(|column| column.len() == rows), "the columns differ in length")?;
+        Self::check(columns, rows)?;
         let row_cost = 0.3 * columns.len() as f64 + 0.1;
         parallel::reduce(
             parallel::split(rows, (parallel::WORK_PER_THREAD / row_cost) as usize, BLOCK_ROWS),
             (row_cost * rows as f64, size_of::<ColumnSums>() * columns.len()),
-            || [BLOCK_ROWS; 2].map(Buffer::zeros),
-            |scratch, rows| Ok(Self::of_chunk(columns, rows, scratch)),
+            || Fingerprinter::new(columns),
+            |fingerprinter, chunk| {
+                blocks(chunk).for_each(|rows| fingerprinter.add(&rows));
+                Ok(fingerprinter.take())
+            },
             |total, later| total.append(&later),
         )
     }
 
-    fn of_chunk(columns: &[Column], rows: Range<usize>, scratch: &mut [Buffer; 2]) -> Self {
-        let mut total = Self { rows: 0, columns: vec![ColumnSums::default(); columns.len()] };
-        let (mut block, [values, before]) = (total.clone(), scratch);
-        for rows in blocks(rows) {
-            before.fill(0.0);
-            for (column, sums) in columns.iter().zip(&mut block.columns) {
-                let in_place = column.borrow(&rows).filter(|_| rows.len() == BLOCK_ROWS);
-                let own = in_place.unwrap_or_else(|| {
-                    column.read(&rows, values);
-                    values[rows.len()..].fill(0.0);
-                    values
-                });
-                *sums = sum_block(&own[..BLOCK_ROWS], before);
-            }
-            block.rows = rows.len() as u64;
-            total.append(&block);
-        }
-        total
+    pub(crate) fn check(columns: &[Column], rows: usize) -> Result<()> {
+        require(columns.iter().all(|column| column.len() == rows), "the columns differ in length")
     }
 
     /// Adds the rows that come next.
@@ -107,25 +94,73 @@ impl Fingerprint {
     }
 }
 
-kernel! {
-    /// Also leaves the values in `before`, for the next column, and fetches their next block.
-    fn sum_block<'a>(simd: S, values: &'a [f64], before: &'a mut [f64]) -> ColumnSums {
-        let splat = |value| Pack::splat(simd, value);
-        let mut sums = [splat(0.0); 5];
-        let waves = vectors::<S>(&WAVES[0]).iter().zip(vectors::<S>(&WAVES[1]));
-        let rows = vectors::<S>(values).iter().zip(S::as_mut_simd_f64s(before).0);
-        for ((x, before), (&cos, &sin)) in rows.zip(waves) {
-            prefetch(std::ptr::from_ref(x).addr() + size_of_val(values));
-            let x = *x;
-            // NaN and infinity make NaN here, which is not positive.
-            let is_finite = Pack(simd, x).mul_add(splat(0.0), splat(1.0));
-            let x = Pack(simd, x).where_positive(is_finite, splat(MISSING));
-            let partners = [x.1, splat(1.0).1, std::mem::replace(before, x.1), cos, sin];
-            for (sum, partner) in sums.iter_mut().zip(partners) {
-                *sum = x.mul_add(Pack(simd, partner), *sum);
+/// Takes a fingerprint block by block, so that a pass can do so while the rows are in the cache.
+pub(crate) struct Fingerprinter<'a> {
+    columns: &'a [Column<'a>],
+    /// For a column that cannot be summed in place, and for the one before it.
+    copies: [Buffer; 2],
+    block: Fingerprint,
+    total: Fingerprint,
+}
+
+impl<'a> Fingerprinter<'a> {
+    pub fn new(columns: &'a [Column<'a>]) -> Self {
+        let total = Fingerprint { rows: 0, columns: vec![ColumnSums::default(); columns.len()] };
+        Self { columns, copies: [BLOCK_ROWS; 2].map(Buffer::zeros), block: total.clone(), total }
+    }
+
+    pub fn add(&mut self, rows: &Range<usize>) {
+        let ([copy, copy_before], mut before) = (&mut self.copies, Some(&ZEROS[..]));
+        for (column, sums) in self.columns.iter().zip(&mut self.block.columns) {
+            let partner = before.unwrap_or(copy_before);
+            // Most data are clean, and the sum of squares shows whether they are.
+            before = column.borrow(rows).filter(|values| {
+                rows.len() == BLOCK_ROWS && {
+                    *sums = sum_block(values, partner);
+                    sums[0].is_finite()
+                }
+            });
+            if before.is_none() {
+                column.read(rows, copy);
+                vectorized! { copy.iter_mut().for_each(|x| *x = if x.is_finite() { *x } else { MISSING }) }
+                copy[rows.len()..].fill(0.0);
+                *sums = sum_block(copy, partner);
+                std::mem::swap(copy, copy_before);
             }
         }
-        [sums[0].sum(), sums[1].sum(), sums[2].sum(), sums[3].sum(), sums[4].sum()]
+        self.block.rows = rows.len() as u64;
+        self.total.append(&self.block);
+    }
+
+    /// The fingerprint of the blocks since the last call.
+    pub fn take(&mut self) -> Fingerprint {
+        let none = Fingerprint { rows: 0, columns: vec![[0.0; 5]; self.columns.len()] };
+        std::mem::replace(&mut self.total, none)
+    }
+}
+
+kernel! {
+    /// Sums one block of a column, and fetches its next.
+    fn sum_block<'a>(simd: S, values: &'a [f64], before: &'a [f64]) -> ColumnSums {
+        let [x, before, cos, sin] = [values, before, &WAVES[0], &WAVES[1]]
+            .map(|column| vectors::<S>(&column[..BLOCK_ROWS]).as_chunks::<2>().0);
+        // Even and odd vectors are summed apart, so that no addition waits for the one before.
+        let mut sums = [[Pack::splat(simd, 0.0); 2]; 5];
+        for at in 0..x.len() {
+            for line in (0..size_of_val(&x[at])).step_by(64) {
+                prefetch(std::ptr::from_ref(&x[at]).addr() + size_of_val(x) + line);
+            }
+            for side in 0..2 {
+                let own = Pack(simd, x[at][side]);
+                sums[1][side] = sums[1][side] + own;
+                for (sum, partner) in [(0, x), (2, before), (3, cos), (4, sin)] {
+                    sums[sum][side] = own.mul_add(Pack(simd, partner[at][side]), sums[sum][side]);
+                }
+            }
+        }
+        let [squares, rest @ ..] = sums.map(#[inline(always)] |[even, odd]| even + odd);
+        let [total, paired, x, y] = Pack::sums(rest);
+        [squares.sum(), total, paired, x, y]
     }
 }
 
@@ -134,6 +169,7 @@ mod tests {
     use ndarray::aview1;
 
     use super::*;
+    use crate::{Design, Layout, Moments, Precision};
 
     fn of(x: &[f64], y: &[f64]) -> Fingerprint {
         Fingerprint::new(&[aview1(x).into(), aview1(y).into()], x.len()).unwrap()
@@ -153,6 +189,18 @@ mod tests {
         assert!(batched.has_same_order(&of(&x, &y)));
         let rounded: Vec<f64> = x.iter().map(|x| x.next_up()).collect();
         assert!(batched.has_same_order(&of(&rounded, &y)));
+    }
+
+    #[test]
+    fn a_pass_takes_the_same_one_on_its_way() {
+        let (x, y) = data();
+        let (x, y) = (x.repeat(300), y.repeat(300));
+        let columns = [aview1(&x).into(), aview1(&y).into()];
+        let layout = Layout::new(Design::plain(1, true)).unwrap();
+        let (moments, taken) =
+            Moments::with_fingerprint(&layout, &columns, Precision::Fast, &columns).unwrap();
+        assert_eq!(moments.n(), 999 * 300);
+        assert!(taken.has_same_order(&of(&x, &y)) && !taken.has_same_rows(&of(&y, &x)));
     }
 
     #[test]

@@ -30,7 +30,7 @@ pub(crate) use layout::{Group, MAX_SUMS};
 pub use node::{Binary, Node, Unary};
 pub(crate) use plan::Plan;
 pub use reader::evaluate;
-pub(crate) use reader::{BLOCK_ROWS, Reader, Shortcut, blocks};
+pub(crate) use reader::{BLOCK_ROWS, Reader, Shortcut, ZEROS, blocks};
 pub use repeats::may_repeat;
 pub use survey::{InputSummary, Survey};
 pub use totals::{Total, totals};

@@ -25,7 +25,7 @@ pub(crate) const BLOCK_ROWS: usize = 256;
 /// The eighths of the next block that are fetched during the scan, if more arithmetic follows.
 const BEFORE_KERNEL: usize = 3;
 
-static ZEROS: [f64; BLOCK_ROWS] = [0.0; BLOCK_ROWS];
+pub(crate) static ZEROS: [f64; BLOCK_ROWS] = [0.0; BLOCK_ROWS];
 
 /// A block that inputs can be shifted into as they are scanned, which saves a second read.
 pub(crate) struct Shortcut<'a> {

@@ -9,6 +9,7 @@ use super::dense::DenseSums;
 use super::{Moments, Precision, Weights};
 use crate::design::{BLOCK_ROWS, Block, Column, Effect, Layout, Origin, Reader, Survey, blocks};
 use crate::error::{Error, Result};
+use crate::fingerprint::{Fingerprint, Fingerprinter};
 use crate::numeric::double::Double;
 use crate::numeric::{parallel, power_of_two_below, triangle};
 
@@ -28,6 +29,18 @@ impl Moments {
         Self::of_rows(layout, columns, &(0..rows), precision)
     }
 
+    /// The same, with the fingerprint of some columns. Those that are also summed are read once.
+    pub fn with_fingerprint(
+        layout: &Arc<Layout>,
+        columns: &[Column],
+        precision: Precision,
+        watched: &[Column],
+    ) -> Result<(Self, Fingerprint)> {
+        let rows = &(0..layout.count_rows(columns)?);
+        Fingerprint::check(watched, rows.end)?;
+        Pass { layout, columns, rows, precision, scales: None, watched: Some(watched) }.sum()
+    }
+
     /// Sums some rows of columns that have been checked against the layout.
     pub(crate) fn of_rows(
         layout: &Arc<Layout>,
@@ -35,23 +48,7 @@ impl Moments {
         rows: &Range<usize>,
         precision: Precision,
     ) -> Result<Self> {
-        let mut pass = Pass { layout, columns, rows, precision, scales: None };
-        let mut moments = pass.run()?;
-        if !moments.is_in_safe_range() {
-            // Extreme units are rare, so only they pay for finding and applying scales.
-            let scales = pass.scales()?;
-            if scales.iter().any(|&scale| scale != 1.0) {
-                pass.scales = Some(&scales);
-                moments = pass.run()?;
-            }
-        }
-        if !moments.magnitudes.iter().all(|&squares| squares < SAFE_WEIGHT.end) {
-            return Err(Error::Overflow);
-        }
-        if precision == Precision::Fast {
-            moments.centre();
-        }
-        Ok(moments)
+        Ok(Pass { layout, columns, rows, precision, scales: None, watched: None }.sum()?.0)
     }
 
     /// Refuses moments that cannot be solved, though they may still merge with others.
@@ -113,6 +110,8 @@ struct Pass<'a> {
     rows: &'a Range<usize>,
     precision: Precision,
     scales: Option<&'a [f64]>,
+    /// The columns to fingerprint on the way.
+    watched: Option<&'a [Column<'a>]>,
 }
 
 /// What one thread reuses from chunk to chunk.
@@ -120,10 +119,29 @@ struct Workspace<'a> {
     reader: Reader<'a>,
     block: Block,
     dense: DenseSums,
-    cells: CellSums,
+    cells: Option<Box<CellSums>>,
+    fingerprinter: Option<Fingerprinter<'a>>,
 }
 
 impl<'a> Pass<'a> {
+    fn sum(self) -> Result<(Moments, Fingerprint)> {
+        let (mut moments, fingerprint) = self.run()?;
+        if !moments.is_in_safe_range() {
+            // Extreme units are rare, so only they pay for finding and applying scales.
+            let scales = self.scales()?;
+            if scales.iter().any(|&scale| scale != 1.0) {
+                moments = Pass { scales: Some(&scales), watched: None, ..self }.run()?.0;
+            }
+        }
+        if !moments.magnitudes.iter().all(|&squares| squares < SAFE_WEIGHT.end) {
+            return Err(Error::Overflow);
+        }
+        if self.precision == Precision::Fast {
+            moments.centre();
+        }
+        Ok((moments, fingerprint))
+    }
+
     fn reader(&self) -> Reader<'a> {
         let is_precise = self.precision == Precision::Precise;
         Reader::new(
@@ -135,7 +153,7 @@ impl<'a> Pass<'a> {
         )
     }
 
-    fn run(&self) -> Result<Moments> {
+    fn run(&self) -> Result<(Moments, Fingerprint)> {
         let layout = self.layout;
         let is_precise = self.precision == Precision::Precise;
         let row_cost = layout.row_cost() * if is_precise { 3.0 } else { 1.0 };
@@ -145,7 +163,9 @@ impl<'a> Pass<'a> {
             Workspace {
                 block: Block::new(layout, reader.stride(), is_precise),
                 dense: DenseSums::new(layout, is_precise),
-                cells: CellSums::new(layout, reader.stride()),
+                cells: (!layout.groups.is_empty())
+                    .then(|| Box::new(CellSums::new(layout, reader.stride()))),
+                fingerprinter: self.watched.map(Fingerprinter::new),
                 reader,
             }
         };
@@ -169,13 +189,21 @@ impl<'a> Pass<'a> {
             (row_cost * self.rows.len() as f64, bytes),
             workspace,
             |workspace, chunk| self.sum_chunk(workspace, chunk),
-            Moments::add,
+            |(moments, fingerprint), later| {
+                moments.add(later.0);
+                fingerprint.append(&later.1);
+            },
         )
     }
 
     /// Each chunk has its own shifts, so sorted or drifting data cost no digits.
-    fn sum_chunk(&self, workspace: &mut Workspace<'a>, chunk: Range<usize>) -> Result<Moments> {
-        let (layout, Workspace { reader, block, dense, cells }) = (self.layout, workspace);
+    fn sum_chunk(
+        &self,
+        workspace: &mut Workspace<'a>,
+        chunk: Range<usize>,
+    ) -> Result<(Moments, Fingerprint)> {
+        let (layout, Workspace { reader, block, dense, cells, fingerprinter }) =
+            (self.layout, workspace);
         let mut moments = Moments::empty(layout, self.precision, Survey::default());
         for (origin, &scale) in moments.origins.iter_mut().zip(self.scales.unwrap_or_default()) {
             origin.scale = scale;
@@ -186,6 +214,9 @@ impl<'a> Pass<'a> {
         for rows in blocks(self.rows.start + chunk.start..self.rows.start + chunk.end) {
             if is_slow {
                 parallel::check_interrupt()?;
+            }
+            if let Some(fingerprinter) = fingerprinter {
+                fingerprinter.add(&rows);
             }
             let has_shifts = reader.survey.complete > 0;
             let is_plain = has_shifts && layout.design.weight.is_none();
@@ -202,7 +233,9 @@ impl<'a> Pass<'a> {
             }
             block.fill(layout, reader, &moments.origins, layout.design.weight)?;
             dense.add(block, &reader.ahead, &mut moments.sums);
-            cells.add(layout, block, &mut moments.sums);
+            if let Some(cells) = cells {
+                cells.add(layout, block, &mut moments.sums);
+            }
             if let Some(tally) = &mut by_level {
                 tally.add(layout, reader, block)?;
             }
@@ -218,14 +251,16 @@ impl<'a> Pass<'a> {
             }
         }
         dense.flush(&mut moments.sums);
-        cells.flush(layout, &mut moments.sums);
-        moments.take_totals_from_cells();
+        if let Some(cells) = cells {
+            cells.flush(layout, &mut moments.sums);
+            moments.take_totals_from_cells();
+        }
         moments.survey = reader.take_survey();
         moments.by_level = by_level.map(|tally| tally.finish(layout));
         for value in 0..layout.values() {
             moments.magnitudes[value] = moments.product(value, value).hi;
         }
-        Ok(moments)
+        Ok((moments, fingerprinter.as_mut().map(Fingerprinter::take).unwrap_or_default()))
     }
 
     /// For each value, a power of two that brings it near one, if it is far from that.

@@ -7,7 +7,7 @@ use super::compute;
 use crate::fingerprint::{ColumnSums, Fingerprint};
 
 #[pyclass(frozen, name = "Fingerprint", module = "linmod._core")]
-pub struct PyFingerprint(Fingerprint);
+pub struct PyFingerprint(pub Fingerprint);
 
 #[pymethods]
 impl PyFingerprint {

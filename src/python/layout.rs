@@ -8,6 +8,7 @@ use super::columns::{Input, borrow, size};
 use super::compute;
 use super::effects_state::absorption_from;
 use super::errors::interruptibly;
+use super::fingerprint::PyFingerprint;
 use super::fit::PyFit;
 use super::many::{Summaries, Summary};
 use super::moments::{PyMoments, state_from_dict};
@@ -17,6 +18,10 @@ use crate::{
 
 #[pyclass(frozen, name = "Layout", module = "linmod._core")]
 pub struct PyLayout(pub Arc<Layout>);
+
+fn precision(is_precise: bool) -> Precision {
+    if is_precise { Precision::Precise } else { Precision::Fast }
+}
 
 #[pymethods]
 impl PyLayout {
@@ -81,10 +86,23 @@ impl PyLayout {
     }
 
     fn moments(&self, py: Python, inputs: Vec<Input>, precise: bool) -> PyResult<PyMoments> {
-        let precision = if precise { Precision::Precise } else { Precision::Fast };
         let columns = borrow(&inputs)?;
-        compute(py, size(&columns), || Moments::new(&self.0, &columns, precision))
+        compute(py, size(&columns), || Moments::new(&self.0, &columns, precision(precise)))
             .map(PyMoments::from)
+    }
+
+    /// The same, with the fingerprint of some columns.
+    fn watched_moments(
+        &self,
+        py: Python,
+        inputs: Vec<Input>,
+        precise: bool,
+        watched: Vec<Input>,
+    ) -> PyResult<(PyMoments, PyFingerprint)> {
+        let (columns, watched) = (borrow(&inputs)?, borrow(&watched)?);
+        let sum = || Moments::with_fingerprint(&self.0, &columns, precision(precise), &watched);
+        let (moments, fingerprint) = compute(py, size(&columns), sum)?;
+        Ok((moments.into(), PyFingerprint(fingerprint)))
     }
 
     /// Moments from the result of their `state`.

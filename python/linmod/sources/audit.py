@@ -1,6 +1,5 @@
 """The checks of a pass over batches: that the rows are as before, and that batching is harmless."""
 
-import zlib
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from typing import NamedTuple, TypeVar
@@ -8,7 +7,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from linmod import _core
-from linmod.data import SUBSET, Array, Column, CoreInput, Frame, Indices, Labels, Numbers
+from linmod.data import SUBSET, Array, Column, Indices, Labels, Numbers
 from linmod.design import Program
 from linmod.design.inputs import CallInput, calls_among
 from linmod.errors import ChangedDataError, DataError
@@ -21,18 +20,6 @@ T = TypeVar("T")
 
 # How many rows a user's function is tried on again, away from their neighbours.
 _TRIED_ROWS = 32
-
-
-def fingerprint_of(frame: Frame, names: Sequence[str]) -> _core.Fingerprint:
-    def values(column: Column) -> CoreInput:
-        if isinstance(column, Numbers):
-            return column.source
-        # Each batch has its own codes, so a label counts as a number made from its name.
-        return column.recoded(
-            np.fromiter(map(zlib.crc32, map(str.encode, column.names)), float) / 2**32
-        )
-
-    return _core.Fingerprint.of([values(frame.column(name)) for name in names], frame.count_rows())
 
 
 def require_same(
@@ -120,8 +107,9 @@ class Audit:
         self._calls = calls_among(self._program.inputs.values())
 
     def alongside(self, work: Callable[[Batch], T], batch: Batch) -> tuple[T, Evidence]:
+        batch.watched = self._names
         result = work(batch)
-        fingerprints = [] if self._names is None else [fingerprint_of(batch, self._names)]
+        fingerprints = [] if self._names is None else [batch.fingerprint]
         trials = [Trial.of(call, self._program, batch) for call in self._calls]
         self.check_functions(evidence := Evidence(fingerprints, trials))
         return result, evidence

@@ -1,9 +1,25 @@
 """One batch of a stream, held to the kinds of column that the stream began with."""
 
+import zlib
 from collections.abc import Callable, Mapping
 from typing import TypeAlias, TypeVar
 
-from linmod.data import Array, Column, Frame, Kind, Labels, UserFrame, as_frame
+import numpy as np
+
+from linmod import _core
+from linmod.caching import cached_property
+from linmod.data import (
+    Array,
+    Column,
+    CoreInput,
+    Frame,
+    Inputs,
+    Kind,
+    Labels,
+    Numbers,
+    UserFrame,
+    as_frame,
+)
 from linmod.data.columns import KIND_WORDS, as_kind, is_blank
 from linmod.errors import DataError, suggest
 
@@ -13,6 +29,8 @@ Kinds: TypeAlias = Mapping[str, Kind | None]
 
 
 class Batch(Frame):
+    watched: tuple[str, ...] | None = None  # the columns to fingerprint, if another pass may follow
+
     def __init__(self, frame: Frame, kinds: Kinds, place: str, start: int | None) -> None:
         super().__init__(None, frame.names, frame.length)
         self._frame, self._kinds = frame, kinds
@@ -37,6 +55,22 @@ class Batch(Frame):
         is_unknown = self.length is None and self._kinds
         return len(self.column(next(iter(self._kinds)))) if is_unknown else self._frame.count_rows()
 
+    @cached_property
+    def fingerprint(self) -> _core.Fingerprint:
+        return _core.Fingerprint.of(self._watched_inputs(), self.count_rows())
+
+    def moments(self, layout: _core.Layout, inputs: Inputs, is_precise: bool) -> _core.Moments:
+        """Sums the rows, and takes the fingerprint while they are in the cache."""
+        if not self.watched:
+            return layout.moments(inputs, is_precise)
+        moments, self.fingerprint = layout.watched_moments(
+            inputs, is_precise, self._watched_inputs()
+        )
+        return moments
+
+    def _watched_inputs(self) -> Inputs:
+        return [_as_numbers(self.column(name)) for name in self.watched or ()]
+
     @property
     def library(self) -> str:
         return type(self._frame.data).__module__.partition(".")[0]
@@ -48,6 +82,14 @@ class Batch(Frame):
         if self.start is None:
             return f"row {row} of {self._place} (counting from 0)"
         return f"row {self.start + row} (counting from 0; in {self._place})"
+
+
+def _as_numbers(column: Column) -> CoreInput:
+    if isinstance(column, Numbers):
+        return column.source
+    # Each batch has its own codes, so a label counts as a number made from its name.
+    hashes = np.fromiter(map(zlib.crc32, map(str.encode, column.names)), float)
+    return column.recoded(hashes / 2**32)
 
 
 def _example(column: Column) -> str:

@@ -12,7 +12,7 @@ from linmod.errors import DataError
 from linmod.formula import Formula, Terms, column_names
 
 from .absorbing import AbsorbingReading
-from .audit import Audit, Passes, fingerprint_of, require_same
+from .audit import Audit, Passes, require_same
 from .batch import Batch, Kinds
 from .reading import BatchReading
 from .sample import refuse_learning
@@ -75,12 +75,10 @@ class Batches(Passes, RowSource):
         return self.scan.lazily(kinds, partial(audit.of_partition, seen, is_ordered, marked))
 
     def _each(self, kinds: Kinds, work: Callable[[Batch], T], is_ordered: bool) -> Iterator[T]:
-        def with_fingerprint(batch: Batch) -> tuple[T, _core.Fingerprint]:
-            return work(batch), fingerprint_of(batch, tuple(self.kinds))
-
+        audit = Audit(tuple(self.kinds), None, False)
         parts: list[_core.Fingerprint] = []
-        for result, part in self.scan.results(kinds, with_fingerprint, "Reading"):
-            parts = [reduce(_core.Fingerprint.followed_by, [*parts, part])]
+        for result, evidence in self.scan.results(kinds, partial(audit.alongside, work), "Reading"):
+            parts = [reduce(_core.Fingerprint.followed_by, parts + evidence.fingerprints)]
             yield result
         require_same(self.seen, parts, is_ordered)
 

@@ -126,7 +126,7 @@ class Summing:
         is_precise, folds = self._is_precise or is_small, design.recipe.folds
         try:
             if folds is None:
-                return Sums(levels, Portable(design.layout().moments(inputs, is_precise)))
+                return Sums(levels, Portable(batch.moments(design.layout(), inputs, is_precise)))
             parts = folds.moments(design.layout(), inputs, batch, is_precise)
         except CoreError as error:
             raise self._explain(error, levels, batch) from None

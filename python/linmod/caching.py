@@ -1,0 +1,15 @@
+"""`cached_property`. That of Python 3.11 has one lock for all instances, so threads take turns."""
+
+import functools
+import sys
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING or sys.version_info >= (3, 12):
+    from functools import cached_property as cached_property
+else:
+
+    class cached_property(functools.cached_property):
+        def __get__(self, instance: object, owner: type | None = None) -> object:
+            if instance is None:
+                return self
+            return vars(instance).setdefault(self.attrname, self.func(instance))
