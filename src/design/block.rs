@@ -2,7 +2,7 @@
 
 use pulp::Simd;
 
-use super::{Layout, Node, Reader, Shortcut, as_code};
+use super::{Layout, Node, Reader, Shortcut, ZEROS, as_code};
 use crate::error::{Result, require};
 use crate::numeric::buffer::Buffer;
 use crate::numeric::double::Double;
@@ -30,8 +30,9 @@ pub(crate) struct Block {
     pub stride: usize,
     pub padded: usize,
     pub hi: Buffer,
-    /// What `hi` lacks of the exact values. Empty on the fast pass.
+    /// What `hi` lacks of the exact values. Empty until a precise pass has rounded something.
     pub lo: Buffer,
+    is_precise: bool,
     /// Whether any of `lo` is not zero.
     pub is_inexact: bool,
     /// How many rows of the first column are known to be one, and need not be written again.
@@ -47,7 +48,8 @@ impl Block {
             stride,
             padded: 0,
             hi: Buffer::zeros(len),
-            lo: Buffer::zeros(if precise { len } else { 0 }),
+            lo: Buffer::default(),
+            is_precise: precise,
             is_inexact: false,
             ones: 0,
             codes: vec![0; (layout.groups.len() + layout.design.factors.len()) * stride],
@@ -56,7 +58,13 @@ impl Block {
 
     #[inline(always)]
     pub fn is_precise(&self) -> bool {
-        !self.lo.is_empty()
+        self.is_precise
+    }
+
+    fn make_room_for_lo(&mut self) {
+        if self.is_precise && self.lo.is_empty() {
+            self.lo = Buffer::zeros(self.hi.len());
+        }
     }
 
     #[inline(always)]
@@ -66,14 +74,15 @@ impl Block {
 
     #[inline(always)]
     pub fn lo(&self, value: usize) -> &[f64] {
-        &self.lo[value * self.stride..][..self.padded]
+        &(if self.lo.is_empty() { &ZEROS } else { &self.lo[value * self.stride..] })[..self.padded]
     }
 
     /// One row of a value, with its low half if `T` has room for that.
     #[inline(always)]
     pub fn entry<T: Real>(&self, value: usize, row: usize) -> T {
         let at = value * self.stride + row;
-        T::rounded(Double { hi: self.hi[at], lo: if T::IS_PRECISE { self.lo[at] } else { 0.0 } })
+        let lo = self.lo.get(at).filter(|_| T::IS_PRECISE).copied().unwrap_or(0.0);
+        T::rounded(Double { hi: self.hi[at], lo })
     }
 
     /// Each row's cell in a group. Rows that are not kept are in the first.
@@ -128,6 +137,12 @@ impl Block {
     ) -> Result<()> {
         let is_all_ones = weight.is_none() && reader.mask().is_none();
         self.padded = reader.padded;
+        let is_exact = |(&node, origin)| reader.error(node).is_none() && origin == &Origin::PLAIN;
+        if self.is_precise
+            && (weight.is_some() || !layout.value_nodes.iter().zip(&origins[1..]).all(is_exact))
+        {
+            self.make_room_for_lo();
+        }
         if !(is_all_ones && self.ones >= self.padded) {
             self.fill_ones(reader, weight);
             self.ones = if is_all_ones { self.padded } else { 0 };
@@ -144,6 +159,7 @@ impl Block {
     pub fn fill_scaled(&mut self, layout: &Layout, other: &Self, factors: &[f64]) {
         (self.padded, self.is_inexact, self.ones) = (other.padded, self.is_precise(), 0);
         self.codes.copy_from_slice(&other.codes);
+        self.make_room_for_lo();
         vectorized! {
             for value in 0..layout.values() {
                 let rows = self.hi[value * self.stride..].iter_mut().zip(other.hi(value)).zip(factors);

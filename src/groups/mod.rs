@@ -16,10 +16,7 @@ use ndarray::aview1;
 use crate::design::{Column, blocks};
 use crate::error::{Error, Result, require};
 use crate::numeric::parallel;
-use crate::numeric::simd::{prefetch, vectorized};
-
-/// How many rows before it is written a sorted place is fetched.
-const AHEAD: usize = 48;
+use crate::numeric::simd::vectorized;
 
 /// Rows sorted into groups, each of which keeps its own order. Those in no group go last.
 #[derive(Clone, Debug)]
@@ -160,11 +157,7 @@ impl Grouping {
             require(column.len() == self.len, "each row needs a group")?;
             for rows in blocks(0..self.len) {
                 column.read(&rows, values);
-                let later = self.places.get(rows.start + AHEAD..).unwrap_or_default();
-                for (row, (&place, &value)) in self.places[rows].iter().zip(&*values).enumerate() {
-                    if let Some(&place) = later.get(row) {
-                        prefetch(sorted.as_ptr().wrapping_add(place as usize).addr());
-                    }
+                for (&place, &value) in self.places[rows].iter().zip(&*values) {
                     sorted[place as usize] = value;
                 }
             }

@@ -136,8 +136,8 @@ impl<S: Simd> Bounds<'_, S> {
         let simd = self.simd;
         let a = columns::<S, T>(&block.hi, block.stride, top, run);
         let b = columns::<S, T>(&block.hi, block.stride, left, run);
-        let a_lo = columns::<S, T>(&block.lo, block.stride, top, run);
-        let b_lo = columns::<S, T>(&block.lo, block.stride, left, run);
+        let a_lo = if INEXACT { columns::<S, T>(&block.lo, block.stride, top, run) } else { a };
+        let b_lo = if INEXACT { columns::<S, T>(&block.lo, block.stride, left, run) } else { b };
         let mut lo = [[Pack::splat(simd, 0.0); T]; T];
         let mut hi = lo;
         for (i, hi) in hi.iter_mut().enumerate() {

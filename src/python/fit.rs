@@ -1,6 +1,7 @@
 //! A solved model, and its passes over rows.
 
-use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayMethods};
+use numpy::npyffi::NPY_ARRAY_WRITEABLE;
+use numpy::{IntoPyArray, PyArray1, PyArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 
@@ -54,7 +55,8 @@ impl FromPyObject<'_, '_> for Quantity {
 
 fn read_only<'py>(py: Python<'py>, values: &[f64]) -> Bound<'py, PyArray1<f64>> {
     let array = PyArray1::from_slice(py, values);
-    array.readwrite().make_nonwriteable();
+    // SAFETY: the array is new, so nothing else refers to it. Proving that would double its cost.
+    unsafe { (*array.as_array_ptr()).fields.flags &= !NPY_ARRAY_WRITEABLE };
     array
 }
 

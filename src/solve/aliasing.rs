@@ -62,7 +62,7 @@ impl Sizes {
     pub fn of_relation<T: Real>(multipliers: &[T], norms: &[Norms]) -> Self {
         let multipliers = || multipliers.iter().map(|x| x.approx()).chain([1.0]);
         let mut sizes = Self::new(multipliers(), norms);
-        sizes.rounding += ROUNDINGS * carried_norms(multipliers(), norms).sum::<f64>();
+        sizes.rounding += ROUNDINGS * carried_norms(multipliers(), norms).iter().sum::<f64>();
         sizes
     }
 
@@ -77,7 +77,8 @@ impl Sizes {
     ) -> Self {
         let mut sizes = Self::new(residual.iter().map(|x| x.hi), norms);
         let predictors = residual[..basis.width()].iter().map(|x| x.hi);
-        sizes.rounding += carried_norms(predictors.chain([1.0]), norms).fold(0.0, f64::hypot);
+        sizes.rounding +=
+            carried_norms(predictors.chain([1.0]), norms).into_iter().fold(0.0, f64::hypot);
         // The response is the column most likely to have been derived from the others.
         sizes.rounding += (ROUNDINGS - 1.0) * norms[basis.width()].rounding;
         if !moments.pinned.is_empty() {

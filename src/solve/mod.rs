@@ -109,7 +109,7 @@ pub(crate) struct Decomposition {
     /// Whether residuals in `f64` would lose too much to cancellation.
     pub needs_precise_rows: bool,
     /// For two-stage least squares. The root and the sequential sums are then the projected columns'.
-    pub first_stages: Option<FirstStages>,
+    pub first_stages: Option<Box<FirstStages>>,
     guessed_aliasing: bool,
     guessed_perfection: bool,
 }
@@ -287,7 +287,7 @@ impl Decomposition {
             needs_precise_rows,
             guessed_aliasing: predictors.guessed_aliasing
                 || stages.any(|stage| stage.guessed_aliasing),
-            first_stages,
+            first_stages: first_stages.map(Box::new),
             guessed_perfection: perfect == Some(Certainty::Guessed),
             basis,
         })

@@ -50,7 +50,10 @@ impl Roots {
             growths: OnceLock::new(),
         };
         vectorized! {
-            for (k, inverse) in eliminated.inverses[..width].iter().enumerate() {
+            let mut lows = roots.root_lo.rows_mut();
+            let rows = roots.root.rows_mut().zip(roots.user_root.rows_mut());
+            for (k, (inverse, (highs, users))) in eliminated.inverses.iter().zip(rows).enumerate() {
+                let lows = lows.next().unwrap_or_default();
                 let (start, row) = eliminated.row(k, &mut scratch);
                 let multipliers = &row[..k - start];
                 if inverse.approx() == 0.0 {
@@ -62,12 +65,9 @@ impl Roots {
                 roots.pivots[k] = row[k - start].approx();
                 let normalizer = inverse.sqrt();
                 let root = || multipliers.iter().map(|&x| x * normalizer).chain([normalizer]);
-                roots.root.row_mut(k).iter_mut().zip(root()).for_each(|(out, x)| *out = x.approx());
-                if T::IS_PRECISE {
-                    let lows = roots.root_lo.row_mut(k).iter_mut();
-                    lows.zip(root()).for_each(|(out, x)| *out = x.widened().lo);
-                }
-                let entries = roots.user_root.row_mut(k).iter_mut().zip(&mut roots.variances[start..]);
+                highs.iter_mut().zip(root()).for_each(|(out, x)| *out = x.approx());
+                lows.iter_mut().zip(root()).for_each(|(out, x)| *out = x.widened().lo);
+                let entries = users.iter_mut().zip(&mut roots.variances[start..]);
                 for ((entry, variance), x) in entries.zip(unshifter.unshift(start, multipliers)) {
                     *entry = x.approx() * normalizer.approx();
                     *variance += *entry * *entry;

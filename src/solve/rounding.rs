@@ -26,13 +26,15 @@ pub(crate) struct Carried {
 }
 
 /// For each source of rounding, the norm of the change in a combination of columns.
-pub(super) fn carried_norms(
-    multipliers: impl Iterator<Item = f64>,
-    norms: &[Norms],
-) -> impl Iterator<Item = f64> {
+#[inline(always)]
+pub(super) fn carried_norms(multipliers: impl Iterator<Item = f64>, norms: &[Norms]) -> Vec<f64> {
+    let mut rounded =
+        multipliers.zip(norms).filter(|&(x, norms)| x != 0.0 && norms.rounding > 0.0).peekable();
+    if rounded.peek().is_none() {
+        return Vec::new();
+    }
     let (mut alone, mut together) = (Vec::new(), BTreeMap::<_, Trial>::new());
-    for (x, norms) in multipliers.zip(norms).filter(|&(x, norms)| x != 0.0 && norms.rounding > 0.0)
-    {
+    for (x, norms) in rounded {
         if norms.carried.is_empty() {
             alone.push(x.abs() * norms.rounding);
         }
@@ -41,7 +43,8 @@ pub(super) fn carried_norms(
             sums.iter_mut().zip(changes).for_each(|(sum, change)| *sum += x * change);
         }
     }
-    alone.into_iter().chain(together.into_values().map(|changes| norm(&changes)))
+    alone.extend(together.values().map(norm));
+    alone
 }
 
 fn norm(changes: &Trial) -> f64 {

@@ -39,9 +39,9 @@ impl Triangle {
     }
 
     #[inline(always)]
-    pub fn row_mut(&mut self, row: usize) -> &mut [f64] {
-        let (first, length) = (self.order.packed(row), row + 1 - self.order.start(row));
-        &mut Arc::make_mut(&mut self.entries)[first..][..length]
+    pub fn rows_mut(&mut self) -> impl Iterator<Item = &mut [f64]> {
+        let (order, mut rest) = (&self.order, Arc::make_mut(&mut self.entries));
+        (0..self.size).map_while(move |row| rest.split_off_mut(..=row - order.start(row)))
     }
 
     /// Some columns of the shared rows, in ascending order.
