@@ -1,8 +1,10 @@
 """A tall least-squares problem, reduced by the core's pass to matrices of p by p."""
 
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import numpy as np
+
+from linmod.caching import cached_property
 
 from . import _core
 from .data import Array, Floats, Mask

@@ -34,7 +34,11 @@ class PandasFrame(Frame):
     _last_in_one_array: ClassVar[list[str]] = []
 
     def __init__(self, data: "pandas.DataFrame") -> None:
-        self._keys = np.asarray(data.columns).tolist()
+        # pandas takes several times as long as Arrow to list text that Arrow holds.
+        if isinstance(keys := data.columns.values, sys.modules["pandas"].arrays.ArrowStringArray):
+            self._keys = keys.__arrow_array__().to_pylist()
+        else:
+            self._keys = np.asarray(data.columns).tolist()
         super().__init__(data, list(map(str, self._keys)), len(data))
         self.index = data.index
         self._cells = len(data) * len(self.names)

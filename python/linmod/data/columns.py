@@ -1,13 +1,14 @@
 """The two kinds of column: numbers, and labels held as codes."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from linmod import _core
+from linmod.caching import cached_property
 from linmod.errors import DataError
 
 from .levels import LARGEST_EXACT_INTEGER, level_names, numeric_levels

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Callable, Container, Mapping, Sequence
-from functools import cached_property
 from itertools import accumulate, pairwise, product
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 
 from linmod import _core
+from linmod.caching import cached_property
 from linmod.data import Frame, Inputs, Kind
 from linmod.formula import Expr, Name, Terms, column_names, full_coding
 from linmod.formula.syntax import walk

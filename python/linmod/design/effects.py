@@ -5,11 +5,12 @@ There can be millions of levels, so they are matched by value, and named only wh
 
 import math
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from linmod.caching import cached_property
 from linmod.data import CoreInput, Floats, Frame, Labels, level_name
 from linmod.errors import DataError, listed
 from linmod.formula import Effect, Expr

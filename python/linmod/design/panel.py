@@ -3,13 +3,13 @@
 import math
 import re
 from collections.abc import Sequence
-from functools import cached_property
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
+from linmod.caching import cached_property
 from linmod.data import MICROSECONDS_PER_DAY, Codes, Column, Floats, Frame, Labels, Numbers
 from linmod.data.times import times_in
 from linmod.errors import DataError

@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from linmod import _core
+from linmod.caching import cached_property
 from linmod.data import (
     Array,
     Column,

@@ -6,12 +6,12 @@ With a wide factor B is folded, and K can be too.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Literal, NamedTuple, TypeVar, cast
 
 import numpy as np
 
 from linmod import _core
+from linmod.caching import cached_property
 from linmod.data import Floats, Indices, Mask
 
 from . import precise

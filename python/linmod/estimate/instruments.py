@@ -5,12 +5,13 @@ The core solves the model, and each regression behind a test, from the one set o
 
 import math
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from linmod.caching import cached_property
 from linmod.data import SUBSET, Floats
 from linmod.design import Factor
 from linmod.errors import LinmodError, listed
@@ -37,12 +38,13 @@ class Test(NamedTuple):
         return (self.df,) if math.isinf(self.df_resid) else (self.df, self.df_resid)
 
 
-@dataclass(frozen=True, eq=False)
 class Instrumented(Estimate):
-    # By column: the first stages that have been asked for, or that a saved model holds.
-    first_stages: dict[int, Estimate] = field(default_factory=dict, init=False)
-
     method = "two-stage least squares"
+
+    @cached_property
+    def first_stages(self) -> dict[int, Estimate]:
+        """By column: those that have been asked for, or that a saved model holds."""
+        return {}
 
     @property
     def instrumented(self) -> range:

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from operator import iadd
 from typing import ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from linmod import _core
+from linmod.caching import cached_property
 from linmod.data import Floats, Frame, Mask
 from linmod.design import Design
 from linmod.errors import CoreError, LinmodError, NeedsLeveragesError, NeedsPrecisionError
@@ -44,7 +45,7 @@ class Smearing(NamedTuple):
     shares: tuple[float, ...]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, init=False)
 class Estimate:
     """A linear estimator's result.
 
@@ -55,11 +56,25 @@ class Estimate:
     solution: _core.Solution
     design: Design
     source: RowSource
-    covariance: Covariance = CLASSICAL
-    history: History = History()  # noqa: RUF009, since it is a tuple
-    smearing: Smearing | None = None  # only of a saved model; others have their residuals
+    covariance: Covariance
+    history: History
+    smearing: Smearing | None  # only of a saved model; others have their residuals
 
     method: ClassVar[str]  # the estimator's name, in messages and in saved models
+
+    def __init__(
+        self,
+        solution: _core.Solution,
+        design: Design,
+        source: RowSource,
+        covariance: Covariance = CLASSICAL,
+        history: History = History(),  # noqa: B008, since it is a tuple
+        smearing: Smearing | None = None,
+    ) -> None:
+        # The constructor that a frozen dataclass is given would take a tenth of a small fit.
+        own = vars(self)
+        own["solution"], own["design"], own["source"] = solution, design, source
+        own["covariance"], own["history"], own["smearing"] = covariance, history, smearing
 
     @classmethod
     def of_moments(cls, moments: _core.Moments, design: Design) -> Self:

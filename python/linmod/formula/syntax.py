@@ -4,8 +4,9 @@ A sum of n terms is a tree n levels deep, so nothing here recurses.
 """
 
 from collections.abc import Iterable, Iterator
-from functools import cached_property
 from typing import Any, Generic, TypeVar
+
+from linmod.caching import cached_property
 
 from .literals import CONSTANTS, format_number, is_bare_name, quote, quote_name
 from .tokens import Span

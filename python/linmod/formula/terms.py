@@ -3,10 +3,11 @@
 from collections import defaultdict, deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from itertools import accumulate, groupby, pairwise
 from operator import and_
 from typing import NamedTuple
+
+from linmod.caching import cached_property
 
 from .syntax import Binary, Expr, Unary
 

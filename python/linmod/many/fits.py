@@ -1,11 +1,11 @@
 """`Fits`: a mapping from keys to fits, with results over all of them."""
 
 from collections.abc import Hashable, Iterator, Mapping
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
+from linmod.caching import cached_property
 from linmod.data import Array, Data, Floats, Frame, UserFrame, VectorLike
 from linmod.errors import ChangedDataError, DataError, LinmodError, choose, counted, warn
 from linmod.estimate.covariance import Rule

@@ -2,11 +2,11 @@
 
 import reprlib
 from collections.abc import Hashable, Iterable, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from linmod.caching import cached_property
 from linmod.data import Array, Codes, Column, Frame, Indices, Labels, VectorLike, as_column
 from linmod.errors import DataError, LinmodError, listed
 from linmod.inference.new_rows import is_vector

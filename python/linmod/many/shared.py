@@ -1,12 +1,12 @@
 """Fits that share a design, and so are made in the core with no loop in Python."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from linmod import _core
+from linmod.caching import cached_property
 from linmod.data import Codes, CoreInput, Floats, Frame, Indices
 from linmod.design import Design, Factor
 from linmod.design.inputs import LevelInput

@@ -1,11 +1,11 @@
 """`PenalizedFit`: one penalty's coefficients, and the path that they lie on."""
 
 import math
-from functools import cached_property
 from typing import TYPE_CHECKING, Literal, NoReturn
 
 import numpy as np
 
+from linmod.caching import cached_property
 from linmod.data import Array, Data, Floats, Mask, VectorLike
 from linmod.design import Design
 from linmod.design.design import Functions

@@ -1,11 +1,11 @@
 """A section through a model: one column varies, one factor splits, and the rest are held."""
 
 from copy import copy
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from linmod.caching import cached_property
 from linmod.data import Column, Floats, Frame, Indices, Labels, Numbers
 from linmod.design import Factor
 from linmod.design.inputs import LevelInput

@@ -1,11 +1,11 @@
 """What a table's rows are known by: names, the pandas index of input rows, or only positions."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from linmod.caching import cached_property
 from linmod.report.labels import Array, Labels, UnknownNameError, array_of, written
 from linmod.report.optional import require
 

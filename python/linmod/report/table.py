@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date, timedelta
-from functools import cached_property
 from importlib.util import find_spec
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, SupportsIndex, overload
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, Any, SupportsIndex, overload
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from linmod.caching import cached_property
 from linmod.errors import LinmodError, as_names
 from linmod.report.cells import CONFOUNDED_LEGEND, format_column, significance
 from linmod.report.digits import STARS

@@ -1,12 +1,12 @@
 """`RollingFit`: results with a row for each input row."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
+from linmod.caching import cached_property
 from linmod.data import Array, Floats, UserFrame
 from linmod.errors import DataError
 from linmod.estimate.arithmetic import ratio, read_only

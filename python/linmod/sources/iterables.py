@@ -4,9 +4,10 @@ import pickle
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from functools import cached_property, partial
+from functools import partial
 from itertools import chain, islice
 
+from linmod.caching import cached_property
 from linmod.data import Kind
 from linmod.errors import DataError
 

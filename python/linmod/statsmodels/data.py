@@ -1,12 +1,13 @@
 """`model.data`: statsmodels' record of a model's arrays and labels, filled in when asked."""
 
 from collections.abc import Hashable
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
 from statsmodels.base.data import ModelData, PandasData
 
+from linmod.caching import cached_property
 from linmod.data import Data, Floats
 
 from .columns import Pandas, constant_columns

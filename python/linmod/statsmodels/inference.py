@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -11,6 +10,7 @@ from statsmodels.regression import linear_model
 from statsmodels.stats.contrast import ContrastResults
 from statsmodels.tools.sm_exceptions import ValueWarning
 
+from linmod.caching import cached_property
 from linmod.data import Data, Floats, UserFrame, VectorLike, as_frame
 from linmod.errors import DataError, LinmodWarning, warn
 from linmod.estimate.arithmetic import norms, ratio

@@ -1,7 +1,6 @@
 """Variance inflation, and the influence of each row."""
 
 import math
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -10,6 +9,7 @@ from statsmodels.regression.linear_model import RegressionResults
 from statsmodels.stats import outliers_influence
 from statsmodels.tools.tools import maybe_unwrap_results
 
+from linmod.caching import cached_property
 from linmod.data import Data, Floats, UserFrame
 from linmod.errors import LinmodError, is_whole
 from linmod.estimate.arithmetic import norms, ratio

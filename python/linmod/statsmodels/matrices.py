@@ -2,10 +2,10 @@
 
 from collections.abc import Hashable
 from contextlib import suppress
-from functools import cached_property
 
 import numpy as np
 
+from linmod.caching import cached_property
 from linmod.data import Array, Data, MappingFrame, VectorLike, library_of
 from linmod.errors import DataError
 from linmod.estimate.arrays import fit_matrix

@@ -1,13 +1,13 @@
 """`OLS` and `WLS`: statsmodels' own classes, with the fit done by linmod."""
 
 from collections.abc import Collection, Mapping
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from statsmodels.regression import linear_model
 
+from linmod.caching import cached_property
 from linmod.data import Data, Floats, VectorLike, library_of
 from linmod.design.design import Functions
 from linmod.errors import LinmodError, choose

@@ -2,13 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Sequence
-from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 from statsmodels.tools import sm_exceptions
 
+from linmod.caching import cached_property
 from linmod.data import Array, Data, Floats, Frame, Mask, VectorLike
 from linmod.design.refusals import missing_counts
 from linmod.errors import DataError, LinmodWarning, listed, suggest, warn

@@ -2,7 +2,6 @@
 
 import math
 from copy import deepcopy
-from functools import cached_property
 from html import escape
 from typing import TypeAlias
 
@@ -11,6 +10,7 @@ import pandas as pd
 from statsmodels.iolib import summary
 from statsmodels.regression import linear_model
 
+from linmod.caching import cached_property
 from linmod.data import Floats
 from linmod.errors import DataError, LinmodError
 from linmod.estimate.tails import f_tail

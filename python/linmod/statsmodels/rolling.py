@@ -1,12 +1,12 @@
 """`RollingOLS` and `RollingWLS`: statsmodels' own classes, with the fits done by `lm_rolling`."""
 
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from statsmodels.regression import rolling
 
+from linmod.caching import cached_property
 from linmod.data import Data, Floats, UserFrame, VectorLike
 from linmod.design.design import Functions
 from linmod.errors import LinmodError, choose
