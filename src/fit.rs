@@ -22,7 +22,7 @@ pub struct Fit {
     /// The model, if it is not the design's own.
     model: Option<Model>,
     pub(crate) response: usize,
-    pub(crate) decomposition: Decomposition,
+    pub(crate) decomposition: Box<Decomposition>,
 }
 
 /// Regresses `y` on an intercept and the columns of `x`, in any layout. Rows with NaN are dropped.
@@ -64,12 +64,7 @@ impl Fit {
             let moments = solvable(Moments::new(layout, columns, precision)?)?;
             let solved = Decomposition::each(&moments, &moments.layout.design.model, &unsolved)?;
             for (response, decomposition) in unsolved.into_iter().zip(solved) {
-                let fit = |decomposition| Self {
-                    moments: moments.clone(),
-                    model: None,
-                    response,
-                    decomposition,
-                };
+                let fit = |decomposition| Self::of(moments.clone(), response, decomposition);
                 fits[response] = decomposition.map(fit).filter(Self::is_final);
             }
         }
@@ -137,12 +132,11 @@ impl Fit {
             Precision::Fast => Decomposition::if_sound(&moments, model, response)?,
             Precision::Precise => Some(Decomposition::new(&moments, model, response)?),
         };
-        Ok(decomposition.map(|decomposition| Self {
-            moments,
-            model: None,
-            response,
-            decomposition,
-        }))
+        Ok(decomposition.map(|decomposition| Self::of(moments, response, decomposition)))
+    }
+
+    fn of(moments: Arc<Moments>, response: usize, decomposition: Decomposition) -> Self {
+        Self { moments, model: None, response, decomposition: Box::new(decomposition) }
     }
 
     /// Whether another pass is either needless or of no use.
@@ -157,7 +151,7 @@ impl Fit {
 
     fn of_response(moments: Arc<Moments>, response: usize) -> Result<Self> {
         let decomposition = Decomposition::new(&moments, &moments.layout.design.model, response)?;
-        Ok(Self { moments, model: None, response, decomposition })
+        Ok(Self::of(moments, response, decomposition))
     }
 
     /// Fits some of the design's terms, in any order and coding, without reading the rows.
@@ -165,10 +159,8 @@ impl Fit {
         self.moments.layout.design.check_model(&model)?;
         let decomposition = Decomposition::new(&self.moments, &model, self.response)?;
         Ok(Self {
-            moments: self.moments.clone(),
             model: Some(model),
-            response: self.response,
-            decomposition,
+            ..Self::of(self.moments.clone(), self.response, decomposition)
         })
     }
 

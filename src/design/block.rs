@@ -61,8 +61,13 @@ impl Block {
         self.is_precise
     }
 
+    /// Whether it is precise, and has had no need of low halves.
+    pub fn is_unrounded(&self) -> bool {
+        self.is_precise && self.lo.is_empty()
+    }
+
     fn make_room_for_lo(&mut self) {
-        if self.is_precise && self.lo.is_empty() {
+        if self.is_unrounded() {
             self.lo = Buffer::zeros(self.hi.len());
         }
     }
@@ -138,7 +143,7 @@ impl Block {
         let is_all_ones = weight.is_none() && reader.mask().is_none();
         self.padded = reader.padded;
         let is_exact = |(&node, origin)| reader.error(node).is_none() && origin == &Origin::PLAIN;
-        if self.is_precise
+        if self.is_unrounded()
             && (weight.is_some() || !layout.value_nodes.iter().zip(&origins[1..]).all(is_exact))
         {
             self.make_room_for_lo();

@@ -219,7 +219,8 @@ impl<'a> Pass<'a> {
                 fingerprinter.add(&rows);
             }
             let has_shifts = reader.survey.complete > 0;
-            let is_plain = has_shifts && layout.design.weight.is_none();
+            // A precise pass seldom shifts, so it tries the shortcut before it knows.
+            let is_plain = (has_shifts || block.is_unrounded()) && layout.design.weight.is_none();
             let shortcut = block.shortcut(layout, &moments.origins).filter(|_| is_plain);
             reader.read(rows, shortcut)?;
             if reader.kept == 0 {
@@ -230,6 +231,7 @@ impl<'a> Pass<'a> {
             }
             if !has_shifts {
                 block.choose_shifts(layout, reader, &mut moments.origins);
+                reader.took_shortcut &= block.shortcut(layout, &moments.origins).is_some();
             }
             block.fill(layout, reader, &moments.origins, layout.design.weight)?;
             dense.add(block, &reader.ahead, &mut moments.sums);

@@ -50,7 +50,7 @@ impl Fit {
     /// Some whitened columns, a row each, as combinations of the layout's full columns. The rows
     /// of aliased coefficients are zero.
     pub fn whitening<T: Real>(&self, columns: Columns, rows: Rows<T>) -> Result<Array2<T>> {
-        let (own, layout) = (&self.decomposition, &*self.moments.layout);
+        let (own, layout) = (&*self.decomposition, &*self.moments.layout);
         let (decomposition, basis) = match (columns, &own.first_stages) {
             (Columns::Instruments, None) => return zeros(0, layout.columns),
             (Columns::Instruments, Some(first)) => (&first.stages[0], &first.stages[0].basis),
@@ -109,7 +109,7 @@ impl Fit {
             return Ok(Cow::Borrowed(self));
         }
         let (moments, model, mut fit) = (&*self.moments, self.model(), self.clone());
-        fit.decomposition = match self.is_precise() {
+        *fit.decomposition = match self.is_precise() {
             true => Decomposition::precise(moments, model, self.response, None)?,
             false => {
                 Decomposition::of_basis(moments, model, Basis::new(moments, model, self.response)?)?
@@ -184,7 +184,7 @@ impl Fit {
         let is_same_layout = moments.layout.groups == self.moments.layout.groups;
         require(is_same_layout, "the moments are not those of this design")?;
         let blocks = self.decomposition.basis.blocks.clone();
-        fit.decomposition = Decomposition::precise(&moments, self.model(), self.response, blocks)?;
+        *fit.decomposition = Decomposition::precise(&moments, self.model(), self.response, blocks)?;
         fit.moments = moments;
         Ok(fit)
     }
