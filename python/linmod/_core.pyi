@@ -139,14 +139,14 @@ class Layout:
     def __new__(
         cls,
         nodes: Sequence[_Node],
-        *,
-        factors: Sequence[tuple[int, int, _Contrast, bool]],
-        intercept: bool,
-        terms: _Terms,
         responses: Sequence[int],
-        offset: int | None,
-        weight: int | None,
-        subset: int | None,
+        terms: _Terms = ...,
+        *,
+        intercept: bool = True,
+        factors: Sequence[tuple[int, int, _Contrast, bool]] = ...,
+        offset: int | None = None,
+        weight: int | None = None,
+        subset: int | None = None,
         required: Sequence[int] = ...,
         effects: Sequence[tuple[int, int, bool, Sequence[int]]] = ...,
         instruments: tuple[int, _Terms] | None = None,
@@ -463,7 +463,7 @@ class LevelSums:
     def restore(layout: Layout, state: Mapping[str, object]) -> LevelSums: ...
     def state(self) -> dict[str, object]: ...
     def moments(self) -> Moments: ...
-    def add(self, other: LevelSums) -> None: ...
+    def merged(self, other: LevelSums) -> LevelSums: ...
     def fit(self, again: Callable[[Moments], LevelSums] | None = None) -> Solution: ...
 
 def may_repeat(codes: Sequence[_Codes]) -> NDArray[np.bool_]: ...

@@ -8,7 +8,6 @@ from linmod.caching import cached_property
 
 from . import _core
 from .data import Array, Floats, Mask
-from .design import Program
 from .errors import DataError
 
 # The moments have room for every pair of responses, so many responses go in batches.
@@ -37,10 +36,8 @@ def plain_layout(columns: int, responses: int, intercept: bool, is_weighted: boo
     """For inputs in that order, with a term for each column."""
     end = columns + responses
     terms = [[("numeric", column, 1)] for column in range(columns)]
-    program = Program()
-    program.nodes += [None] * (end + is_weighted)
-    weight = end if is_weighted else None
-    return program.layout(range(columns, end), terms, intercept=intercept, weight=weight)
+    nodes, weight = [None] * (end + is_weighted), end if is_weighted else None
+    return _core.Layout(nodes, range(columns, end), terms, intercept=intercept, weight=weight)
 
 
 class Reduced:

@@ -170,11 +170,11 @@ impl PyLevelSums {
         Ok(Moments::from_state(moments.layout(), moments.state())?.into())
     }
 
-    fn add(&self, py: Python, other: &Self) -> PyResult<()> {
+    /// These sums are used up, since a copy of them would double the memory.
+    fn merged(&self, py: Python, other: &Self) -> PyResult<Self> {
         let (other, mut total) = (other.copy()?, self.take()?);
         compute(py, usize::MAX, || total.merge(other))?;
-        *locked(&self.0) = Some(total);
-        Ok(())
+        Ok(Self(Mutex::new(Some(total))))
     }
 
     /// Absorbs the effects and solves. `again(net)` sums all the rows net of the shares so far,

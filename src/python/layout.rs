@@ -26,14 +26,18 @@ fn precision(is_precise: bool) -> Precision {
 #[pymethods]
 impl PyLayout {
     #[new]
-    #[pyo3(signature = (nodes, *, factors, intercept, terms, responses, offset, weight, subset, required = Vec::new(), effects = Vec::new(), instruments = None))]
+    #[pyo3(signature = (
+        nodes, responses, terms = Vec::new(), *, intercept = true, factors = Vec::new(),
+        offset = None, weight = None, subset = None, required = Vec::new(), effects = Vec::new(),
+        instruments = None,
+    ))]
     #[expect(clippy::too_many_arguments, reason = "Python passes them by name")]
     fn new(
         nodes: Vec<Node>,
-        factors: Vec<Factor>,
-        intercept: bool,
-        terms: Vec<Term>,
         responses: Vec<usize>,
+        terms: Vec<Term>,
+        intercept: bool,
+        factors: Vec<Factor>,
         offset: Option<usize>,
         weight: Option<usize>,
         subset: Option<usize>,

@@ -59,7 +59,7 @@ def test_repeated_pairs_take_no_more_room():
     layout, inputs = record.design.layout(), record.all_rows("").inputs
     total, more = _core.LevelSums(layout, inputs), _core.LevelSums(layout, inputs)
     for _ in range(30):
-        total.add(more)
+        total = total.merged(more)
     ((_, lists),) = total.state()["by_level"][1]
     assert sum(len(columns) // 4 for _, columns, _ in lists) < 1_500_000
     np.testing.assert_allclose(total.fit().coefficients(), record.coef.values, rtol=1e-11)

@@ -160,7 +160,8 @@ class Design:
         return self._layout
 
     def layout_with(self, factors: Sequence[CoreFactor]) -> _core.Layout:
-        return self.program.layout(
+        return _core.Layout(
+            self.program.nodes,
             [node for _, node in self.responses],
             self.parts,
             intercept=self.terms.intercept,

@@ -20,7 +20,7 @@ from .factors import inner_source, request_of
 from .inputs import LabelSource
 from .labels import joint_codes
 from .learnt import EFFECT_LEVELS, SLOPE_UNITS
-from .program import CoreEffect, Program
+from .program import Program
 from .sample import Sample
 
 # How many rows a slope's centre and scale are judged by.
@@ -144,7 +144,8 @@ class AbsorbedFactor(NamedTuple):
         """How many coefficients it has."""
         return len(self.source.levels) * (self.effect.has_level + len(self.slopes))
 
-    def for_core(self) -> CoreEffect:
+    def for_core(self) -> tuple[int, int, bool, Sequence[int]]:
+        """Its node, its number of levels, whether they have intercepts, and its slopes."""
         levels = len(self.source.levels) or 1  # with none, the pass reports that no row is complete
         return self.node, levels, self.effect.has_level, self.nodes[1:]
 

@@ -16,8 +16,6 @@ Part: TypeAlias = tuple[str, int, int]
 CoreContrast: TypeAlias = tuple[str, int] | list[list[tuple[int, float]]]
 # A factor: its node, its number of levels, its contrast, and whether unused levels stay.
 CoreFactor: TypeAlias = tuple[int, int, CoreContrast, bool]
-# An absorbed effect: its node, its number of levels, whether they have intercepts, and its slopes.
-CoreEffect: TypeAlias = tuple[int, int, bool, Sequence[int]]
 
 
 class Input(Protocol):
@@ -122,35 +120,6 @@ class Program:
         """How a node is computed. The same text can have learnt other constants in another fit."""
         return [self.nodes[each] or self.label(each) for each in sorted(self.upstream([node]))]
 
-    def layout(
-        self,
-        responses: Sequence[int],
-        terms: Sequence[Sequence[Part]] = (),
-        *,
-        intercept: bool = True,
-        factors: Sequence[CoreFactor] = (),
-        offset: int | None = None,
-        weight: int | None = None,
-        subset: int | None = None,
-        effects: Sequence[CoreEffect] = (),
-        required: Sequence[int] = (),
-        instruments: tuple[int, Sequence[Sequence[Part]]] | None = None,
-    ) -> _core.Layout:
-        """The core's plan for regressing some nodes on some terms."""
-        return _core.Layout(
-            self.nodes,
-            factors=factors,
-            intercept=intercept,
-            terms=terms,
-            responses=responses,
-            offset=offset,
-            weight=weight,
-            subset=subset,
-            effects=effects,
-            required=required,
-            instruments=instruments,
-        )
-
     def columns(self, frame: Frame, needed: set[int] | None = None) -> Inputs:
         """The core's inputs from a frame, with None for those that are not needed."""
         return [
@@ -166,8 +135,9 @@ class Program:
 
     def checked_values(self, node: int, frame: Frame) -> Floats:
         """The same, refusing values that are infinite, or NaN although their inputs are present."""
+        inputs = self.columns(frame, self.upstream([node]))
         with self.explaining(frame):
-            self.layout([node]).moments(self.columns(frame, self.upstream([node])), False)
+            _core.Layout(self.nodes, [node]).moments(inputs, False)
         return self.values(node, frame)
 
     def at(self, node: int, inputs: Sequence[CoreInput | None] | None = None) -> float:

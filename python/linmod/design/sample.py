@@ -63,7 +63,7 @@ class Sample(Protocol):
 
 def regression_layout(program: Program, response: int, predictors: Sequence[int]) -> _core.Layout:
     terms = [[("numeric", node, 1)] for node in predictors]
-    return program.layout([response], terms, subset=program.subset)
+    return _core.Layout(program.nodes, [response], terms, subset=program.subset)
 
 
 def regression_moments(

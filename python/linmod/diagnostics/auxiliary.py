@@ -31,9 +31,12 @@ def regress_on_columns(
         parts += [[("numeric", program.power(target + 1, power), 1)] for power in powers[1]]
     # A level may have only rows that are left out here; its column is then aliased.
     factors = [(node, count, contrast, True) for node, count, contrast, _ in design.core_factors()]
-    weight = design.weight if is_weighted else None
-    effects = [effect.for_core() for effect in design.effects]
-    layout = program.layout(
-        [target], parts, intercept=terms.intercept, factors=factors, weight=weight, effects=effects
-    )
-    return layout.fit(inputs)
+    return _core.Layout(
+        program.nodes,
+        [target],
+        parts,
+        intercept=terms.intercept,
+        factors=factors,
+        weight=design.weight if is_weighted else None,
+        effects=[effect.for_core() for effect in design.effects],
+    ).fit(inputs)

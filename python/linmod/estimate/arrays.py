@@ -49,22 +49,14 @@ def fit_matrix(
                 return LeastSquares(design.layout().fit((x, y)), design, _Unnamed(x, y))
         except (DataError, TypeError):
             pass  # the general route converts what it can, and names what is wrong
-    terms, frame = terms_and_frame(x, y, names, intercept)
-    source = InMemory(frame)
-    recipe = make_recipe(source, weights, missing=missing)
-    return least_squares(source, terms, recipe._replace(matrix=_columns_of(terms)))
-
-
-def _columns_of(terms: Terms) -> tuple[str, ...]:
-    return tuple(variable.name for variable in terms.variables if isinstance(variable, Name))
+    return least_squares(*matrix_model(x, y, intercept, weights, names, missing))
 
 
 @lru_cache(maxsize=32, typed=True)
 def _unnamed(shape: tuple[int, ...], intercept: bool) -> Design:
     """The design of any matrix with rows of this shape. It takes longer than a small fit."""
-    terms, frame = terms_and_frame(np.empty((0, *shape)), np.empty(0), None, intercept)
-    known = as_numbers(frame.names)
-    return build_design(terms, Recipe(matrix=_columns_of(terms)), None, known)
+    source, terms, recipe = matrix_model(np.empty((0, *shape)), np.empty(0), intercept)
+    return build_design(terms, recipe, None, as_numbers(source.frame.names))
 
 
 class _Unnamed(InMemory):
@@ -75,7 +67,7 @@ class _Unnamed(InMemory):
 
     @cached_property
     def frame(self) -> Frame:  # type: ignore[override]
-        return terms_and_frame(*self._arrays, None, True)[1]
+        return matrix_model(*self._arrays, True)[0].frame
 
 
 def as_matrix(values: Any, name: str = "X") -> Array:
@@ -117,9 +109,14 @@ def checked_names(names: Sequence[str], width: int) -> list[str]:
     return chosen
 
 
-def terms_and_frame(
-    x: Data, y: VectorLike, names: Sequence[str] | None, intercept: bool
-) -> tuple[Terms, Frame]:
+def matrix_model(
+    x: Data,
+    y: VectorLike,
+    intercept: bool,
+    weights: VectorLike = None,
+    names: Sequence[str] | None = None,
+    missing: str = "drop",
+) -> tuple[InMemory, Terms, Recipe]:
     choose("intercept", intercept, (True, False))
     if is_series(x):  # as an array it would lose its index, its nulls and its categories
         x = {"x1": x}
@@ -145,9 +142,10 @@ def terms_and_frame(
     else:
         frame = RenamedFrame(given, chosen, index if given.index is None else given.index)
         frame.columns[response] = frame.vector(y, "y")
-    variables = tuple(map(Name, chosen))
-    terms = tuple((index,) for index in range(len(chosen)))
-    return Terms("", Name(response), variables, terms, bool(intercept)), frame
+    each, source = tuple((index,) for index in range(len(chosen))), InMemory(frame)
+    terms = Terms("", Name(response), tuple(map(Name, chosen)), each, bool(intercept))
+    recipe = make_recipe(source, weights, missing=missing)
+    return source, terms, recipe._replace(matrix=tuple(chosen))
 
 
 class RenamedFrame(Frame):

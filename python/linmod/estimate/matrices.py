@@ -102,7 +102,7 @@ def read_matrix(x: DenseOrSparse, names: Sequence[str] | None = None) -> DenseOr
     matrix = as_matrix(x)
     if type(matrix) is np.ndarray and np.can_cast(matrix.dtype, np.float64):
         return matrix
-    return _floats(as_column(matrix.ravel(), "X"), "X").reshape(matrix.shape)
+    return numbers_of(as_column(matrix.ravel(), "X"), "X").reshape(matrix.shape)
 
 
 def _is_sparse_frame(x: DenseOrSparse) -> bool:
@@ -121,12 +121,12 @@ def _sparse_columns(x: DenseOrSparse, names: Sequence[str] | None) -> DenseOrSpa
 
 
 def read_vector(frame: Frame, values: VectorLike, name: str) -> Floats:
-    return _floats(frame.vector(values, name), name)
+    return numbers_of(frame.vector(values, name), name)
 
 
-def _floats(column: Column, name: str) -> Floats:
+def numbers_of(column: Column, name: str) -> Floats:
     if not isinstance(column, Numbers) or column.kind not in ("number", "logical"):
-        raise DataError(f"{name} must hold numbers for this solver. Convert it first.")
+        raise DataError(f"{name} must hold numbers. Convert it, or use a formula.")
     return column.floats()
 
 

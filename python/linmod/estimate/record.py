@@ -17,7 +17,7 @@ from linmod.errors import CoreError, LinmodError, NeedsLeveragesError, NeedsPrec
 from linmod.report.table import Table
 from linmod.report.vector import Vector
 from linmod.sources import ABSENT, Role, RowSource
-from linmod.sources.source import Mark, Portable
+from linmod.sources.source import Mark, Portable, merged
 
 from . import joint, leverages
 from .arithmetic import FloatsLike, ratio, read_only, unit_rows
@@ -105,9 +105,7 @@ class Estimate:
             summed = partial(level_sums, self.source, self.solution, self.design, "This")
             moments = self.effects.corrected(summed(), summed)
         elif not moments.is_precise:
-            sums = self.over_rows(
-                "This", _precise_moments, partial(Portable.merged, layout=self.design.layout)
-            )
+            sums = self.over_rows("This", _precise_moments, partial(merged, self.design.layout))
             moments = sums.under(self.design.layout)
         return replace(self, solution=self.solution.refined(moments))
 
@@ -362,7 +360,7 @@ def _received(
     return fit.refined if is_precise else fit
 
 
-def _precise_moments(fit: Estimate, rows: Rows) -> Portable:
+def _precise_moments(fit: Estimate, rows: Rows) -> Portable[_core.Moments]:
     return Portable(fit.solution.precise_moments(rows.inputs, rows.role))
 
 

@@ -1,5 +1,6 @@
 """What the fitters of many models do alike with their data."""
 
+from linmod import _core
 from linmod.data import Data, Frame, frame_in_memory
 from linmod.design import Design, Recipe
 from linmod.design.refusals import refuse_dropped
@@ -31,7 +32,8 @@ def refuse_incomplete_rows(design: Design, frame: Frame) -> None:
     """What `missing="raise"` asks, for all the fits at once."""
     program = design.program
     nodes = [node for each in (*design.variables, *design.effects) for node in each.nodes]
-    layout = program.layout(
+    layout = _core.Layout(
+        program.nodes,
         [*nodes, *(node for _, node in design.responses)],
         offset=design.offset,
         weight=design.weight,

@@ -13,14 +13,14 @@ from linmod.design import Recipe
 from linmod.design.folds import Folds
 from linmod.design.refusals import refuse_dropped
 from linmod.errors import LinmodError, choose, counted, listed, warn
-from linmod.estimate.arrays import as_matrix, is_named, terms_and_frame
+from linmod.estimate.arrays import as_matrix, is_named, matrix_model
 from linmod.estimate.estimators import without_lone_levels
 from linmod.estimate.matrices import is_sparse_data, read_regression
 from linmod.estimate.notes import data_notes, data_warnings
 from linmod.estimate.options import Options, expand, make_recipe, open_rows
-from linmod.formula import Terms, column_names
+from linmod.formula import Terms
 from linmod.inference.new_rows import is_vector
-from linmod.sources import InMemory, RowSource
+from linmod.sources import RowSource
 
 from .columns import Columns, DesignColumns, MatrixColumns
 from .fit import PenalizedFit
@@ -173,9 +173,7 @@ def _of_matrix(x: Data, y: VectorLike, folds: Folds | None, options: PenaltyOpti
     intercept, names = options.get("intercept", True), options.get("names")
     weights, missing = options.get("weights"), options.get("missing", "drop")
     if _suits_a_design(x):
-        terms, frame = terms_and_frame(x, y, names, intercept)
-        source, matrix = InMemory(frame), [n for own in terms.variables for n in column_names(own)]
-        recipe = make_recipe(source, weights, missing=missing)._replace(matrix=tuple(matrix))
+        source, terms, recipe = matrix_model(x, y, intercept, weights, names, missing)
         return _of_design(source, recipe, folds, terms)
     rows = read_regression(x, y, intercept, weights, names, missing)
     is_used, codes = slice(None) if rows.weights is None else rows.weights > 0, None

@@ -142,7 +142,8 @@ def _census(design: Design, inputs: Inputs) -> _core.Moments:
     """Moments of the same rows and levels, with one sum in place of all the numeric columns."""
     program = design.program.copy()
     numbers = [node for own in design.variables if isinstance(own, Numeric) for node in own.nodes]
-    layout = program.layout(
+    layout = _core.Layout(
+        program.nodes,
         [reduce(partial(program.apply, "+"), numbers, design.response)],
         [[("indicators", factor, 0)] for factor in range(len(design.factors))],
         factors=design.core_factors(),

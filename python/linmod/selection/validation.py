@@ -16,11 +16,11 @@ from linmod.estimate.record import LeastSquares
 from linmod.estimate.rows import Rows
 from linmod.inference.new_rows import is_vector
 from linmod.report.table import Table
-from linmod.sources.source import Portable
+from linmod.sources.source import Portable, merged
 
 from .refolding import errors_by_fold
 
-_Parts = dict[Hashable, Portable]
+_Parts = dict[Hashable, Portable[_core.Moments]]
 
 
 def pooled(errors: Floats, weights: Floats) -> tuple[Floats, Floats]:
@@ -90,5 +90,5 @@ def _of_rows(folds: Folds, is_precise: bool, fit: LeastSquares, rows: Rows) -> _
 
 def _merged(design: Design, first: _Parts, second: _Parts) -> _Parts:
     for name, part in second.items():
-        first[name] = first[name].merged(part, design.layout) if name in first else part
+        first[name] = merged(design.layout, first[name], part) if name in first else part
     return first

@@ -7,13 +7,11 @@ import numpy as np
 
 from linmod.data import Array, Floats
 from linmod.errors import LinmodError, UnavailableError
-from linmod.estimate.arrays import terms_and_frame
-from linmod.estimate.options import make_recipe
+from linmod.estimate.arrays import matrix_model
 from linmod.estimate.record import History, LeastSquares
 from linmod.gradient.fit import GradientFit
 from linmod.model.fit import Fit
 from linmod.reduced import fit_columns
-from linmod.sources import InMemory
 
 from .solvers import Options, Solution
 
@@ -90,14 +88,11 @@ class LazyFits:
         if self._free is not None:
             free = np.flatnonzero(self._free[:, target]).tolist()
             x, names = x[:, free], [names[column] for column in free]
-        terms, frame = terms_and_frame(x, y, names, self._intercept)
-        source = InMemory(frame)
-        recipe = make_recipe(source, self._weights)._replace(matrix=tuple(names))
+        source, terms, recipe = matrix_model(x, y, self._intercept, self._weights, names)
         solution = self._first or fit_columns(x, y, self._intercept, self._weights)
         history = History(() if self._free is None else (_CONSTRAINED,))
-        return Fit(
-            LeastSquares(solution, source.read(terms, recipe).design, source, history=history)
-        )
+        design = source.read(terms, recipe).design
+        return Fit(LeastSquares(solution, design, source, history=history))
 
     def __reduce__(self) -> tuple[object, ...]:
         width, targets = self._x.shape[1], self._y.shape[1]

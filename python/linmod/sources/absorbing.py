@@ -4,10 +4,8 @@ Every batch must give a level the same code. Batches that come in turn add their
 go. Dask's partitions run side by side, so a pass of their own finds the levels first.
 """
 
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import NoReturn
 
 from linmod import _core
 from linmod.data import Frame
@@ -23,25 +21,12 @@ from .batch import Batch, Kinds
 from .reading import BatchReading
 from .sample import BatchSample
 from .scan import REREADABLE
-from .source import Portable, RowSource
+from .source import Portable, Reading, RowSource, merged
+
+_Sums = Portable[_core.LevelSums]
 
 
-class _Sums:
-    """Sums by level that can be pickled. They arrive as plain data, which a layout restores."""
-
-    def __init__(self, held: _core.LevelSums | Mapping[str, object]) -> None:
-        self._held = held
-
-    def __reduce__(self) -> tuple[object, ...]:
-        return _Sums, (self._held if isinstance(self._held, Mapping) else self._held.state(),)
-
-    def under(self, design: Design) -> _core.LevelSums:
-        if isinstance(self._held, Mapping):
-            self._held = _core.LevelSums.restore(design.layout(), self._held)
-        return self._held
-
-
-class AbsorbingReading:
+class AbsorbingReading(Reading):
     def __init__(
         self, source: Passes, kinds: Kinds, terms: Terms, recipe: Recipe, known: Learnt
     ) -> None:
@@ -70,23 +55,19 @@ class AbsorbingReading:
         )
 
     def solve(self, design: Design) -> _core.Solution:
-        source = self._source
+        source, merge = self._source, partial(merged, design.layout)
+
+        def summed(net: _core.Moments | None = None) -> _core.LevelSums:
+            meets_levels = net is None and not source.is_lazy
+            work = partial(_of_batch, design, self.design, meets_levels, net and Portable(net))
+            total: _Sums = source.run("Fitting precisely" if net else "Fitting", work, merge)
+            return total.under(design.layout)
+
         source.program = design.program
-        sums = _pass(source, design, self.design, "Fitting", not source.scan.is_lazy)
-        source.program = None
+        sums, source.program = summed(), None
         if not (counts := sums.moments()).n:
             raise no_rows(design, counts)
-
-        def again(net: _core.Moments) -> _core.LevelSums:
-            return _pass(source, design, self.design, "Fitting precisely", net=Portable(net))
-
-        return sums.fit(again if source.scan.can_reread else None)
-
-    def by_fold(self, *_: object, **__: object) -> NoReturn:
-        raise DataError("Folds cannot share absorbed effects. Make each a term, as factor(g).")
-
-    def explain(self, error: CoreError, design: Design) -> DataError:
-        return explain(error, design)
+        return sums.fit(summed if source.can_reread else None)
 
 
 def level_sums(
@@ -97,52 +78,28 @@ def level_sums(
     net: _core.Moments | None = None,
 ) -> _core.LevelSums:
     """A pass of an absorbed fit over again, since its sums by level hold too much to keep."""
-    checked = solution if source.role == "fitted" else None
-    work = partial(_of_fitted_rows, design, checked, Portable(net) if net else None)
-    total: _Sums = source.reduce(purpose, work, partial(_merged, design))
-    return total.under(design)
-
-
-def _of_fitted_rows(
-    design: Design, checked: _core.Solution | None, net: Portable | None, frame: Frame
-) -> _Sums:
-    inputs = design.program.columns(frame)
-    if checked is not None:
-        checked.per_row(inputs, "fitted", ())  # for its checksum alone
-    return _Sums(
-        _core.LevelSums(design.layout(), inputs, net.under(design.layout) if net else None)
-    )
-
-
-def _pass(
-    source: Passes,
-    design: Design,
-    wider: Design,
-    task: str,
-    meets_levels: bool = False,
-    net: Portable | None = None,
-) -> _core.LevelSums:
-    """One pass. `wider` may have further levels of factors, which are in no complete row."""
-    work = partial(_of_batch, design, wider, meets_levels, net)
-    total: _Sums = source.run(task, work, partial(_merged, design))
-    return total.under(design)
+    if source.role == "fitted":  # for its checksum alone
+        solution.per_row(design.program.columns(source.whole(purpose)), "fitted", ())
+    work = partial(_of_batch, design, design, False, net and Portable(net))
+    total: _Sums = source.reduce(purpose, work, partial(merged, design.layout))
+    return total.under(design.layout)
 
 
 def _of_batch(
-    design: Design, wider: Design, meets_levels: bool, net: Portable | None, batch: Batch
+    design: Design,
+    wider: Design,
+    meets_levels: bool,
+    net: Portable[_core.Moments] | None,
+    batch: Frame,
 ) -> _Sums:
+    """`wider` may have further levels of factors, which are in no complete row."""
     for effect in design.effects if meets_levels else ():
         effect.source.extend(effect.source.levels_in(design.program, batch))
     inputs, shares = design.inputs_within(wider, batch), net.under(design.layout) if net else None
     try:
-        return _Sums(_core.LevelSums(design.layout(), inputs, shares))
+        return Portable(_core.LevelSums(design.layout(), inputs, shares))
     except CoreError as error:
         raise explain(error, design, batch) from None
-
-
-def _merged(design: Design, first: _Sums, second: _Sums) -> _Sums:
-    first.under(design).add(second.under(design))
-    return first
 
 
 def _levels(design: Design, batch: Batch) -> list[list[object]]:

@@ -53,7 +53,7 @@ class Partitions(Scan):
         shared = delayed(partial(_Run, work, kinds), pure=False)()
         leaves, start = [], 0 if is_ordered else None
         for number, data in enumerate(self._selected(kinds).to_delayed()):
-            leaves.append(delayed(_reduce_partition)(shared, data, number, start))
+            leaves.append(shared(data, number, start))
             # The lengths are tasks of the same graph, so each partition is still computed once.
             start = delayed(add)(start, delayed(len)(data)) if is_ordered else None
         return leaves
@@ -104,12 +104,6 @@ class _Run:
 
     def __call__(self, data: object, number: int, start: int | None = None) -> tuple[object, int]:
         return run_on_batch(self._work, data, self._kinds, f"partition {number}", start)
-
-
-def _reduce_partition(
-    run: _Run, data: object, number: int, start: int | None
-) -> tuple[object, int]:
-    return run(data, number, start)
 
 
 def _map_partition(data: object, run: _Run, partition_info: dict[str, int] | None = None) -> object:

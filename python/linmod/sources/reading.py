@@ -4,17 +4,17 @@ from linmod import _core
 from linmod.design import Design, Learnt, Recipe, build_design
 from linmod.design.folds import FoldMoments, Folds
 from linmod.design.learnt import LEVELS
-from linmod.design.refusals import explain, no_rows
-from linmod.errors import CoreError, DataError
+from linmod.design.refusals import no_rows
 from linmod.formula import Terms
 
 from .audit import Passes
 from .batch import Kinds
 from .sample import BatchSample, key_of
+from .source import Reading
 from .sums import Summing, Sums
 
 
-class BatchReading:
+class BatchReading(Reading):
     def __init__(
         self, source: Passes, kinds: Kinds, terms: Terms, recipe: Recipe, known: Learnt
     ) -> None:
@@ -61,6 +61,3 @@ class BatchReading:
             name: self._summing.recoded(own, levels).under(design.layout())
             for name, own in parts.items()
         }
-
-    def explain(self, error: CoreError, design: Design) -> DataError:
-        return explain(error, design)

@@ -25,7 +25,7 @@ from .audit import Passes
 from .batch import Batch, Kinds
 from .quantiles import Tally, Window, quantiles
 from .scan import REREADABLE
-from .source import Portable
+from .source import Portable, merged
 from .sums import Levels
 
 T = TypeVar("T")
@@ -89,7 +89,7 @@ class BatchSample:
     def regress(self, program: Program, response: int, predictors: Sequence[int]) -> _core.Solution:
         layout = partial(regression_layout, program, response, predictors)
         work = partial(_moments, program, response, predictors)
-        total = self._learn(program, response, work, partial(Portable.merged, layout=layout))
+        total = self._learn(program, response, work, partial(merged, layout))
         return learnt_from(total.under(layout), program, response)
 
     def quantiles(self, program: Program, node: int, shares: Sequence[float]) -> list[float]:
@@ -117,7 +117,9 @@ def _answer(question: Callable[..., T], arguments: tuple[object, ...], batch: Fr
     return question(FrameSample(batch), *arguments)
 
 
-def _moments(program: Program, response: int, predictors: Sequence[int], batch: Batch) -> Portable:
+def _moments(
+    program: Program, response: int, predictors: Sequence[int], batch: Batch
+) -> Portable[_core.Moments]:
     return Portable(regression_moments(program, response, predictors, batch))
 
 

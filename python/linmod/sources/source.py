@@ -2,15 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Container, Sequence
-from typing import Literal, NoReturn, Protocol, TypeAlias, TypeVar
+from typing import Generic, Literal, NoReturn, Protocol, TypeAlias, TypeVar, cast
 
 from linmod import _core
 from linmod.data import Frame, Mask
 from linmod.design import NOTHING, Design, Learnt, Recipe
+from linmod.design.refusals import explain
 from linmod.errors import CoreError, DataError
 from linmod.formula import Formula, Terms
 
 T = TypeVar("T")
+S = TypeVar("S", _core.Moments, _core.LevelSums)
 # What some rows are to the core: all those of the fit, whose checksum it compares; a part of
 # them; or new ones, which need no response.
 Role: TypeAlias = Literal["fitted", "observed", "new"]
@@ -18,20 +20,24 @@ Role: TypeAlias = Literal["fitted", "observed", "new"]
 Mark: TypeAlias = Callable[[Frame], Mask]
 
 
-class Portable:
-    """Moments that can be pickled. They arrive as plain numbers, which their layout restores."""
+class Portable(Generic[S]):
+    """Sums that can be pickled. They arrive as plain numbers, which their layout restores."""
 
-    def __init__(self, held: _core.Moments | dict[str, object]) -> None:
-        self._held = held
+    def __init__(self, held: S) -> None:
+        self._held: S | dict[str, object] = held
 
     def __reduce__(self) -> tuple[object, ...]:
         return Portable, (self._held if isinstance(self._held, dict) else self._held.state(),)
 
-    def under(self, layout: Callable[[], _core.Layout]) -> _core.Moments:
-        return layout().restore(self._held) if isinstance(self._held, dict) else self._held
+    def under(self, layout: Callable[[], _core.Layout]) -> S:
+        if isinstance(self._held, dict):
+            owner = _core.LevelSums if "by_level" in self._held else _core.Layout
+            self._held = cast(S, owner.restore(layout(), self._held))
+        return self._held
 
-    def merged(self, other: "Portable", layout: Callable[[], _core.Layout]) -> "Portable":
-        return Portable(self.under(layout).merged(other.under(layout)))
+
+def merged(layout: Callable[[], _core.Layout], a: Portable[S], b: Portable[S]) -> Portable[S]:
+    return Portable(a.under(layout).merged(b.under(layout)))
 
 
 class Reading(Protocol):
@@ -44,6 +50,7 @@ class Reading(Protocol):
 
     def explain(self, error: CoreError, design: Design) -> DataError:
         """A refusal of the core, in the user's own names."""
+        return explain(error, design)
 
 
 class RowSource(ABC):

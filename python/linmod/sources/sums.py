@@ -69,8 +69,8 @@ def _levels_in(program: Program, origin: LabelSource, batch: Batch) -> Levels:
 
 class Sums(NamedTuple):
     levels: list[Levels]  # of each factor
-    moments: Portable
-    folds: Mapping[Hashable, Portable] = {}  # the same by fold, if the recipe has folds
+    moments: Portable[_core.Moments]
+    folds: Mapping[Hashable, Portable[_core.Moments]] = {}  # by fold, if the recipe has folds
 
     def of_fold(self, name: Hashable) -> "Sums":
         return Sums(self.levels, self.folds[name])
@@ -137,7 +137,7 @@ class Summing:
         levels = [a.merged(b) for a, b in zip(first.levels, second.levels, strict=True)]
         union = [own.coded for own in levels]
 
-        def total(parts: list[Sums]) -> Portable:
+        def total(parts: list[Sums]) -> Portable[_core.Moments]:
             return Portable(
                 reduce(_core.Moments.merged, (self.recoded(own, union) for own in parts))
             )

@@ -8,10 +8,8 @@ import pandas as pd
 
 from linmod.data import (
     Array,
-    Column,
     Data,
     Floats,
-    Numbers,
     UserFrame,
     as_column,
     as_frame,
@@ -19,6 +17,7 @@ from linmod.data import (
 )
 from linmod.errors import DataError, choose, listed
 from linmod.estimate.arrays import as_matrix, is_named
+from linmod.estimate.matrices import numbers_of
 
 
 class Vectors(list[Array]):
@@ -59,16 +58,10 @@ def names_of(values: Data) -> list[Hashable]:
     return [name] if (name := getattr(values, "name", None)) else []
 
 
-def _floats(column: Column, name: str) -> Floats:
-    if not isinstance(column, Numbers) or column.kind not in ("number", "logical"):
-        raise DataError(f"{name} must hold numbers. Convert it, or use a formula.")
-    return column.floats()
-
-
 def as_vector(values: Data, name: str) -> Floats:
     if type(values) is np.ndarray and values.ndim == 1 and values.dtype == np.float64:
         return values
-    return _floats(as_column(values, name), name)
+    return numbers_of(as_column(values, name), name)
 
 
 def columns_of(exog: Data) -> Columns:
@@ -79,8 +72,8 @@ def columns_of(exog: Data) -> Columns:
         exog = values if (values := exog.to_numpy()).dtype == np.float64 else exog
     if type(exog) is not np.ndarray and library_of(exog) and is_named(exog):
         frame = as_frame(exog)
-        pairs = enumerate(frame.names)
-        return Vectors(_floats(frame.column_at(at), f"The column {name!r}") for at, name in pairs)
+        names = [f"The column {name!r}" for name in frame.names]
+        return Vectors(numbers_of(frame.column_at(at), name) for at, name in enumerate(names))
     matrix = as_matrix(exog, "exog")
     if type(matrix) is np.ndarray and matrix.dtype.kind in "biuf":
         return matrix.T
