@@ -86,7 +86,9 @@ impl Fingerprint {
     fn agrees(&self, other: &Self, compared: Range<usize>) -> bool {
         let (ones, mut before) = ((self.rows as f64).sqrt(), 0.0);
         let differs = |(mine, theirs): (&ColumnSums, &ColumnSums)| {
-            let norm = mine[0].sqrt();
+            // In extreme units the squares overflow or vanish, and the plain sums give the size.
+            let of_sums = (mine[1].abs() + mine[3].abs() + mine[4].abs()) / ones;
+            let norm = if mine[0].is_normal() { mine[0].sqrt() } else { of_sums };
             let partners = [norm, ones, std::mem::replace(&mut before, norm), ones, ones];
             compared.clone().any(|k| (mine[k] - theirs[k]).abs() > ROUNDING * norm * partners[k])
         };
@@ -189,6 +191,19 @@ mod tests {
         assert!(batched.has_same_order(&of(&x, &y)));
         let rounded: Vec<f64> = x.iter().map(|x| x.next_up()).collect();
         assert!(batched.has_same_order(&of(&rounded, &y)));
+    }
+
+    #[test]
+    fn extreme_units_neither_hide_a_change_nor_feign_one() {
+        for unit in [1e-200, 1e200] {
+            let (x, y) = data();
+            let mut x: Vec<f64> = x.iter().map(|x| x * unit).collect();
+            let mut batched = of(&x[..301], &y[..301]);
+            batched.append(&of(&x[301..], &y[301..]));
+            assert!(batched.has_same_order(&of(&x, &y)));
+            x[500] *= 1.001;
+            assert!(!batched.has_same_rows(&of(&x, &y)));
+        }
     }
 
     #[test]

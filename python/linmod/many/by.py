@@ -9,6 +9,7 @@ import numpy as np
 from linmod import _core
 from linmod.data import Array, Codes, Data, Floats, Frame, VectorLike
 from linmod.design import Design, FrameSample, Recipe, build_design
+from linmod.design.learning import LearnsError
 from linmod.design.learnt import LEVELS
 from linmod.errors import DataError, LinmodError, listed, warn
 from linmod.estimate.arithmetic import read_only
@@ -26,7 +27,7 @@ from .fitter import Fitter
 from .keys import Groups, group_rows
 from .options import refuse_incomplete_rows, rows_to_predict, whole_frame, with_lags_in_groups
 from .results import Figures, Results
-from .samples import CommonLevels, FoundLevels, LearnsError, NoLevels, NothingLearnt
+from .samples import CommonLevels, FoundLevels, NoLevels, NothingLearnt
 from .shared import SharedDesign
 
 

@@ -5,13 +5,10 @@ from typing import NoReturn, TypeAlias
 from linmod.data import Frame
 from linmod.design import FrameSample, Program
 from linmod.design.inputs import CallInput, LabelSource
+from linmod.design.learning import LearnsError
 
 # The levels of each source of labels, before and after the formula renames them.
 FoundLevels: TypeAlias = dict[tuple[str, bool], dict[str, None]]
-
-
-class LearnsError(Exception):
-    """The design depends on the values in the rows, and not only on their levels."""
 
 
 class NothingLearnt(FrameSample):

@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from linmod import _core
 from linmod.data import Array, Floats
 from linmod.errors import LinmodError, UnavailableError
 from linmod.estimate.arrays import matrix_model
@@ -61,16 +62,13 @@ class LazyFits:
         self._fingerprint = self._take_fingerprint()
         self._known: KnownFits | None = None
 
-    def _take_fingerprint(self) -> bytes:
+    def _take_fingerprint(self) -> _core.Fingerprint:
         """What shows a change in the rows, if they will have to be read again."""
-        if self._first is not None:
-            return b""
-        mix = np.arange(1.0, len(self._x) + 1)
-        parts = [self._x, self._y] + ([] if self._weights is None else [self._weights])
-        return b"".join(np.einsum("i,i...", mix, part).tobytes() for part in parts)
+        parts = [part for part in (self._x, self._y, self._weights) if part is not None]
+        return _core.Fingerprint.of(parts if self._first is None else [], len(self._x))
 
     def _settle(self) -> KnownFits:
-        if self._known is None and self._take_fingerprint() != self._fingerprint:
+        if self._known is None and not self._take_fingerprint().has_same_order(self._fingerprint):
             return KnownFits(reason="its data have changed since it was fitted")
         if self._known is None:
             try:

@@ -8,8 +8,9 @@ from typing import NoReturn, TypeVar
 
 from linmod import _core
 from linmod.data import Frame, Kind
-from linmod.design import FrameSample, Program, Recipe, build_design
+from linmod.design import FrameSample, Program, Recipe
 from linmod.design.inputs import CallInput, LabelSource
+from linmod.design.learning import IN_GENERAL, LearnsError, first_to_learn
 from linmod.design.sample import (
     learnt_from,
     nothing_to_learn,
@@ -17,9 +18,8 @@ from linmod.design.sample import (
     regression_layout,
     regression_moments,
 )
-from linmod.errors import DataError, LinmodError
-from linmod.formula import Call, Expr, Number, Terms
-from linmod.formula.syntax import walk
+from linmod.errors import DataError
+from linmod.formula import Terms
 
 from .audit import Passes
 from .batch import Batch, Kinds
@@ -83,7 +83,7 @@ class BatchSample:
         self, program: Program, node: int, work: Callable[[Batch], T], merge: Callable[[T, T], T]
     ) -> T:
         if not self._source.scan.can_reread:
-            raise _cannot_learn(f"The transform of {program.label(node)}", _IN_GENERAL)
+            raise _cannot_learn(f"The transform of {program.label(node)}", IN_GENERAL)
         return self._source.run(f"Learning from {program.label(node)}", work, merge)
 
     def regress(self, program: Program, response: int, predictors: Sequence[int]) -> _core.Solution:
@@ -123,26 +123,11 @@ def _moments(
     return Portable(regression_moments(program, response, predictors, batch))
 
 
-_IN_GENERAL = "write the values that it would learn into the formula"
-_INSTEAD = {
-    "poly": "write poly({x}, degree, raw = TRUE), which gives the same predictions",
-    "bs": "give its knots, as in bs({x}, knots = c(2, 5), Boundary.knots = c(0, 10))",
-    "ns": "give its knots, as in ns({x}, knots = c(2, 5), Boundary.knots = c(0, 10))",
-    "scale": "give its constants, as in scale({x}, center = 10, scale = 2)",
-    "lump": "merge the rare levels of {x} first",
-    "cut": "give its breaks, as in cut({x}, c(0, 5, 10))",
-}
-
-
 def _cannot_learn(what: object, instead: str) -> DataError:
     return DataError(
         f"{what} must learn from all the rows before the fit, but these data can be read only "
         f"once. Either {instead}, or use {REREADABLE}."
     )
-
-
-class _NeedsRows(Exception):
-    pass
 
 
 class _NoData:
@@ -165,26 +150,12 @@ class _NoData:
         return False
 
     def regress(self, *_: object) -> NoReturn:
-        raise _NeedsRows
+        raise LearnsError
 
     counts = quantiles = zone = distinct = on_first = regress
 
 
 def refuse_learning(terms: Terms, recipe: Recipe) -> None:
     """Refuses a transform that learns from the data, without reading any."""
-    for expr in terms.with_response:
-        for call in reversed([node for node in walk(expr) if isinstance(node, Call)]):
-            if _learns(call, terms.text, recipe):
-                instead = _INSTEAD.get(call.function.rpartition("::")[2], _IN_GENERAL)
-                raise _cannot_learn(call, instead.format(x=call.children()[0]))
-
-
-def _learns(expr: Expr, text: str, recipe: Recipe) -> bool:
-    alone = Terms(text, Number(0.0), (expr,), ((0,),), True)
-    try:
-        build_design(alone, Recipe(functions=recipe.functions), _NoData())
-    except _NeedsRows:
-        return True
-    except LinmodError:
-        pass  # the real columns may be of other kinds; if not, the real design will say so
-    return False
+    if found := first_to_learn(terms.with_response, recipe, _NoData()):
+        raise _cannot_learn(*found)
