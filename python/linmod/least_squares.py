@@ -18,10 +18,10 @@ _FEW_VALUES = 1000
 _WELL_CONDITIONED = 100
 _LEAST_RESIDUAL = 1e-4  # as a share of the most that a x could be
 
-Solution = tuple[Array, Array, np.int32, Array]
+LstsqResult = tuple[Array, Array, np.int32, Array]
 
 
-def lstsq(a: ArrayLike, b: ArrayLike, rcond: float | None = None) -> Solution:
+def lstsq(a: ArrayLike, b: ArrayLike, rcond: float | None = None) -> LstsqResult:
     """The x that minimises ‖a x - b‖, with the conventions of `numpy.linalg.lstsq`.
 
     Args:
@@ -38,11 +38,11 @@ def lstsq(a: ArrayLike, b: ArrayLike, rcond: float | None = None) -> Solution:
     matrix, sides = np.asarray(a), np.asarray(b)
     if matrix.size > _FEW_VALUES:
         return _solve_tall(matrix, sides, rcond) or np.linalg.lstsq(a, b, rcond)  # type: ignore[arg-type]
-    quick: Solution = np.linalg.lstsq(a, b, rcond)  # type: ignore[arg-type]
+    quick: LstsqResult = np.linalg.lstsq(a, b, rcond)  # type: ignore[arg-type]
     return quick if _is_accurate(quick) else _solve_tall(matrix, sides, rcond) or quick
 
 
-def _is_accurate(solution: Solution) -> bool:
+def _is_accurate(solution: LstsqResult) -> bool:
     """Whether NumPy's solution is as good as the pass would give."""
     x, squares, _, singular = solution
     if not (len(squares) and len(singular)):
@@ -52,7 +52,7 @@ def _is_accurate(solution: Solution) -> bool:
     return bool(largest <= _WELL_CONDITIONED * smallest and min(squares.tolist()) > floor * floor)
 
 
-def _solve_tall(a: Array, b: Array, rcond: float | None) -> Solution | None:
+def _solve_tall(a: Array, b: Array, rcond: float | None) -> LstsqResult | None:
     """The solution of a real, finite, tall problem of full rank, and None for any other."""
     if a.ndim != 2 or b.ndim not in (1, 2):
         return None

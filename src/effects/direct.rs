@@ -34,11 +34,11 @@ pub(super) enum Direct {
     Unformed(f64),
     Formed(Lower),
     Ordered(Lower, SymbolicCholesky<usize>),
-    Factored(Factor),
+    Factored(Factorization),
     TooLarge,
 }
 
-pub(super) struct Factor {
+pub(super) struct Factorization {
     symbolic: SymbolicCholesky<usize>,
     values: Vec<f64>,
     scales: Vec<f64>,
@@ -55,7 +55,7 @@ impl Direct {
         Self::Unformed(system.products_of_pairs() + 3.0 * system.product_cost())
     }
 
-    pub fn factor(&self) -> Option<&Factor> {
+    pub fn factor(&self) -> Option<&Factorization> {
         if let Self::Factored(factor) = self { Some(factor) } else { None }
     }
 
@@ -96,7 +96,7 @@ impl Direct {
                 .filter(|symbolic| symbolic.len_val() <= MAX_FACTOR_ENTRIES)
                 .map(|symbolic| Self::Ordered(lower, symbolic)),
                 Self::Ordered(lower, symbolic) => {
-                    Factor::new(system, &lower, symbolic).map(Self::Factored)
+                    Factorization::new(system, &lower, symbolic).map(Self::Factored)
                 }
                 Self::Factored(_) | Self::TooLarge => None,
             };
@@ -200,7 +200,7 @@ fn form(system: &System, cost: f64) -> Result<Option<Lower>> {
     Ok(Some(Lower::new(SymbolicSparseColMat::new_checked(size, size, starts, None, rows), values)))
 }
 
-impl Factor {
+impl Factorization {
     fn new(system: &System, lower: &Lower, symbolic: SymbolicCholesky<usize>) -> Option<Self> {
         let noise = match system.is_rank_known {
             true => 1e-14,

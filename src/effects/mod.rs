@@ -6,8 +6,8 @@
 //! values themselves, and what it finds by level corrects the shares. If that pass is a
 //! precise one, it leaves them in double-double.
 
-mod blocks;
 mod direct;
+mod level_roots;
 mod leverage;
 mod overlap;
 mod products;

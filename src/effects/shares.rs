@@ -1,7 +1,7 @@
 //! The regression of every value on the effects, from the values' sums by level.
 
 use super::arbitrary;
-use super::blocks::Blocks;
+use super::level_roots::LevelRoots;
 use super::solver::{Solver, norms_of};
 use super::system::System;
 use crate::design::{Effect, Panels};
@@ -195,7 +195,7 @@ pub(super) fn explaining_effects(
     let mut found = vec![None; moments.layout.values()];
     for (index, (effect, own)) in effects.iter().zip(&sums.effects).enumerate() {
         let others =
-            (index != system.largest).then(|| Blocks::new(effect, index, own, sums.error()));
+            (index != system.largest).then(|| LevelRoots::new(effect, index, own, sums.error()));
         let blocks = others.as_ref().unwrap_or(&system.blocks);
         let least = 1.0 - 100.0 * sums.error() * blocks.shrinkage;
         for (panel, (table, found)) in

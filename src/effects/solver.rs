@@ -3,7 +3,7 @@
 //! A well-connected panel needs only the diagonal as its preconditioner, and its factor would be
 //! dense. A poorly connected one would take thousands of steps, and its factor is sparse.
 
-use super::direct::{Direct, Factor, ORDERING_COST};
+use super::direct::{Direct, Factorization, ORDERING_COST};
 use super::system::System;
 use crate::error::Result;
 use crate::numeric::quad::Quad;
@@ -76,7 +76,7 @@ impl Solver {
         Ok(())
     }
 
-    fn factor(&self) -> Option<&Factor> {
+    fn factor(&self) -> Option<&Factorization> {
         self.direct.as_ref()?.factor()
     }
 

@@ -6,7 +6,7 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use super::blocks::Blocks;
+use super::level_roots::LevelRoots;
 use super::overlap::overlap;
 use crate::design::{Effect, Overlap};
 use crate::error::Result;
@@ -25,7 +25,7 @@ pub(super) struct Link {
 
 pub(super) struct System {
     pub largest: usize,
-    pub blocks: Blocks,
+    pub blocks: LevelRoots,
     /// From the larger effects to the smaller.
     pub links: Vec<Link>,
     /// How many of them are not folded in.
@@ -75,7 +75,8 @@ impl System {
         )?;
         sorted.sort_by_key(|(pair, ..)| pair.map(place));
 
-        let blocks = Blocks::new(&effects[largest], largest, &sums.effects[largest], sums.error());
+        let blocks =
+            LevelRoots::new(&effects[largest], largest, &sums.effects[largest], sums.error());
         let (mut links, mut upper) = (Vec::new(), Triplets::default());
         let mut overlaps: Vec<Option<(Overlap, usize)>> = vec![None; effects.len()];
         for ([larger, effect], mut pairs, overlap) in sorted {
@@ -128,7 +129,7 @@ impl System {
         for &Link { effect: index, ref span, .. } in &self.links {
             let (effect, is_spare) = (&effects[index], &mut self.is_spare[span.clone()]);
             if effect.width() > 1 {
-                let blocks = Blocks::new(effect, index, &sums.effects[index], sums.error());
+                let blocks = LevelRoots::new(effect, index, &sums.effects[index], sums.error());
                 is_spare
                     .iter_mut()
                     .zip(blocks.inverses)

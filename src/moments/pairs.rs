@@ -42,13 +42,13 @@ impl Pairs {
 
 /// Sums the pairs of every two effects, over the blocks of one chunk of rows.
 pub(super) struct PairTally {
-    tables: Vec<Table>,
+    tables: Vec<PairTable>,
     /// Every row's level of each effect that is in a listed table, and its weight if it has one.
     levels: Vec<Option<Vec<u32>>>,
     weights: Vec<f64>,
 }
 
-struct Table {
+struct PairTable {
     effects: [usize; 2],
     shape: (usize, usize),
     is_plain: bool,
@@ -61,7 +61,8 @@ struct Table {
 impl PairTally {
     pub fn new(effects: &[Effect], rows: usize) -> Self {
         let pairs = (0..effects.len()).flat_map(|i| (0..i).map(move |earlier| [earlier, i]));
-        let tables: Vec<Table> = pairs.map(|pair| Table::new(effects, pair, rows)).collect();
+        let tables: Vec<PairTable> =
+            pairs.map(|pair| PairTable::new(effects, pair, rows)).collect();
         let is_listed = |at| tables.iter().any(|x| x.is_listed() && x.effects.contains(&at));
         let levels = (0..effects.len()).map(|at| is_listed(at).then(|| Vec::with_capacity(rows)));
         Self { levels: levels.collect(), weights: Vec::new(), tables }
@@ -85,8 +86,8 @@ impl PairTally {
         let shared = |levels: Option<Vec<u32>>| Arc::new(levels.unwrap_or_default());
         let levels: Vec<_> = self.levels.into_iter().map(shared).collect();
         let weights = Arc::new(self.weights);
-        let pairs = |table: Table| {
-            let Table { effects, shape, .. } = table;
+        let pairs = |table: PairTable| {
+            let PairTable { effects, shape, .. } = table;
             let [rows, columns] = effects.map(|effect| levels[effect].clone());
             let list = match table.is_listed() {
                 true => Entries { rows, columns, values: weights.clone() },
@@ -98,7 +99,7 @@ impl PairTally {
     }
 }
 
-impl Table {
+impl PairTable {
     fn new(all: &[Effect], mut effects: [usize; 2], rows: usize) -> Self {
         // The larger effect is the one that is eliminated, which reads the matrix by its levels.
         effects.sort_by_key(|&effect| std::cmp::Reverse(all[effect].size()));

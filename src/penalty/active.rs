@@ -9,7 +9,7 @@ use faer::Mat;
 
 use super::cholesky::Cholesky;
 use super::iterative::descend_by_newton;
-use super::problem::{Objective, Problem, Sparse, rounding_of_gradient};
+use super::problem::{Nonzeros, Objective, Problem, rounding_of_gradient};
 use crate::error::Result;
 use crate::numeric::parallel::check_interrupt;
 use crate::numeric::simd::vectorized;
@@ -29,7 +29,7 @@ pub(super) struct ActiveSet<'a, P> {
     l1: f64,
     l2: f64,
     /// The members and their slopes.
-    slopes: Sparse,
+    slopes: Nonzeros,
     signs: Vec<f64>,
     is_member: Vec<bool>,
     factor: Cholesky,
@@ -46,7 +46,7 @@ impl<'a, P: Problem> ActiveSet<'a, P> {
             objective,
             l1: objective.largest_penalty() * objective.l1,
             l2: 0.0,
-            slopes: Sparse::default(),
+            slopes: Nonzeros::default(),
             signs: Vec::new(),
             is_member: vec![false; objective.units.len()],
             factor: Cholesky::default(),
@@ -56,12 +56,12 @@ impl<'a, P: Problem> ActiveSet<'a, P> {
     }
 
     /// The slopes at each penalty, largest first.
-    pub fn follow(mut self, penalties: &[f64]) -> Result<Vec<Sparse>> {
+    pub fn follow(mut self, penalties: &[f64]) -> Result<Vec<Nonzeros>> {
         let (objective, mut is_factored) = (self.objective, true);
         let mut reached = objective.largest_penalty();
         let last_stride = 1e-6 * reached;
         let mut solutions = Vec::with_capacity(penalties.len());
-        let mut before = (f64::INFINITY, Sparse::default());
+        let mut before = (f64::INFINITY, Nonzeros::default());
         for &penalty in penalties {
             while reached > penalty {
                 let last = (reached, self.slopes.clone());

@@ -1,7 +1,7 @@
 //! Conjugate gradients, for rows with too many slopes to factor. They too run until only
 //! rounding is left.
 
-use super::problem::{Objective, Problem, Sparse, rounding_of_gradient};
+use super::problem::{Nonzeros, Objective, Problem, rounding_of_gradient};
 use crate::error::{Error, Result};
 use crate::numeric::parallel::check_interrupt;
 use crate::numeric::real::subtract_multiple;
@@ -105,7 +105,7 @@ pub(super) fn descend_by_newton(
     problem: &impl Problem,
     objective: &Objective,
     (l1, l2): (f64, f64),
-    slopes: &mut Sparse,
+    slopes: &mut Nonzeros,
 ) -> Result<()> {
     let Objective { with_response, units, .. } = objective;
     let all: Vec<usize> = (0..units.len()).collect();
@@ -153,7 +153,7 @@ pub(super) fn descend_by_newton(
             }
             direction.iter_mut().for_each(|d| *d *= 0.5);
         }
-        *slopes = Sparse::of(&dense);
+        *slopes = Nonzeros::of(&dense);
     }
     Err(NO_CONVERGENCE)
 }

@@ -16,7 +16,7 @@ use ndarray::Array2;
 
 use active::ActiveSet;
 pub use matrix::Matrix;
-use problem::{Objective, Problem, Sparse, Standardized};
+use problem::{Nonzeros, Objective, Problem, Standardized};
 
 use crate::error::{Error, Result, require};
 use crate::gram::Gram;
@@ -72,7 +72,7 @@ impl Shrinkage {
         if with_l1 < penalties.len() {
             too_large(scales.width())?;
             let dense = problem.ridge(&objective, &penalties[with_l1..])?;
-            solutions.extend(dense.iter().map(|values| Sparse::of(values)));
+            solutions.extend(dense.iter().map(|values| Nonzeros::of(values)));
         }
 
         let mut is_used = vec![false; scales.width()];

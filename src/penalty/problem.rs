@@ -11,12 +11,12 @@ use crate::numeric::vector::dot;
 
 /// Some columns, each with a value.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Sparse {
+pub(super) struct Nonzeros {
     pub columns: Vec<usize>,
     pub values: Vec<f64>,
 }
 
-impl Sparse {
+impl Nonzeros {
     /// The entries that are not zero.
     pub fn of(dense: &[f64]) -> Self {
         let (columns, values) = dense.iter().enumerate().filter(|(_, x)| **x != 0.0).unzip();

@@ -45,7 +45,7 @@ pub(super) struct Recorder<'a> {
 
 /// The rows of a track.
 #[derive(Clone, Copy, PartialEq)]
-enum Rows {
+enum TrackRows {
     Tail,
     Head,
     Own,
@@ -90,10 +90,10 @@ impl<'a> Recorder<'a> {
             for (lane, (run, schedule)) in runs.iter().zip(&tape.schedules).enumerate() {
                 self.take_shifts(run.origin)?;
                 tape.shifts.put_all(lane, &self.shifts);
-                self.record_rows(&mut tape.tail, lane, run, &schedule.tail, Rows::Tail)?;
-                self.record_rows(&mut tape.head, lane, run, &schedule.head, Rows::Head)?;
+                self.record_rows(&mut tape.tail, lane, run, &schedule.tail, TrackRows::Tail)?;
+                self.record_rows(&mut tape.head, lane, run, &schedule.head, TrackRows::Head)?;
                 if pass.needs_own_rows {
-                    self.record_rows(&mut tape.own, lane, run, &schedule.windows, Rows::Own)?;
+                    self.record_rows(&mut tape.own, lane, run, &schedule.windows, TrackRows::Own)?;
                 }
                 if !run.core().is_empty() {
                     tape.core.put_all(lane, &pass.history.core(pass, run, &self.shifts));
@@ -140,23 +140,23 @@ impl<'a> Recorder<'a> {
         lane: usize,
         run: &Run,
         steps: &Steps,
-        kind: Rows,
+        kind: TrackRows,
     ) -> Result<()> {
         let all = match kind {
-            Rows::Tail => &run.tail,
-            Rows::Head => &run.head,
-            Rows::Own => &run.rows,
+            TrackRows::Tail => &run.tail,
+            TrackRows::Head => &run.head,
+            TrackRows::Own => &run.rows,
         };
         let (pass, mut to) = (self.pass, Place { lane, steps, skipped: 0 });
         while to.skipped < all.len() {
             let start = all.start + to.skipped;
-            let found = self.seek(start, usize::from(kind != Rows::Tail))?;
+            let found = self.seek(start, usize::from(kind != TrackRows::Tail))?;
             let reader = &self.readers[found];
             let rows = start - reader.rows.start..all.end.min(reader.rows.end) - reader.rows.start;
             let [hi, lo] = &mut self.staged;
             let (hi, lo) =
                 (&mut hi[..rows.len()], &mut lo[..rows.len() * usize::from(self.is_precise)]);
-            if kind == Rows::Own {
+            if kind == TrackRows::Own {
                 pass.write_offsets(reader, rows.clone(), hi);
                 track.put(0, &to, hi, &[]);
             } else if !self.are_alike {
@@ -165,7 +165,7 @@ impl<'a> Recorder<'a> {
             }
             for (index, column) in pass.columns.all.iter().enumerate().skip(1) {
                 column.write(reader, rows.clone(), self.shifts[index], hi, lo);
-                if kind == Rows::Own && index + 1 == self.shifts.len() {
+                if kind == TrackRows::Own && index + 1 == self.shifts.len() {
                     // A row that lacks only its weight has no residual either.
                     let kept = hi.iter_mut().zip(&reader.keep()[rows.clone()]);
                     kept.for_each(|(y, &keep)| *y = if keep > 0.0 { *y } else { f64::NAN });

@@ -55,7 +55,7 @@ pub(super) struct Visit<'a, T> {
 }
 
 /// One chunk's sums, for the range of clusters that its rows are in.
-struct Part<'a, T> {
+struct ChunkSums<'a, T> {
     clusters: Range<usize>,
     /// Its range of the result, if no earlier chunk has taken any of that. Otherwise it has `own`.
     direct: Option<&'a mut [T]>,
@@ -65,7 +65,7 @@ struct Part<'a, T> {
     is_used: Vec<bool>,
 }
 
-impl<T> Part<'_, T> {
+impl<T> ChunkSums<'_, T> {
     /// Finds where the rows' sums start, marks their clusters as used and clears the weights of
     /// those that have none. Says whether any row is left.
     fn place(
@@ -126,7 +126,7 @@ impl Sweep<'_> {
             let own =
                 vec![T::default(); LANES + direct.as_ref().map_or(clusters.len() * width, |_| 0)];
             let is_used = vec![false; clusters.len() + 1];
-            (rows, Part { clusters, direct, own, sparse: Vec::new(), is_used })
+            (rows, ChunkSums { clusters, direct, own, sparse: Vec::new(), is_used })
         });
         let scratch =
             || (evaluator.scratch(self.rows), [0.0; BLOCK_ROWS], [0; BLOCK_ROWS], scratch());

@@ -34,7 +34,7 @@ impl Recent {
 }
 
 /// The sums of some rows, and the entries that later rows can still meet.
-struct Window<T> {
+struct OpenSums<T> {
     size: usize,
     /// For each slot of each block, its products with the earlier entries of each slot.
     sums: Vec<T>,
@@ -43,7 +43,7 @@ struct Window<T> {
     entries: VecDeque<(i64, usize, Double)>,
 }
 
-impl<T: Real> Window<T> {
+impl<T: Real> OpenSums<T> {
     /// Forgets the entries up to a time.
     #[inline(always)]
     fn move_past(&mut self, edge: i64) {
@@ -108,7 +108,7 @@ impl<T: Real> Scores<'_, T> {
         let work = |(): &mut (), own: Range<usize>| {
             let (sums, recent) =
                 (vec![T::default(); blocks.len() * size], vec![Recent::default(); blocks.len()]);
-            let mut window = Window { size, sums, recent, entries: VecDeque::new() };
+            let mut window = OpenSums { size, sums, recent, entries: VecDeque::new() };
             let mut squares = vec![0.0; self.columns];
             // The rows before these are read only to fill the window.
             let start =

@@ -23,7 +23,7 @@ const WORTH_SORTING: usize = 5;
 const NODES_PER_REPORT: u64 = 4096;
 
 #[derive(Clone, Default)]
-struct Node {
+struct Branch {
     terms: Vec<usize>,
     root: Root,
 }
@@ -38,7 +38,7 @@ struct Search<'a, P> {
     best: Vec<(f64, Vec<usize>)>,
     fixed: Vec<usize>,
     /// Nodes whose memory can be used again.
-    spare: Vec<Node>,
+    spare: Vec<Branch>,
     columns: Vec<usize>,
     scratch: [Vec<f64>; 4],
     visited: u64,
@@ -91,7 +91,7 @@ impl Fit {
             done: 0.0,
             progress,
         };
-        search.visit(&mut Node { terms: (0..terms.len()).collect(), root }, 1.0)?;
+        search.visit(&mut Branch { terms: (0..terms.len()).collect(), root }, 1.0)?;
         search.best.iter_mut().for_each(|(_, terms)| terms.sort_unstable());
         Ok(search.best.into_iter().map(|(_, terms)| terms).collect())
     }
@@ -99,7 +99,7 @@ impl Fit {
 
 impl<P: FnMut(f64) -> bool> Search<'_, P> {
     /// `share` is the node's share of all subsets.
-    fn visit(&mut self, node: &mut Node, share: f64) -> Result<()> {
+    fn visit(&mut self, node: &mut Branch, share: f64) -> Result<()> {
         self.visited += 1 + (node.root.size * node.root.size / 256) as u64;
         if self.visited >= NODES_PER_REPORT {
             self.visited = 0;
@@ -134,7 +134,7 @@ impl<P: FnMut(f64) -> bool> Search<'_, P> {
     ///
     /// Since H exceeds the diagonal D, dropping columns costs at least `Σ D b²`, and columns
     /// alone explain at most `Σ (x'y)² / D`.
-    fn longest_open_size(&mut self, node: &Node) -> usize {
+    fn longest_open_size(&mut self, node: &Branch) -> usize {
         let (best, count) = (&self.best[self.fixed.len()..], node.terms.len());
         let with_all = node.root.explained(node.root.size - 1);
         let sizes = &best[..best.len().min(count.saturating_sub(1))];
@@ -167,7 +167,7 @@ impl<P: FnMut(f64) -> bool> Search<'_, P> {
     }
 
     /// Notes each leading part of the list that is the best of its size so far.
-    fn record(&mut self, node: &Node) {
+    fn record(&mut self, node: &Branch) {
         let mut end = node.root.size - 1;
         let mut unexplained = node.root.explained(end);
         for (place, &term) in node.terms.iter().enumerate().rev() {
@@ -183,7 +183,7 @@ impl<P: FnMut(f64) -> bool> Search<'_, P> {
     }
 
     /// Makes the child that lacks the term at a place, and those that need it.
-    fn drop_term(&mut self, node: &Node, place: usize, child: &mut Node) {
+    fn drop_term(&mut self, node: &Branch, place: usize, child: &mut Branch) {
         let first: usize = node.terms[..place].iter().map(|&term| self.spans[term].len()).sum();
         let (gone, mut start) = (node.terms[place], first);
         self.columns.clear();
@@ -201,7 +201,7 @@ impl<P: FnMut(f64) -> bool> Search<'_, P> {
 
     /// Puts first the terms whose loss would cost most, since the large subtrees then lack those
     /// and are soon cut off. A margin costs at least what the terms that need it do.
-    fn sort(&mut self, node: &mut Node, scratch: &mut Node) -> Result<()> {
+    fn sort(&mut self, node: &mut Branch, scratch: &mut Branch) -> Result<()> {
         let (mut order, mut start) = (Vec::with_capacity(node.terms.len()), 0);
         for (place, &term) in node.terms.iter().enumerate() {
             if node.root.size > 100 {

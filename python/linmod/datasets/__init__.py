@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 __all__ = ["ceramics", "crime", "economy", "insurance", "iris"]
 
-Columns: TypeAlias = dict[str, NDArray[np.generic]]
+Dataset: TypeAlias = dict[str, NDArray[np.generic]]
 
 
-def iris() -> Columns:
+def iris() -> Dataset:
     """Four measurements, in centimetres, of 50 flowers from each of three species of iris.
 
     Edgar Anderson collected them (1935, Bulletin of the American Iris Society 59) and Ronald
@@ -23,7 +23,7 @@ def iris() -> Columns:
     return _read("iris", Species="U")
 
 
-def crime() -> Columns:
+def crime() -> Dataset:
     """A cross-section: crime in 2009 in the 50 United States and the District of Columbia.
 
     `violent` and `murder` are crimes per 100,000 people; `violent` leaves out rape in Illinois and
@@ -37,7 +37,7 @@ def crime() -> Columns:
     return _read("crime", state="U")
 
 
-def ceramics() -> Columns:
+def ceramics() -> Dataset:
     """A factorial experiment: the `strength` of silicon nitride, ground in each of 32 ways.
 
     Five factors have two levels each: the table's `speed` (0.025 or 0.125 m/s), the down `feed`
@@ -52,7 +52,7 @@ def ceramics() -> Columns:
     return _read("ceramics", **factors, run="int64")
 
 
-def insurance() -> Columns:
+def insurance() -> Dataset:
     """A panel: health insurance in each `state` and `year`, from 2008 to 2018.
 
     Of the civilian `population` outside institutions, in thousands, the percentages `uninsured`
@@ -68,7 +68,7 @@ def insurance() -> Columns:
     return _read("insurance", state="U", **whole)
 
 
-def economy() -> Columns:
+def economy() -> Dataset:
     """A time series: the US economy in each `quarter`, by its first day, from 1959 to 2009.
 
     `gdp`, `consumption`, `investment`, federal `government` spending and disposable `income` are
@@ -82,7 +82,7 @@ def economy() -> Columns:
     return _read("economy", quarter="datetime64[D]")
 
 
-def _read(name: str, **types: str) -> Columns:
+def _read(name: str, **types: str) -> Dataset:
     """The columns of a CSV file beside this one. Those that `types` does not name are floats."""
     lines = files(__name__).joinpath(f"{name}.csv").read_text("ascii").splitlines()
     columns = zip(*(line.split(",") for line in lines), strict=True)

@@ -21,7 +21,7 @@ _EPSILON = float(np.finfo(np.float64).eps)
 _ROUNDING = 1e-14  # no share that is smaller can be aimed for
 
 
-class Columns:
+class ScaledColumns:
     """The columns of a finite X, with the means and spreads that the descent works by."""
 
     def __init__(self, x: DenseOrSparse, weights: Floats | None, intercept: bool) -> None:
@@ -63,7 +63,7 @@ class Columns:
 class Descent:
     """The search for one response's coefficients. It starts from zero."""
 
-    def __init__(self, columns: Columns, y: Floats) -> None:
+    def __init__(self, columns: ScaledColumns, y: Floats) -> None:
         self._columns = columns
         origin = float(y[columns.shares.argmax()]) * columns.intercept
         residuals = y - origin

@@ -14,7 +14,7 @@ from linmod.model.figures import Immutable
 from linmod.model.fit import Fit
 from linmod.report.vector import Vector
 
-from .descent import Columns, Descent
+from .descent import Descent, ScaledColumns
 
 _TOLERANCE = 1e-12
 # A flat gradient is not enough where the columns are so collinear as to leave this error.
@@ -117,7 +117,7 @@ def fit_gradient(
 ) -> GradientFit:
     """What `ols` does for `solver="gradient"`."""
     rows, intercept = read_regression(X, y, intercept, weights, names, missing), bool(intercept)
-    descent = Descent(Columns(rows.x, rows.weights, intercept), rows.y)
+    descent = Descent(ScaledColumns(rows.x, rows.weights, intercept), rows.y)
     descent.run(_TOLERANCE)
     fitted, residuals = values = np.full((2, len(rows.is_complete)), np.nan)
     values[:, rows.is_complete] = rows.y - descent.residuals, descent.residuals

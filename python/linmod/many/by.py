@@ -26,7 +26,7 @@ from .fits import Fits
 from .fitter import Fitter
 from .keys import Groups, group_rows
 from .options import refuse_incomplete_rows, rows_to_predict, whole_frame, with_lags_in_groups
-from .results import Figures, Results
+from .results import JointFits, Results
 from .samples import CommonLevels, FoundLevels, NoLevels, NothingLearnt
 from .shared import SharedDesign
 
@@ -140,7 +140,9 @@ class _Groups(Fitter):
         if self._errors:
             # A failed fit has no names of its own, so it gets the usual ones.
             met = Counter(tuple(part.names[0]) for part in parts)
-            parts.append(Figures.of_errors(self._errors, max(met, key=met.__getitem__, default=())))
+            parts.append(
+                JointFits.of_errors(self._errors, max(met, key=met.__getitem__, default=()))
+            )
         return Results(self._keys.count, parts, self._pooled)
 
     def alone(self, number: int, frame: Frame) -> Estimate:

@@ -32,7 +32,7 @@ from .fits import Fits
 from .fitter import Fitter
 from .keys import KeyColumn, Keys
 from .options import refuse_incomplete_rows, rows_to_predict, whole_frame
-from .results import Figures, Results
+from .results import JointFits, Results
 from .shared import SharedDesign
 
 # More responses than this in one pass would push its blocks out of the cache.
@@ -92,8 +92,8 @@ class _Pass(NamedTuple):
     design: Design
     summaries: _core.Summaries
 
-    def figures(self) -> Figures:
-        return Figures.of(np.array(self.numbers), self.summaries, [self.design.headings], {})
+    def figures(self) -> JointFits:
+        return JointFits.of(np.array(self.numbers), self.summaries, [self.design.headings], {})
 
     def check(self, frame: Frame) -> None:
         with suppress(CoreError):

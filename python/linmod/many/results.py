@@ -16,7 +16,7 @@ _COUNTS = ("n", "rank", "estimated", "df_resid", "df_tests")
 _STATISTICS = (*_COUNTS, "sigma", "r2", "adj_r2", "f", "loglik", "ss_resid", "digits")
 
 
-class Figures(NamedTuple):
+class JointFits(NamedTuple):
     """Fits that were made together. One that failed has no coefficients, and NaN statistics."""
 
     numbers: Indices  # among all the fits
@@ -36,12 +36,12 @@ class Figures(NamedTuple):
         core: _core.Summaries,
         names: Sequence[Sequence[str]],
         errors: Mapping[int, str],
-    ) -> "Figures":
+    ) -> "JointFits":
         figures = core.widths, core.coef, core.se, core.statistics, core.lacks
         return cls(numbers, *figures, names, core.coding, errors)
 
     @classmethod
-    def of_errors(cls, errors: Mapping[int, str], names: Sequence[str]) -> "Figures":
+    def of_errors(cls, errors: Mapping[int, str], names: Sequence[str]) -> "JointFits":
         """Fits that failed before they had a design, by their numbers."""
         numbers, zeros, none = np.array(list(errors), int), np.zeros(len(errors), int), np.empty(0)
         statistics = dict.fromkeys(_STATISTICS, zeros * np.nan)
@@ -72,7 +72,7 @@ class Coefficients(NamedTuple):
 class Results:
     """All the figures, by the fits' numbers. A `design` of all the rows orders the names."""
 
-    def __init__(self, count: int, parts: Sequence[Figures], design: Design | None) -> None:
+    def __init__(self, count: int, parts: Sequence[JointFits], design: Design | None) -> None:
         slots, which = np.empty(count, int), np.empty(count, int)
         names: list[Sequence[str]] = []
         self.errors: dict[int, str] = {}

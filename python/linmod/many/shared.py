@@ -14,10 +14,10 @@ from linmod.design.refusals import explain
 from linmod.errors import ChangedDataError, CoreError, NoRowsError, OneLevelError
 from linmod.estimate.covariance import Rule
 
-from .results import Figures, headings_of
+from .results import JointFits, headings_of
 
 
-class Sandwich(NamedTuple):
+class RobustKind(NamedTuple):
     """The robust errors that the core finds for many fits."""
 
     number: int | None  # of HC0 to HC3; None for Newey-West
@@ -25,11 +25,11 @@ class Sandwich(NamedTuple):
     clusters: CoreInput | None
 
 
-def _sandwich(rule: Rule, frame: Frame) -> Sandwich:
+def _sandwich(rule: Rule, frame: Frame) -> RobustKind:
     if rule.clusters:
         codes = frame.column(rule.clusters[0]).labels().code_array()
-        return Sandwich(int(rule.small_sample.by_rows), None, codes)
-    return Sandwich(None if rule.kind == "HAC" else int(rule.kind[2]), rule.lags, None)
+        return RobustKind(int(rule.small_sample.by_rows), None, codes)
+    return RobustKind(None if rule.kind == "HAC" else int(rule.kind[2]), rule.lags, None)
 
 
 def _coding_of(design: Design) -> _core.CommonCoding:
@@ -65,7 +65,7 @@ class SharedDesign:
     def of_one(cls, design: Design, frame: Frame, number: int) -> "SharedDesign":
         return cls(design, frame, _core.Grouping.whole(frame.count_rows()), np.array([number]))
 
-    def figures(self, rule: Rule, frame: Frame) -> Figures:
+    def figures(self, rule: Rule, frame: Frame) -> JointFits:
         core = self._summaries
         if rule.kind != "classical":
             inputs = self.design.program.columns(frame)
@@ -73,7 +73,7 @@ class SharedDesign:
             if not np.array_equal(core.checksums, self._summaries.checksums):
                 raise ChangedDataError
         names = [self._names_with(levels or ()) for levels in core.codings]
-        return Figures.of(self._numbers, core, names, self._errors)
+        return JointFits.of(self._numbers, core, names, self._errors)
 
     def check(self, position: int, rows: Frame) -> None:
         """Refuses the rows of one group, unless they are those that were fitted."""

@@ -102,7 +102,7 @@ class MatrixColumns:
         return values
 
 
-Columns: TypeAlias = DesignColumns | MatrixColumns
+PenalizedColumns: TypeAlias = DesignColumns | MatrixColumns
 
 
 def _for_fitted_rows(design: Design, coef: Floats, frame: Frame) -> Floats:

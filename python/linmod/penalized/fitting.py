@@ -22,10 +22,10 @@ from linmod.formula import Terms
 from linmod.inference.new_rows import is_vector
 from linmod.sources import RowSource
 
-from .columns import Columns, DesignColumns, MatrixColumns
+from .columns import DesignColumns, MatrixColumns, PenalizedColumns
 from .fit import PenalizedFit
 from .path import Regression, cross_validated, grid, read_penalties, solve
-from .problem import Problem, Shrinkage, is_tall, of_arrays, read_problem
+from .problem import Shrinkage, TallOrWide, is_tall, of_arrays, read_problem
 
 _FOLDS = "(folds)"
 _FOR_INFERENCE = ("vcov", "cluster", "lags")
@@ -41,8 +41,8 @@ class PenaltyOptions(Options, total=False):
 
 
 class _Data(NamedTuple):
-    problem: Problem
-    columns: Columns
+    problem: TallOrWide
+    columns: PenalizedColumns
     n: int
     notes: list[str]
 

@@ -10,8 +10,8 @@ from linmod.errors import LinmodError
 from linmod.inference.new_rows import is_vector
 from linmod.selection.validation import pooled
 
-from .columns import Columns
-from .problem import Problem, Shrinkage, Whole
+from .columns import PenalizedColumns
+from .problem import Shrinkage, TallOrWide, Whole
 
 _GRID_SIZE = 100
 _MOST_PENALTIES = 10_000
@@ -46,7 +46,7 @@ class Path(NamedTuple):
 class Regression(NamedTuple):
     """What all the fits along one path share."""
 
-    columns: Columns
+    columns: PenalizedColumns
     shrinkage: Shrinkage
     path: Path
     folds: int  # zero if the path is not cross-validated
@@ -73,7 +73,7 @@ def solve(whole: Whole, shrinkage: Shrinkage, penalties: Floats) -> Path:
     return Path(penalties, path.intercepts, path.slopes, path.columns, path.mse, unknown, unknown)
 
 
-def cross_validated(problem: Problem, shrinkage: Shrinkage, path: Path) -> Path:
+def cross_validated(problem: TallOrWide, shrinkage: Shrinkage, path: Path) -> Path:
     errors = problem.cross_validate(shrinkage, path.penalties.tolist())
     has_vanished = not errors.any() and problem.whole.standard_deviations()[-1]
     if has_vanished or not np.isfinite(errors).all():

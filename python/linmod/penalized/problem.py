@@ -69,7 +69,7 @@ class Wide:
 
 
 # Both leave out the folds that have no weight.
-Problem: TypeAlias = Tall | Wide
+TallOrWide: TypeAlias = Tall | Wide
 
 
 def _of_moments(folds: Sequence[_core.Moments]) -> Tall:
@@ -78,7 +78,7 @@ def _of_moments(folds: Sequence[_core.Moments]) -> Tall:
 
 def of_arrays(
     x: DenseOrSparse, y: Array, weights: Floats | None, intercept: bool, codes: Codes | None = None
-) -> Problem:
+) -> TallOrWide:
     """From finite values, and the code of each row's fold. Any others raise a `DataError`."""
     (rows, columns), count = x.shape, 1 if codes is None else int(codes.max()) + 1
     if is_tall(rows, columns, count) and not is_sparse(x):
@@ -101,14 +101,14 @@ def of_arrays(
     return Tall(wide.whole.grams(codes, wide.folds)) if is_tall(rows, columns, count) else wide
 
 
-def read_problem(reading: Reading, folds: Folds | None) -> tuple[Problem, Design, _core.Moments]:
+def read_problem(reading: Reading, folds: Folds | None) -> tuple[TallOrWide, Design, _core.Moments]:
     """The problem, its design, and moments that count its rows, missing values and levels.
 
     `folds` must be those of the reading's recipe, or for rows in memory may be None.
     """
     assert isinstance(reading, FrameReading | BatchReading), "absorbed effects are refused"
 
-    def of_design(design: Design) -> tuple[Problem, _core.Moments]:
+    def of_design(design: Design) -> tuple[TallOrWide, _core.Moments]:
         if isinstance(reading, FrameReading) and not _is_tall(reading, design, folds):
             return _of_rows(reading, design, folds)
         by_fold = reading.by_fold(design, folds)

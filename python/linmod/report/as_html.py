@@ -2,7 +2,7 @@
 
 import html
 
-from linmod.report.grid import Column, Grid, Page
+from linmod.report.grid import Grid, GridColumn, Page
 from linmod.report.strings import blank_digits, visible
 
 # Colours are inherited or translucent, so one style suits light and dark themes. The class is
@@ -73,7 +73,7 @@ def _table(grid: Grid) -> str:
     return "\n".join([*lines, "</tbody>", "</table>"])
 
 
-def _strip(column: Column) -> list[str]:
+def _strip(column: GridColumn) -> list[str]:
     """The heading and the cells, as elements."""
     style = ' class="lm-number"' if column.numeric else ' class="lm-prose"' if column.prose else ""
     size = column.mark_width / 2  # in em, which unlike ch is the same in a bold heading

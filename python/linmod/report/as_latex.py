@@ -5,7 +5,7 @@ import unicodedata
 from typing import NamedTuple
 
 from linmod.errors import LinmodError
-from linmod.report.grid import Column, Grid, Number, Page
+from linmod.report.grid import Grid, GridColumn, Numeral, Page
 from linmod.report.strings import blank_digits, visible
 
 _MATHEMATICS = {
@@ -65,7 +65,7 @@ def render(page: Page, caption: str | None, label: str | None, bare: bool) -> st
             raise LinmodError("A bare tabular has no place for a caption or a label.")
         return _pieces(grid, len(grid.labels.cells) + 1)[0]
     lines = [
-        "".join(_number(part) if isinstance(part, Number) else _escape(part) for part in line)
+        "".join(_number(part) if isinstance(part, Numeral) else _escape(part) for part in line)
         for line in page.lines
     ]
     below = [
@@ -173,7 +173,7 @@ def _spare(grid: Grid, size: _Size) -> float:
     return size.characters - letters - _TIMES_TEN * powers
 
 
-def _alignment(column: Column) -> str:
+def _alignment(column: GridColumn) -> str:
     if column.mark_width:  # marks take no width of their own, so leave room for them
         return r"r@{\hspace{2.2em}}"
     return "r" if column.numeric else "l"
@@ -183,7 +183,7 @@ def _wrapped(text: str, share: float) -> str:
     return rf"\parbox[t]{{{share:.2f}\linewidth}}{{\raggedright {text}\strut}}"
 
 
-def _sentences(prose: list[Column], row: int, span: int) -> str:
+def _sentences(prose: list[GridColumn], row: int, span: int) -> str:
     text = " ".join(_escape(column.cells[row]) for column in prose).strip()
     box = _wrapped(rf"\footnotesize {text}", 0.92)
     return text and f"\n\\multicolumn{{{span}}}{{r}}{{{box}}} \\\\ \\addlinespace"

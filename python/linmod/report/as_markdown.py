@@ -2,7 +2,7 @@
 
 import re
 
-from linmod.report.grid import Column, Grid, Page
+from linmod.report.grid import Grid, GridColumn, Page
 from linmod.report.strings import pad, visible, width
 
 # Only what could be markup is escaped, so that `sum_sq` and `y ~ a * b` still read as source.
@@ -42,7 +42,7 @@ def _table(grid: Grid) -> str:
     return "\n".join(f"| {' | '.join(cells)} |" for cells in zip(*strips, strict=True))
 
 
-def _strip(column: Column) -> list[str]:
+def _strip(column: GridColumn) -> list[str]:
     """The heading, the line that sets the alignment, and the cells."""
     cells = [cell + _escape(mark) for cell, mark in column.entries(_escape, str)]
     size = max(3, *map(width, cells))

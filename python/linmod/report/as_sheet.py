@@ -11,7 +11,7 @@ from typing import IO
 from linmod.errors import LinmodError
 from linmod.report.cells import text_of
 from linmod.report.digits import format_fixed
-from linmod.report.grid import Path, Sheet
+from linmod.report.grid import FilePath, Sheet
 from linmod.report.labels import Array
 from linmod.report.optional import OFFICE, require
 from linmod.report.strings import visible, width
@@ -35,7 +35,7 @@ def _as_list(array: Array) -> list[object]:
     return list((array.astype(f"{array.dtype.kind}8[us]") if is_time else array).tolist())
 
 
-def write_csv(sheet: Sheet, path: Path | IO[str]) -> None:
+def write_csv(sheet: Sheet, path: FilePath | IO[str]) -> None:
     if isinstance(path, str | PathLike):
         with open(path, "w", encoding="utf-8", errors="backslashreplace", newline="") as file:
             return write_csv(sheet, file)
@@ -51,7 +51,7 @@ def _field(value: object) -> object:
     return f"'{value}" if is_formula else value
 
 
-def write_excel(sheet: Sheet, path: Path | IO[bytes]) -> None:
+def write_excel(sheet: Sheet, path: FilePath | IO[bytes]) -> None:
     openpyxl = require("openpyxl", "to_excel()", OFFICE)
     if sheet.shape[0] + len(sheet.notes) + 3 > _EXCEL_ROWS or len(sheet.columns) > _EXCEL_COLUMNS:
         raise LinmodError(

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from linmod.report.grid import Column, Grid, Page
+from linmod.report.grid import Grid, GridColumn, Page
 from linmod.report.strings import pad, visible, width, wrap
 
 WIDTH = 100
@@ -52,7 +52,7 @@ def _grid(grid: Grid) -> list[str]:
     labels = _strip(grid.labels)
     strips = [_strip(column) for column in grid.columns]
     panels = list(_panels(labels, strips))
-    prose: list[Column] = []
+    prose: list[GridColumn] = []
     if len(panels) > 1:
         if keyed := _with_key(grid, strips):
             return keyed
@@ -79,7 +79,7 @@ def _grid(grid: Grid) -> list[str]:
 def _with_key(grid: Grid, strips: list[list[str]]) -> list[str]:
     """A few long labels, such as formulas, numbered above the table, if that keeps it whole."""
     names = grid.labels.cells
-    numbers = Column("", [f"({row + 1})" for row in range(len(names))])
+    numbers = GridColumn("", [f"({row + 1})" for row in range(len(names))])
     is_suited = len(names) <= _MOST_KEYED and grid.labels.width > _LONG_LABEL and not grid.rules
     if not is_suited or len(list(_panels(_strip(numbers), strips))) > 1:
         return []
@@ -87,7 +87,7 @@ def _with_key(grid: Grid, strips: list[list[str]]) -> list[str]:
     return [*_paragraphs(key), "", *_grid(grid._replace(labels=numbers))]
 
 
-def _strip(column: Column) -> list[str]:
+def _strip(column: GridColumn) -> list[str]:
     """The heading and the cells, all padded to one width."""
     size, marks = column.width, column.mark_width
     return [
@@ -107,7 +107,7 @@ def _panels(labels: list[str], strips: list[list[str]]) -> Iterator[list[list[st
     yield panel
 
 
-def _sentences(prose: Sequence[Column], row: int) -> Iterator[str]:
+def _sentences(prose: Sequence[GridColumn], row: int) -> Iterator[str]:
     leads = [f"{_INDENT}{visible(column.heading)}: " for column in prose]
     size = max(map(width, leads), default=0)
     for lead, column in zip(leads, prose, strict=True):

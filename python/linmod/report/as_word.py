@@ -13,7 +13,7 @@ from docx.oxml.xmlchemy import BaseOxmlElement
 from docx.shared import Pt
 
 from linmod.errors import LinmodError
-from linmod.report.grid import Column, Grid, Page, Path
+from linmod.report.grid import FilePath, Grid, GridColumn, Page
 from linmod.report.strings import blank_digits, visible
 
 _MOST_COLUMNS = 63  # Word's own limit
@@ -32,7 +32,7 @@ def check_size(rows: int, columns: int) -> None:
         )
 
 
-def write(page: Page, path: Path | IO[bytes]) -> None:
+def write(page: Page, path: FilePath | IO[bytes]) -> None:
     grid, document = page.grid, new_document()
     style, about = document.styles["Normal"], document.core_properties
     style.font.name, style.font.size = "Times New Roman", Pt(_TYPE)
@@ -95,7 +95,7 @@ def _add(parent: BaseOxmlElement, tag: str, **attributes: str) -> BaseOxmlElemen
     return element
 
 
-def _fit_to_page(document: Document, columns: list[Column]) -> tuple[float, list[float]]:
+def _fit_to_page(document: Document, columns: list[GridColumn]) -> tuple[float, list[float]]:
     """The size of type and each column's width. A wide table turns the page on its side."""
     letters = [min(column.width, _PROSE_WIDTH) + column.mark_width for column in columns]
     section, (short, long) = document.sections[0], (Pt(612), Pt(792))
@@ -113,7 +113,7 @@ def _fit_to_page(document: Document, columns: list[Column]) -> tuple[float, list
     return size, [shrink * width for width in widths]
 
 
-def _strip(column: Column) -> list[str]:
+def _strip(column: GridColumn) -> list[str]:
     """The heading and the cells. Blanks make up a short mark, so that the numbers line up."""
 
     def number(cell: str) -> str:

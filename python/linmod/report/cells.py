@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from linmod.report import digits
 from linmod.report.digits import MISSING, STARS, Stars
-from linmod.report.grid import Column
+from linmod.report.grid import GridColumn
 from linmod.report.labels import Array, written
 
 CONFOUNDED = "(!)"
@@ -17,15 +17,15 @@ CONFOUNDED_LEGEND = (
 
 def format_column(
     name: str, array: Array, untested: Sequence[int] = (), mixed_units: bool = False, role: str = ""
-) -> Column:
+) -> GridColumn:
     """The options are a Table's. `role` is the name that says what the numbers are, if any does."""
     if array.dtype.kind == "M":
-        return Column(name, [text_of(value) for value in array.astype("M8[us]").tolist()])
+        return GridColumn(name, [text_of(value) for value in array.astype("M8[us]").tolist()])
     values = array.tolist()
     if array.dtype.kind in "iu":
-        return Column(name, [str(value) for value in values], numeric=True)
+        return GridColumn(name, [str(value) for value in values], numeric=True)
     if array.dtype.kind != "f":
-        return Column(name, [text_of(value) for value in values])
+        return GridColumn(name, [text_of(value) for value in values])
 
     if role == "p" or role.endswith("_p"):
         cells = digits.format_p(values)
@@ -37,7 +37,7 @@ def format_column(
         cells = digits.aligned(own if is_apart else digits.format_numbers(values))
     for row in untested:
         cells[row] = "" if cells[row] == MISSING else cells[row]
-    return Column(name, cells, numeric=True)
+    return GridColumn(name, cells, numeric=True)
 
 
 def significance(

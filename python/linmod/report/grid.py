@@ -12,14 +12,14 @@ from linmod.report.digits import Stars, star_legend
 from linmod.report.labels import Array
 from linmod.report.strings import visible, width
 
-Path: TypeAlias = str | PathLike[str]
+FilePath: TypeAlias = str | PathLike[str]
 
 ELLIPSIS = "..."
 # Text cells wider than this are sentences, which a renderer may wrap.
 _PROSE_WIDTH = 30
 
 
-class Number(str):
+class Numeral(str):
     """A formatted number within a line, which LaTeX sets as mathematics."""
 
     __slots__ = ()
@@ -31,7 +31,7 @@ class Words(str):
     __slots__ = ()
 
 
-class Column(NamedTuple):
+class GridColumn(NamedTuple):
     """A heading over its cells."""
 
     heading: str
@@ -73,8 +73,8 @@ class Column(NamedTuple):
 class Grid(NamedTuple):
     """Row labels and the columns beside them."""
 
-    labels: Column
-    columns: Sequence[Column]
+    labels: GridColumn
+    columns: Sequence[GridColumn]
     caption: str = ""
     stars: Stars = ()
     """The levels of significance, if their legend follows."""
@@ -113,7 +113,7 @@ class Sheet(NamedTuple):
         return len(self.columns[0][1]) if self.columns else 0, len(self.columns)
 
 
-class Window(NamedTuple):
+class Excerpt(NamedTuple):
     """The positions on display, out of `total`: all of them, or the head and the tail."""
 
     total: int

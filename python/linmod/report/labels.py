@@ -40,7 +40,7 @@ def checked_position(key: SupportsIndex, size: int, noun: str) -> int:
     return position
 
 
-class Labels:
+class NameIndex:
     """An index of names. Spaces and back-quotes count only where they tell names apart."""
 
     def __init__(self, names: Sequence[str], noun: str) -> None:

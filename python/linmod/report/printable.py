@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import IO
 
-from linmod.report.grid import Page, Path, Sheet
+from linmod.report.grid import FilePath, Page, Sheet
 from linmod.report.optional import OFFICE, require
 
 
@@ -53,7 +53,7 @@ class Printable(ABC):
 
         return as_html.render(self._page(cut=False))
 
-    def to_docx(self, path: Path | IO[bytes]) -> None:
+    def to_docx(self, path: FilePath | IO[bytes]) -> None:
         """Write a Word document, with the title and notes. It needs the extra `office`."""
         require("docx", "to_docx()", OFFICE)
         from linmod.report import as_word
@@ -61,13 +61,13 @@ class Printable(ABC):
         as_word.check_size(*self._sheet(formats=True).shape)
         as_word.write(self._page(cut=False), path)
 
-    def to_excel(self, path: Path | IO[bytes]) -> None:
+    def to_excel(self, path: FilePath | IO[bytes]) -> None:
         """Write a workbook of unrounded numbers, with the title and notes. It needs `office`."""
         from linmod.report import as_sheet
 
         as_sheet.write_excel(self._sheet(formats=True), path)
 
-    def to_csv(self, path: Path | IO[str]) -> None:
+    def to_csv(self, path: FilePath | IO[str]) -> None:
         """Write the labels and the unrounded numbers, in UTF-8.
 
         Text that a spreadsheet would run as a formula, such as `=1+1`, gets a `'` before it.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linmod.report.grid import Column, Grid, Sheet
+from linmod.report.grid import Grid, GridColumn, Sheet
 from linmod.report.table import Table
 
 
@@ -61,9 +61,9 @@ class RegressionTable(Table):
         for name in names:
             entries = [row.entries[self.columns.index(name)] for row in shown]
             cells, marks = [entry.text for entry in entries], [entry.mark for entry in entries]
-            columns.append(Column(name, cells, numeric=True, marks=marks))
+            columns.append(GridColumn(name, cells, numeric=True, marks=marks))
         rules = [rows.index(start) for start in self._starts if start in rows]
-        return Grid(Column("", [row.label for row in shown]), columns, rules=rules, head=1)
+        return Grid(GridColumn("", [row.label for row in shown]), columns, rules=rules, head=1)
 
     def _sheet(self, *, formats: bool) -> Sheet:
         rows: list[list[object]] = []

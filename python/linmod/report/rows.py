@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from linmod.caching import cached_property
-from linmod.report.labels import Array, Labels, UnknownNameError, array_of, written
+from linmod.report.labels import Array, NameIndex, UnknownNameError, array_of, written
 from linmod.report.optional import require
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ class Positions:
     def take(self, rows: Array) -> "Positions":
         if np.array_equal(rows, np.arange(len(rows))):
             return Positions(len(rows))
-        return Keys({"row": rows.tolist()})
+        return KeyedRows({"row": rows.tolist()})
 
     def to_pandas(self) -> "pandas.Index | None":
         return None
@@ -42,7 +42,7 @@ class Positions:
         return []
 
 
-class Keys(Positions):
+class KeyedRows(Positions):
     """Rows with a key each: a coefficient's name, or a group's value in one or more columns."""
 
     def __init__(self, parts: Mapping[str, Sequence[object] | Array]) -> None:
@@ -60,14 +60,14 @@ class Keys(Positions):
         return [", ".join(written(part[row]) for part in self.parts.values()) for row in rows]
 
     @cached_property
-    def _lookup(self) -> Labels:
-        return Labels(self.shown(range(self.count)), "row")
+    def _lookup(self) -> NameIndex:
+        return NameIndex(self.shown(range(self.count)), "row")
 
     def position(self, name: str) -> int:
         return self._lookup.position(name)
 
-    def take(self, rows: Array) -> "Keys":
-        return Keys({name: part[rows] for name, part in self.to_columns()})
+    def take(self, rows: Array) -> "KeyedRows":
+        return KeyedRows({name: part[rows] for name, part in self.to_columns()})
 
     def to_pandas(self) -> "pandas.Index":
         pd, names = require("pandas", "to_pandas()"), list(self.parts)

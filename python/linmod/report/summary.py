@@ -20,7 +20,7 @@ from linmod.report.digits import (
     format_p,
     format_t,
 )
-from linmod.report.grid import Column, Grid, Number, Page, Sheet, Window
+from linmod.report.grid import Excerpt, Grid, GridColumn, Numeral, Page, Sheet
 from linmod.report.printable import Printable
 from linmod.report.strings import abridged
 from linmod.report.table import Table
@@ -99,7 +99,7 @@ class Summary(Printable):
         return Sheet(self._title(cut=False), columns, [*map("".join, self._lines()), *self.notes])
 
     def _page(self, *, cut: bool) -> Page:
-        window = Window(len(self.coefficients), _MOST_COEFFICIENTS if cut else None)
+        window = Excerpt(len(self.coefficients), _MOST_COEFFICIENTS if cut else None)
         grid = window.with_gap(self._grid(list(window.positions)))
         legend = [CONFOUNDED_LEGEND] if len(self.confounded) else []
         notes = [*window.notes("coefficients"), *legend, *self.notes]
@@ -121,12 +121,14 @@ class Summary(Printable):
         p, confounded = table["p"][rows].tolist(), set(self.confounded)
         marks = significance(p, [row in confounded for row in rows], self.stars)
         columns = [
-            Column("Estimate", aligned(both[: len(rows)]), numeric=True),
-            Column("Std. Error", aligned(both[len(rows) :]), numeric=True),
-            Column("t value", format_t(table["t"][rows].tolist()), numeric=True),
-            Column("Pr(>|t|)", format_p(p), numeric=True, marks=marks),
+            GridColumn("Estimate", aligned(both[: len(rows)]), numeric=True),
+            GridColumn("Std. Error", aligned(both[len(rows) :]), numeric=True),
+            GridColumn("t value", format_t(table["t"][rows].tolist()), numeric=True),
+            GridColumn("Pr(>|t|)", format_p(p), numeric=True, marks=marks),
         ]
-        return Grid(Column("", labels), columns, self._caption(), self.stars if any(marks) else ())
+        return Grid(
+            GridColumn("", labels), columns, self._caption(), self.stars if any(marks) else ()
+        )
 
     def _caption(self) -> str:
         caption = "Coefficients:"
@@ -154,9 +156,9 @@ class Summary(Printable):
 
 
 def test_line(name: str, statistic: float, degrees: Sequence[float], p: float) -> list[str]:
-    df, shown = " and ".join(map(format_number, degrees)), Number(format_p([p])[0])
+    df, shown = " and ".join(map(format_number, degrees)), Numeral(format_p([p])[0])
     return [f"{name}: ", _figure(statistic, 5), f" on {df} DF,  p-value: ", shown]
 
 
-def _figure(value: float, digits: int = 4) -> Number:
-    return Number(format_number(value, digits))
+def _figure(value: float, digits: int = 4) -> Numeral:
+    return Numeral(format_number(value, digits))

@@ -13,11 +13,11 @@ from linmod.caching import cached_property
 from linmod.errors import LinmodError, as_names
 from linmod.report.cells import CONFOUNDED_LEGEND, format_column, significance
 from linmod.report.digits import STARS
-from linmod.report.grid import ELLIPSIS, Column, Grid, Page, Sheet, Window
-from linmod.report.labels import Array, Labels, checked_position, no_attribute, set_apart
+from linmod.report.grid import ELLIPSIS, Excerpt, Grid, GridColumn, Page, Sheet
+from linmod.report.labels import Array, NameIndex, checked_position, no_attribute, set_apart
 from linmod.report.optional import require
 from linmod.report.printable import Printable
-from linmod.report.rows import Indexed, Keys, Positions
+from linmod.report.rows import Indexed, KeyedRows, Positions
 
 if TYPE_CHECKING:
     import pandas
@@ -69,7 +69,7 @@ class Table(Printable):
         self._mixed_units, self._user_names = mixed_units, user_names
         first = next(iter(self._arrays.values()), np.empty(0))
         if rows is not None or keys is not None:
-            self._rows: Positions = Keys(keys if rows is None else {index_name: rows})  # type: ignore[arg-type]
+            self._rows: Positions = KeyedRows(keys if rows is None else {index_name: rows})  # type: ignore[arg-type]
         else:
             self._rows = Positions(first.size) if index is None else Indexed(index)
         for name, array in self._arrays.items():
@@ -191,8 +191,8 @@ class Table(Printable):
         return {name: _of_one_type(array) for name, array in self.to_dict(labels=True).items()}
 
     @cached_property
-    def _column_index(self) -> Labels:
-        return Labels(self.columns, "column")
+    def _column_index(self) -> NameIndex:
+        return NameIndex(self.columns, "column")
 
     def _row_position(self, key: Key) -> int:
         if not isinstance(key, str):
@@ -210,13 +210,13 @@ class Table(Printable):
         return Sheet(self.title, list(self.to_dict(labels=True).items()), self.notes)
 
     def _page(self, *, cut: bool) -> Page:
-        rows = Window(len(self), self._most_rows if cut else None)
-        columns = Window(len(self._arrays), self._most_columns if cut else None)
+        rows = Excerpt(len(self), self._most_rows if cut else None)
+        columns = Excerpt(len(self._arrays), self._most_columns if cut else None)
         names = self.columns
         grid = self._grid(rows.positions, [names[position] for position in columns.positions])
         if columns.gap is not None:
             shown = list(grid.columns)
-            shown.insert(columns.gap, Column(ELLIPSIS, [ELLIPSIS] * len(rows.positions)))
+            shown.insert(columns.gap, GridColumn(ELLIPSIS, [ELLIPSIS] * len(rows.positions)))
             grid = grid._replace(columns=shown)
         notes = [*rows.notes("rows"), *columns.notes("columns")] if len(self) else ["No rows."]
         notes += [CONFOUNDED_LEGEND] if len(self._confounded) and "p" in self._arrays else []
@@ -234,10 +234,10 @@ class Table(Printable):
             for name, role in zip(names, roles, strict=True)
         ]
         if not (has_tests and "p" in names):
-            return Grid(Column("", labels), columns)
+            return Grid(GridColumn("", labels), columns)
         marks = significance(self._arrays["p"][taken], np.isin(taken, self._confounded))
         columns[names.index("p")] = columns[names.index("p")]._replace(marks=marks)
-        return Grid(Column("", labels), columns, stars=STARS)
+        return Grid(GridColumn("", labels), columns, stars=STARS)
 
 
 def _of_one_type(array: Array) -> "Array | list[object]":

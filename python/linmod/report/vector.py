@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from linmod.report.labels import (
     Array,
-    Labels,
+    NameIndex,
     PositionError,
     checked_position,
     in_any_order,
@@ -52,7 +52,7 @@ class Vector(NDArrayOperatorsMixin):
     # Small fits take microseconds, so `_index` stays unset until a name is looked up, and the
     # modules that print are imported when they are used.
     __slots__ = ("_index", "_names", "_values")
-    _index: Labels
+    _index: NameIndex
 
     def __init__(self, values: Array, names: Sequence[str]) -> None:
         self._values = values
@@ -208,9 +208,9 @@ class Vector(NDArrayOperatorsMixin):
 
         return render(self._page())
 
-    def _labels(self) -> Labels:
+    def _labels(self) -> NameIndex:
         if not hasattr(self, "_index"):
-            self._index = Labels(self._names, "value")
+            self._index = NameIndex(self._names, "value")
         return self._index
 
     def _positions(self, key: Any) -> int | list[int]:
@@ -232,16 +232,16 @@ class Vector(NDArrayOperatorsMixin):
 
     def _page(self) -> "Page":
         from linmod.report.digits import format_numbers
-        from linmod.report.grid import Column, Grid, Page, Window
+        from linmod.report.grid import Excerpt, Grid, GridColumn, Page
 
-        window = Window(len(self), _MOST_SHOWN)
+        window = Excerpt(len(self), _MOST_SHOWN)
         shown = list(window.positions)
         values = self._values[shown].tolist()
         is_float = self._values.dtype.kind == "f"
         cells = format_numbers(values, _DIGITS, _DIGITS) if is_float else list(map(str, values))
-        labels = Column("", [str(self._names[position]) for position in shown])
+        labels = GridColumn("", [str(self._names[position]) for position in shown])
         notes = window.notes("values", "to_dict()") if shown else ["No values."]
-        return Page("", window.with_gap(Grid(labels, [Column("", cells, True)])), notes=notes)
+        return Page("", window.with_gap(Grid(labels, [GridColumn("", cells, True)])), notes=notes)
 
 
 def _frozen(values: Array, names: Sequence[str]) -> Vector:

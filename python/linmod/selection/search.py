@@ -20,7 +20,7 @@ _LEAST_GAIN = 1e-7
 _TIE = 1e-9
 
 
-class Step(NamedTuple):
+class Move(NamedTuple):
     move: str
     rank: int
     rss: float
@@ -86,7 +86,7 @@ class _Solved:
 
 def search(
     scope: Scope, droppable: set[int], addable: set[int], penalty: float
-) -> tuple[list[int], list[Step]]:
+) -> tuple[list[int], list[Move]]:
     """The chosen terms in their order of entry, and the steps that led there."""
     design, chosen, n = scope.design, list(scope.start), scope.solution.moments.n
     above, below = containing(design.terms), margins_of(design)
@@ -96,11 +96,11 @@ def search(
         if scope.solution.has_blocks
         else _core.Selection(with_fixed_coding(scope.solution, design, present), chosen)
     )
-    path: list[Step] = []
+    path: list[Move] = []
     move, seen = "start", {frozenset(chosen)}
     while True:
         members, (rank, rss) = frozenset(chosen), selection.rank_and_rss()
-        path.append(Step(move, rank, rss, float(criterion(n, rss, rank, penalty))))
+        path.append(Move(move, rank, rss, float(criterion(n, rss, rank, penalty))))
         terms = [term for term in sorted(members & droppable) if members.isdisjoint(above[term])]
         terms += [term for term in sorted(addable - members) if members.issuperset(below[term])]
         outcomes = zip(terms, selection.after_each_move(terms), strict=True)
@@ -114,7 +114,7 @@ def search(
         chosen = [t for t in chosen if t != term] if term in members else [*chosen, term]
 
 
-def _best(moves: list[tuple[int, int, float]], now: Step, n: int, penalty: float) -> int | None:
+def _best(moves: list[tuple[int, int, float]], now: Move, n: int, penalty: float) -> int | None:
     """The term to move, given each move's term, rank and residual sum of squares."""
     if not moves:
         return None

@@ -12,13 +12,13 @@ from sklearn.utils.validation import check_is_fitted
 from linmod.data import Data, Floats, VectorLike
 from linmod.errors import DataError
 from linmod.estimate.matrices import coefficient_names, read_matrix
-from linmod.gradient.descent import Columns, Descent
+from linmod.gradient.descent import Descent, ScaledColumns
 from linmod.gradient.fit import GradientFit, outcome
 from linmod.reduced import is_worth_a_pass
 
+from .checked import CheckedData
 from .fits import AnyFit, KnownFits, LazyFits
-from .sample import Sample
-from .solvers import Options, Solution, solve_tall, solve_whole
+from .solvers import Settings, SolvedTargets, solve_tall, solve_whole
 
 # scikit-learn's default would cut columns that can be estimated, such as a year's cube.
 _DEFAULT_TOL = 1e-6
@@ -65,20 +65,18 @@ class LinearRegression(linear_model.LinearRegression):  # type: ignore[misc]
         """Fit each target, a vector or the columns of `y`, on the columns of `X`."""
         self._validate_params()
         allowed = {"accept_sparse": False} if self.positive else {}
-        sample = Sample.of(self, X, y, sample_weight, **allowed)
-        x, target, dtype = sample.x, 0 if sample.y.ndim == 1 else slice(None), sample.dtype
-        sample = sample._replace(y=sample.y.reshape(len(sample.y), -1))
+        data = CheckedData.of(self, X, y, sample_weight, **allowed)
+        x, target, dtype = data.x, 0 if data.y.ndim == 1 else slice(None), data.dtype
+        data = data._replace(y=data.y.reshape(len(data.y), -1))
         cutoff = self.tol if self.tol > _DEFAULT_TOL else 0.0
-        options = Options(bool(self.fit_intercept), bool(self.positive), cutoff, self.n_jobs)
+        options = Settings(bool(self.fit_intercept), bool(self.positive), cutoff, self.n_jobs)
         self._fits: KnownFits | LazyFits
         if not sparse.issparse(x):
-            solution = self._solve_dense(sample, options)
+            solution = self._solve_dense(data, options)
         elif _is_small(*x.shape):
-            solution = self._solve_dense(sample._replace(x=x.toarray()), options)._replace(
-                rank=None
-            )
+            solution = self._solve_dense(data._replace(x=x.toarray()), options)._replace(rank=None)
         else:
-            solution = self._solve_sparse(sample, options)
+            solution = self._solve_sparse(data, options)
 
         self.coef_ = np.array(solution.slopes.T[target], dtype, order="C")
         self.intercept_ = solution.intercepts.astype(dtype)[target] if options.intercept else 0.0
@@ -99,16 +97,16 @@ class LinearRegression(linear_model.LinearRegression):  # type: ignore[misc]
     def _names(self) -> list[str] | None:
         return list(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
 
-    def _solve_dense(self, sample: Sample, options: Options) -> Solution:
-        _, x, y, weights = sample
+    def _solve_dense(self, data: CheckedData, options: Settings) -> SolvedTargets:
+        _, x, y, weights = data
         if is_worth_a_pass(x.shape, y.shape[1]):
             try:
                 solution = solve_tall(x, y, weights, options)
             except DataError:
-                sample.refuse_non_finite()
+                data.refuse_non_finite()
                 raise
         else:
-            sample.refuse_non_finite()
+            data.refuse_non_finite()
             solution = solve_whole(x, y, weights, options)
         if len(x) > x.shape[1]:
             self._fits = LazyFits((x, y, weights), self._names(), options, solution)
@@ -116,10 +114,10 @@ class LinearRegression(linear_model.LinearRegression):  # type: ignore[misc]
             self._fits = KnownFits(reason="X has no more rows than columns")
         return solution
 
-    def _solve_sparse(self, sample: Sample, options: Options) -> Solution:
-        _, x, y, weights = sample
-        sample.refuse_non_finite()
-        columns = Columns(read_matrix(x), weights, options.intercept)
+    def _solve_sparse(self, data: CheckedData, options: Settings) -> SolvedTargets:
+        _, x, y, weights = data
+        data.refuse_non_finite()
+        columns = ScaledColumns(read_matrix(x), weights, options.intercept)
         names = coefficient_names(x, columns.width, self._names(), options.intercept)
         used = len(y) if weights is None else int(np.count_nonzero(weights))
 
@@ -137,7 +135,7 @@ class LinearRegression(linear_model.LinearRegression):  # type: ignore[misc]
             warnings.warn(f"{message} Raise tol, or pass a dense X.", ConvergenceWarning, 3)
         self._fits = KnownFits(fits)
         coefficients = np.array([fit.coef.values for fit in fits]).T
-        return Solution(coefficients[options.intercept :], coefficients[0] * options.intercept)
+        return SolvedTargets(coefficients[options.intercept :], coefficients[0] * options.intercept)
 
 
 def _is_small(rows: int, columns: int) -> bool:

@@ -14,7 +14,7 @@ from linmod.gradient.fit import GradientFit
 from linmod.model.fit import Fit
 from linmod.reduced import fit_columns
 
-from .solvers import Options, Solution
+from .solvers import Settings, SolvedTargets
 
 AnyFit: TypeAlias = Fit | GradientFit
 
@@ -52,8 +52,8 @@ class LazyFits:
         self,
         rows: tuple[Array, Array, Floats | None],
         names: Sequence[str] | None,
-        options: Options,
-        solution: Solution,
+        options: Settings,
+        solution: SolvedTargets,
     ) -> None:
         self._x, self._y, self._weights = rows
         self._names, self._intercept = names, options.intercept

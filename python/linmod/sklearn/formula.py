@@ -17,7 +17,7 @@ from linmod.estimate.matrices import is_sparse
 from linmod.formula import Name, parse_formula
 from linmod.report.labels import unused
 
-from .sample import read_weights
+from .checked import read_weights
 
 
 class _Columns(RenamedFrame):

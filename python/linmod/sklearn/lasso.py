@@ -12,7 +12,7 @@ from linmod import _core
 from linmod.data import Data, Floats, VectorLike
 from linmod.penalized.problem import Shrinkage, Whole
 
-from .sample import Sample
+from .checked import CheckedData
 
 # scikit-learn's grid where X explains nothing.
 _LEAST_ALPHA = float(np.finfo(np.float64).resolution)
@@ -23,12 +23,12 @@ def _is_ours(estimator: linear_model.ElasticNet) -> bool:
     return not estimator.positive and isinstance(estimator.precompute, bool | np.bool_ | str)
 
 
-def _keep(sample: Sample, paths: list[_core.Path]) -> None:
+def _keep(data: CheckedData, paths: list[_core.Path]) -> None:
     """Sets the attributes of an exact fit."""
-    sample.keep(paths)
+    data.keep(paths)
     target = 0 if len(paths) == 1 else slice(None)
-    sample.estimator.dual_gap_ = np.zeros(len(paths), sample.dtype)[target]
-    sample.estimator.n_iter_ = ([1] * len(paths))[target]
+    data.estimator.dual_gap_ = np.zeros(len(paths), data.dtype)[target]
+    data.estimator.n_iter_ = ([1] * len(paths))[target]
 
 
 class ElasticNet(linear_model.ElasticNet):  # type: ignore[misc]
@@ -47,11 +47,11 @@ class ElasticNet(linear_model.ElasticNet):  # type: ignore[misc]
         if not (_is_ours(self) and check_input):
             super().fit(X, y, sample_weight, check_input)
             return self
-        sample = Sample.of(self, X, y, sample_weight)
-        targets = sample.y.reshape(len(sample.y), -1).T
-        problems = (sample._replace(y=target).problem() for target in targets)
+        data = CheckedData.of(self, X, y, sample_weight)
+        targets = data.y.reshape(len(data.y), -1).T
+        problems = (data._replace(y=target).problem() for target in targets)
         shrinkage = Shrinkage(self.l1_ratio, False)
-        _keep(sample, [problem.whole.path(shrinkage, [self.alpha]) for problem in problems])
+        _keep(data, [problem.whole.path(shrinkage, [self.alpha]) for problem in problems])
         return self
 
 
@@ -73,13 +73,13 @@ class _Searching(BaseEstimator):  # type: ignore[misc]
         if not _is_ours(self) or has_targets or is_routed or (size and not ratios.all()):
             super().fit(X, y, sample_weight, **params)
             return self
-        sample = Sample.of(self, X, y, sample_weight, multi_output=False)
-        folds = sample.folds()
-        problem = sample.problem(None if isinstance(folds, list) else folds)
+        data = CheckedData.of(self, X, y, sample_weight, multi_output=False)
+        folds = data.folds()
+        problem = data.problem(None if isinstance(folds, list) else folds)
         grids = np.array([self._grid(problem.whole, ratio, size) for ratio in ratios])
         searches = [(Shrinkage(r, False), x.tolist()) for r, x in zip(ratios, grids, strict=True)]
         if isinstance(folds, list):
-            by_split = [[own.validate(*x) for x in searches] for own in sample.each_split(folds)]
+            by_split = [[own.validate(*x) for x in searches] for own in data.each_split(folds)]
             errors = np.transpose(by_split, (1, 2, 0))
         else:
             errors = np.array([problem.cross_validate(*search).T for search in searches])
@@ -88,7 +88,7 @@ class _Searching(BaseEstimator):  # type: ignore[misc]
         self.alphas_ = grids if size and len(ratios) > 1 else grids[0]
         if hasattr(self, "l1_ratio"):
             self.l1_ratio_ = float(ratios[ratio])
-        _keep(sample, [problem.whole.path(searches[ratio][0], [float(self.alpha_)])])
+        _keep(data, [problem.whole.path(searches[ratio][0], [float(self.alpha_)])])
         return self
 
     def _grid_size(self) -> int | None:

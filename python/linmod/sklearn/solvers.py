@@ -21,7 +21,7 @@ _LEAST_SHARE = 1e-11
 T = TypeVar("T")
 
 
-class Solution(NamedTuple):
+class SolvedTargets(NamedTuple):
     """Slopes have a column for each target. Without an intercept, `intercepts` are zeros."""
 
     slopes: Floats
@@ -31,7 +31,7 @@ class Solution(NamedTuple):
     first: _core.Solution | None = None  # the core's fit of the first target, on every column
 
 
-class Options(NamedTuple):
+class Settings(NamedTuple):
     intercept: bool
     positive: bool
     tol: float  # zero leaves the rank to linmod
@@ -44,7 +44,7 @@ class Options(NamedTuple):
         return list(Parallel(self.n_jobs, prefer="threads")(map(delayed(solve), y.T)))
 
 
-def solve_tall(x: Array, y: Array, weights: Floats | None, options: Options) -> Solution:
+def solve_tall(x: Array, y: Array, weights: Floats | None, options: Settings) -> SolvedTargets:
     """From one pass over the rows, which also refuses values that are not finite."""
     reduced = Reduced(x, y, options.intercept, weights)
     best = reduced.coefficients[reduced.intercept :]
@@ -59,31 +59,33 @@ def solve_tall(x: Array, y: Array, weights: Floats | None, options: Options) -> 
         if options.tol:
             rank = _rank(np.linalg.svd(root / _units(root), compute_uv=False), root, options.tol)
         if rank == reduced.width:
-            return Solution(best, intercepts, rank, singular, reduced.first)
+            return SolvedTargets(best, intercepts, rank, singular, reduced.first)
         if rank == reduced.rank:
             slopes = _shared_out(reduced, best)
         else:
             slopes, rank = _truncated(root, root @ best, options.tol)
     if options.intercept:
         intercepts = intercepts + reduced.means @ (best - slopes)
-    return Solution(slopes, intercepts, rank, singular, None if options.positive else reduced.first)
+    return SolvedTargets(
+        slopes, intercepts, rank, singular, None if options.positive else reduced.first
+    )
 
 
-def solve_whole(x: Array, y: Array, weights: Floats | None, options: Options) -> Solution:
+def solve_whole(x: Array, y: Array, weights: Floats | None, options: Settings) -> SolvedTargets:
     """From a centred copy of finite data, for problems that a pass would not make smaller."""
     rounding = np.finfo(np.float32 if x.dtype == np.float32 else np.float64).eps
     x, x_means = _centred(x, weights, options.intercept)
     y, y_means = _centred(y, weights, options.intercept)
     if options.positive:
         slopes = _not_negative(x, y, options)
-        return Solution(slopes, y_means - x_means @ slopes)
+        return SolvedTargets(slopes, y_means - x_means @ slopes)
     # What the rounding of the stored values could leave of an exact relation.
     total = len(x) if weights is None else weights.sum()
     sizes = np.hypot(1, x_means * np.sqrt(total) / _units(x))[x.any(axis=0)]
     noise = min(2 * float(rounding * sizes.max(initial=1)), 1e-6)
     slopes, rank = _truncated(x, y, options.tol or max(noise, _LEAST_SHARE))
     singular: Array = np.linalg.svd(x.T if len(x) < x.shape[1] else x, compute_uv=False)
-    return Solution(slopes, y_means - x_means @ slopes, rank, singular)
+    return SolvedTargets(slopes, y_means - x_means @ slopes, rank, singular)
 
 
 def _centred(values: Array, weights: Floats | None, intercept: bool) -> tuple[Floats, Floats]:
@@ -156,7 +158,7 @@ def _shortest(equations: Floats, values: Floats) -> Floats:
     return shortest
 
 
-def _not_negative(x: Floats, y: Floats, options: Options) -> Floats:
+def _not_negative(x: Floats, y: Floats, options: Settings) -> Floats:
     if not len(x):
         return np.zeros((x.shape[1], y.shape[1]))
     units = _units(x)

@@ -15,19 +15,19 @@ from linmod.data import Floats
 from linmod.design.sample import interpolate
 from linmod.errors import ChangedDataError
 
-Keys: TypeAlias = NDArray[np.uint64]
+SortKeys: TypeAlias = NDArray[np.uint64]
 
 # Far more than there can be wanted ranks, so that every pass gains several bits.
 BUCKETS = 1 << 15
 _SIGN = np.uint64(1 << 63)
 
 
-def _keys(values: Floats) -> Keys:
+def _keys(values: Floats) -> SortKeys:
     bits = (values + 0.0).view(np.uint64)  # adding zero turns -0 into 0
     return np.where(bits >= _SIGN, ~bits, bits | _SIGN)
 
 
-def _values(keys: Keys) -> Floats:
+def _values(keys: SortKeys) -> Floats:
     return np.where(keys >= _SIGN, keys ^ _SIGN, ~keys).view(np.float64)
 
 
@@ -35,7 +35,7 @@ class Tally(NamedTuple):
     """How many keys are in each bucket. A key's bucket is the key less its last `shift` bits."""
 
     shift: int
-    buckets: Keys  # ascending
+    buckets: SortKeys  # ascending
     counts: NDArray[np.int64]
 
     def merged(self, other: "Tally") -> "Tally":
@@ -45,7 +45,7 @@ class Tally(NamedTuple):
         return _tally(shift, buckets[order], np.concatenate([self.counts, other.counts])[order])
 
 
-def _tally(shift: int, buckets: Keys, counts: NDArray[np.int64]) -> Tally:
+def _tally(shift: int, buckets: SortKeys, counts: NDArray[np.int64]) -> Tally:
     """Joins equal buckets, having widened them all if there would be too many."""
     if not len(buckets):
         return Tally(shift, buckets, counts)
@@ -56,11 +56,11 @@ def _tally(shift: int, buckets: Keys, counts: NDArray[np.int64]) -> Tally:
     return Tally(shift + more, buckets[starts] >> np.uint64(more), np.add.reduceat(counts, starts))
 
 
-class Window(NamedTuple):
+class Focus(NamedTuple):
     """The buckets that a pass looks inside. With none, it looks at everything."""
 
     shift: int = 0
-    buckets: Keys | None = None
+    buckets: SortKeys | None = None
 
     def tally(self, values: Floats) -> Tally:
         keys = _keys(values)
@@ -70,9 +70,9 @@ class Window(NamedTuple):
         return _tally(0, keys, np.ones(len(keys), np.int64))
 
 
-def quantiles(count: Callable[[Window], Tally], shares: Sequence[float]) -> list[float] | None:
+def quantiles(count: Callable[[Focus], Tally], shares: Sequence[float]) -> list[float] | None:
     """R's default quantiles, or None if there are no values. `count` makes one pass."""
-    tally = count(Window())
+    tally = count(Focus())
     total = int(tally.counts.sum())
     if not total:
         return None
@@ -88,6 +88,6 @@ def quantiles(count: Callable[[Window], Tally], shares: Sequence[float]) -> list
         kept, among_kept = np.unique(places, return_inverse=True)
         ranks = ranks - ends[places] + np.cumsum(tally.counts[kept])[among_kept]
         expected = tally.counts[kept].sum()
-        tally = count(Window(tally.shift, tally.buckets[kept]))
+        tally = count(Focus(tally.shift, tally.buckets[kept]))
         if tally.counts.sum() != expected:
             raise ChangedDataError

@@ -23,10 +23,10 @@ from linmod.formula import Terms
 
 from .audit import Passes
 from .batch import Batch, Kinds
-from .quantiles import Tally, Window, quantiles
+from .quantiles import Focus, Tally, quantiles
 from .scan import REREADABLE
 from .source import Portable, merged
-from .sums import Levels
+from .sums import LevelsMet
 
 T = TypeVar("T")
 
@@ -41,7 +41,7 @@ class BatchSample:
     def __init__(self, source: Passes, kinds: Kinds) -> None:
         self._source, self._kinds = source, kinds
         self.names = source.scan.names
-        self.met: Mapping[object, Levels] = {}  # by `key_of` each origin
+        self.met: Mapping[object, LevelsMet] = {}  # by `key_of` each origin
         self.checked: set[str] = set()
 
     def kind(self, name: str) -> Kind | None:
@@ -60,7 +60,7 @@ class BatchSample:
         return self.on_first(_asking(FrameSample.examples, name))
 
     def levels(self, program: Program, origin: LabelSource, is_asked_for: bool) -> list[str]:
-        levels = self.met.get(key_of(origin), Levels([], {}))
+        levels = self.met.get(key_of(origin), LevelsMet([], {}))
         if not is_asked_for:
             self.checked.add(origin.label)
             levels.check(origin.label)
@@ -93,7 +93,7 @@ class BatchSample:
         return learnt_from(total.under(layout), program, response)
 
     def quantiles(self, program: Program, node: int, shares: Sequence[float]) -> list[float]:
-        def count(window: Window) -> Tally:
+        def count(window: Focus) -> Tally:
             return self._learn(program, node, partial(_count, program, node, window), Tally.merged)
 
         found = quantiles(count, shares)
@@ -102,7 +102,7 @@ class BatchSample:
         return found
 
 
-def _count(program: Program, node: int, window: Window, batch: Batch) -> Tally:
+def _count(program: Program, node: int, window: Focus, batch: Batch) -> Tally:
     if window.buckets is None:
         regression_moments(program, node, (), batch)  # refuses infinite values
     return window.tally(present_values(program, node, batch))

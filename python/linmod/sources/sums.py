@@ -22,7 +22,7 @@ from .source import Portable
 _SMALL = 1 << 18
 
 
-class Levels(NamedTuple):
+class LevelsMet(NamedTuple):
     """What some batches have shown of one factor."""
 
     coded: list[str]  # in the order of the moments' codes
@@ -30,8 +30,8 @@ class Levels(NamedTuple):
     are_sorted: bool = True  # whether the levels go by value, or else stay in that order
     text_rows: int = 0  # how many rows held plain text
 
-    def merged(self, other: "Levels") -> "Levels":
-        return Levels(
+    def merged(self, other: "LevelsMet") -> "LevelsMet":
+        return LevelsMet(
             list(dict.fromkeys([*self.coded, *other.coded])),
             self.values | other.values,
             self.are_sorted and other.are_sorted,
@@ -50,7 +50,7 @@ class Levels(NamedTuple):
             check_text(label, Labels(codes, self.coded), self.text_rows)
 
 
-def _levels_in(program: Program, origin: LabelSource, batch: Batch) -> Levels:
+def _levels_in(program: Program, origin: LabelSource, batch: Batch) -> LevelsMet:
     labels = origin.labels(program, batch)
     if origin.node is not None and (labels.code_array() < 0).any():
         regression_moments(program, origin.node, (), batch)  # refuses a NaN that the formula made
@@ -62,13 +62,13 @@ def _levels_in(program: Program, origin: LabelSource, batch: Batch) -> Levels:
     if labels.kind == "category":
         # A reader that makes categories sorts each batch's own, and would sort them all. Arrow
         # joins its dictionaries in the order in which it meets them.
-        return Levels(coded, values, batch.library != "pyarrow" and labels.ascend())
+        return LevelsMet(coded, values, batch.library != "pyarrow" and labels.ascend())
     rows = int((labels.code_array() >= 0).sum()) if labels.kind == "text" else 0
-    return Levels(coded, {name: values[name] for name in coded}, text_rows=rows)
+    return LevelsMet(coded, {name: values[name] for name in coded}, text_rows=rows)
 
 
 class Sums(NamedTuple):
-    levels: list[Levels]  # of each factor
+    levels: list[LevelsMet]  # of each factor
     moments: Portable[_core.Moments]
     folds: Mapping[Hashable, Portable[_core.Moments]] = {}  # by fold, if the recipe has folds
 
@@ -87,7 +87,7 @@ class Summing:
         # None for a factor whose levels the formula fixes.
         self.origins = [s.origin if isinstance(s, LevelInput) else None for s in sources]
 
-    def _under(self, levels: Sequence[Levels]) -> Design:
+    def _under(self, levels: Sequence[LevelsMet]) -> Design:
         """The design with these levels. Contrasts wait, as the moments do not depend on them."""
         design = self._design
         if not design.factors:
@@ -102,7 +102,7 @@ class Summing:
         return Design(design.terms, design.recipe, design.learnt, program, variables, *roles)
 
     def _explain(
-        self, error: CoreError, levels: Sequence[Levels], frame: Frame | None
+        self, error: CoreError, levels: Sequence[LevelsMet], frame: Frame | None
     ) -> DataError:
         for origin, own in zip(self.origins, levels, strict=True):
             if (
@@ -115,7 +115,7 @@ class Summing:
 
     def of_batch(self, batch: Batch) -> Sums:
         levels = [
-            Levels(list(f.levels), {})
+            LevelsMet(list(f.levels), {})
             if at is None
             else _levels_in(self._design.program, at, batch)
             for f, at in zip(self._design.factors, self.origins, strict=True)

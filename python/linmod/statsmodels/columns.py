@@ -25,7 +25,7 @@ class Vectors(list[Array]):
 
 
 # A matrix's columns: a list of them, or its transpose.
-Columns: TypeAlias = Vectors | Array
+ExogColumns: TypeAlias = Vectors | Array
 Pandas: TypeAlias = pd.Series | pd.DataFrame
 
 _SMALL = 50_000  # cells
@@ -64,7 +64,7 @@ def as_vector(values: Data, name: str) -> Floats:
     return numbers_of(as_column(values, name), name)
 
 
-def columns_of(exog: Data) -> Columns:
+def columns_of(exog: Data) -> ExogColumns:
     if isinstance(exog, Vectors):
         return exog
     if isinstance(exog, pd.DataFrame) and len(exog) * len(exog.columns) < _SMALL:
@@ -80,7 +80,7 @@ def columns_of(exog: Data) -> Columns:
     return Vectors(as_vector(column, "exog") for column in matrix.T)
 
 
-def constant_columns(columns: Columns) -> list[int]:
+def constant_columns(columns: ExogColumns) -> list[int]:
     """The columns that hold one finite value, other than zero. Few are read to their end."""
     if not len(columns) or not len(columns[0]):
         return []

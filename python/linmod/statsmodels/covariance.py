@@ -20,14 +20,14 @@ from linmod.sources import InMemory
 
 from .problem import Problem
 
-Options: TypeAlias = dict[str, Any]
+CovarianceOptions: TypeAlias = dict[str, Any]
 
 _HETEROSCEDASTIC = ("HC0", "HC1", "HC2", "HC3")
 
 
-def settled(problem: Problem, cov_type: str, given: Mapping[str, object]) -> Options:
+def settled(problem: Problem, cov_type: str, given: Mapping[str, object]) -> CovarianceOptions:
     """`cov_kwds` with any labels in the order of the fitted rows, as arrays."""
-    options: Options = dict(given)
+    options: CovarianceOptions = dict(given)
     if cov_type.upper().startswith("HAC") and "maxlags" not in options:
         raise LinmodError(f'{cov_type} needs maxlags, as in cov_kwds={{"maxlags": 4}}.')
     if cov_type.lower().startswith("cluster") and isinstance(options.get("groups", ""), str | None):
@@ -75,7 +75,7 @@ def _codes(labels: Array) -> Codes:
     return codes
 
 
-def robust(problem: Problem, cov_type: str, options: Options) -> Estimate | None:
+def robust(problem: Problem, cov_type: str, options: CovarianceOptions) -> Estimate | None:
     """The fit under a covariance, or None if statsmodels is to compute that.
 
     statsmodels' factors count rows of zero weight and aliased columns, so they are applied here.

@@ -22,7 +22,7 @@ from linmod.estimate.rows import Rows
 from linmod.estimate.tails import t_tails
 from linmod.inference.predict import predictions_at
 
-from .columns import Columns, as_vector, in_order
+from .columns import ExogColumns, as_vector, in_order
 from .covariance import robust
 from .problem import Problem
 
@@ -190,7 +190,7 @@ class Inference(linear_model.RegressionResults):  # type: ignore[misc]
             means, errors**2, variance, self.df_resid, tails, labels
         )
 
-    def _with_errors(self, values: Rows | Columns) -> Floats:
+    def _with_errors(self, values: Rows | ExogColumns) -> Floats:
         """The predicted means, above their standard errors."""
         problem, fit = self.problem, self.estimate
         # The core needs a root of the meat, which several clusters may leave without one.

@@ -18,7 +18,7 @@ from linmod.report.labels import unused
 from linmod.sources import InMemory
 
 from .columns import (
-    Columns,
+    ExogColumns,
     Vectors,
     as_vector,
     columns_of,
@@ -59,7 +59,7 @@ class MatrixProblem(Problem):
         if self.constant is None and missing == "drop" and self.fit.solution.moments.dropped:
             self._find_constant_among_complete_rows()
 
-    def _find_constant(self, columns: Columns) -> None:
+    def _find_constant(self, columns: ExogColumns) -> None:
         self.constant = None
         if constants := constant_columns(columns):
             self.constant = next((j for j in constants if columns[j][0] == 1), constants[0])
@@ -122,7 +122,7 @@ class MatrixProblem(Problem):
         source = InMemory(frame := MappingFrame(vectors))
         return least_squares(source, terms, make_recipe(source, each_weight(self.given[2], frame)))
 
-    def core_rows(self, values: Rows | Columns) -> Rows | None:
+    def core_rows(self, values: Rows | ExogColumns) -> Rows | None:
         if isinstance(values, Rows) or self.null_space is not None:
             return super().core_rows(values)
         others, design = list(values), self.fit.design

@@ -15,7 +15,7 @@ from linmod.errors import DataError, LinmodWarning, listed, suggest, warn
 from linmod.estimate.record import LeastSquares
 from linmod.estimate.rows import Rows
 
-from .columns import Columns, columns_of, in_order, index_of
+from .columns import ExogColumns, columns_of, in_order, index_of
 
 
 class MissingDataError(DataError, sm_exceptions.MissingDataError):  # type: ignore[misc]
@@ -27,7 +27,7 @@ class SingularMatrixWarning(LinmodWarning, sm_exceptions.SingularMatrixWarning):
 
 
 # Rows to predict, as the core reads them or else as the model matrix's columns; and their labels.
-NewRows: TypeAlias = tuple[Rows | Columns, pd.Index | None]
+NewRows: TypeAlias = tuple[Rows | ExogColumns, pd.Index | None]
 
 
 def ignore(owner: str, options: Iterable[str], known: Iterable[str] = ()) -> None:
@@ -192,11 +192,11 @@ class Problem(ABC):
             )
         return columns, index
 
-    def core_rows(self, values: Rows | Columns) -> Rows | None:
+    def core_rows(self, values: Rows | ExogColumns) -> Rows | None:
         """The rows for the core, if its coefficients predict them as the parameters do."""
         return values if isinstance(values, Rows) and self.null_space is None else None
 
-    def matrix_of(self, values: Rows | Columns) -> Floats:
+    def matrix_of(self, values: Rows | ExogColumns) -> Floats:
         if isinstance(values, Rows):
             with self.fit.design.program.explaining(values.frame):
                 values = self.fit.solution.model_matrix(values.inputs, values.role)

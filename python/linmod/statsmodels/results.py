@@ -15,7 +15,7 @@ from linmod.data import Floats
 from linmod.errors import DataError, LinmodError
 from linmod.estimate.tails import f_tail
 
-from .covariance import Options, settled
+from .covariance import CovarianceOptions, settled
 from .data import WithRows
 from .inference import Inference, covariance_matrix
 from .influence import OLSInfluence
@@ -34,7 +34,7 @@ class WLSResults(WithRows, Inference):
     row_attributes = ("fittedvalues", "resid", "wresid")
 
     def __init__(
-        self, model: linear_model.WLS, cov_type: str, options: Options, use_t: bool | None
+        self, model: linear_model.WLS, cov_type: str, options: CovarianceOptions, use_t: bool | None
     ) -> None:
         self.problem = problem = model.data.problem
         own = options.pop("use_t", None)
@@ -47,7 +47,7 @@ class WLSResults(WithRows, Inference):
         else:
             self._set_covariance(cov_type, settled(problem, cov_type, options), bool(use_t))
 
-    def _set_covariance(self, cov_type: str, options: Options, use_t: bool) -> None:
+    def _set_covariance(self, cov_type: str, options: CovarianceOptions, use_t: bool) -> None:
         self.cov_type, self.use_t = cov_type, use_t
         self.cov_kwds = {"use_t": use_t, "adjust_df": False} | options
         if (fit := self._robust) is None:
@@ -216,7 +216,7 @@ class _Summary(summary.Summary):  # type: ignore[misc]
 
 
 def RegressionResults(
-    model: linear_model.WLS, cov_type: str, options: Options, use_t: bool
+    model: linear_model.WLS, cov_type: str, options: CovarianceOptions, use_t: bool
 ) -> Wrapper:
     """What the pickles of version 0.1.0 call. It paired `groups` with the rows by position."""
     groups = {"groups": np.asarray(options["groups"])} if "groups" in options else {}

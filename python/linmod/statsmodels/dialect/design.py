@@ -10,10 +10,10 @@ from linmod.design import Design, Factor, Numeric, Part
 from linmod.formula import Name, Terms
 
 from .levels import contrast_matrix, level_label, position
-from .terms import Formula, coded_terms
+from .terms import PatsyFormula, coded_terms
 
 # The values of each factor's levels, by its place among the variables.
-Levels: TypeAlias = Mapping[int, Sequence[Hashable]]
+LevelValues: TypeAlias = Mapping[int, Sequence[Hashable]]
 
 
 class TermSpan(NamedTuple):
@@ -28,7 +28,7 @@ class TermSpan(NamedTuple):
 class BlockDesign(Design):
     """A design whose terms are patsy's blocks. One of patsy's terms may have several, or none."""
 
-    def __init__(self, compiled: Design, formula: Formula, levels: Levels) -> None:
+    def __init__(self, compiled: Design, formula: PatsyFormula, levels: LevelValues) -> None:
         self.program, self.variables = compiled.program.copy(), list(compiled.variables)
         self.coded_terms = coded_terms(formula.terms, frozenset(levels))
         self.parts, members = [], []
@@ -58,7 +58,7 @@ class BlockDesign(Design):
         return self.parts
 
     def _code(
-        self, formula: Formula, levels: Levels, index: int, is_full: bool
+        self, formula: PatsyFormula, levels: LevelValues, index: int, is_full: bool
     ) -> tuple[int, Part, list[str]]:
         """A variable in a block: its place in the design, its part, and its columns' names."""
         variable, compiled = formula.variables[index], self.variables[index]
@@ -93,7 +93,7 @@ class BlockDesign(Design):
 _kept: WeakKeyDictionary[Design, tuple[str, BlockDesign]] = WeakKeyDictionary()
 
 
-def laid_out(compiled: Design, formula: Formula, levels: Levels) -> BlockDesign:
+def laid_out(compiled: Design, formula: PatsyFormula, levels: LevelValues) -> BlockDesign:
     """It is kept as long as the compiled design is, since it takes longer than a small fit."""
     written = repr(levels)  # the levels 1 and 1.0 are equal, but have different names
     if _kept.get(compiled, ("",))[0] != written:

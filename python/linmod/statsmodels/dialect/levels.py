@@ -10,7 +10,7 @@ from linmod.data import Frame, Numbers
 from linmod.errors import DataError, listed
 from linmod.formula import Call, Expr, Name, Number
 
-from .spelling import Variable
+from .spelling import PatsyVariable
 
 # These contrasts are dense, and polynomials of high degree lose their digits.
 _MOST_LEVELS = {"Sum": 2000, "Helmert": 2000, "Diff": 2000, "Poly": 100}
@@ -33,7 +33,7 @@ def position(label: str, levels: Sequence[Hashable], level: Hashable, default: i
 
 
 def contrast_matrix(
-    variable: Variable, levels: Sequence[Hashable], is_full: bool
+    variable: PatsyVariable, levels: Sequence[Hashable], is_full: bool
 ) -> patsy.ContrastMatrix:
     label, kind, count = variable.label, variable.contrast, len(levels)
     if count > _MOST_LEVELS.get(kind, count):

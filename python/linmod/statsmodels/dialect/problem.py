@@ -27,7 +27,7 @@ from ..columns import snapshot
 from ..problem import NewRows, Problem, each_weight
 from .design import laid_out
 from .levels import column_levels, computed_levels, is_factor
-from .spelling import NO_VARIABLES, Variable, functions_of
+from .spelling import NO_VARIABLES, PatsyVariable, functions_of
 from .terms import read_formula
 
 
@@ -86,7 +86,9 @@ class FormulaProblem(Problem):
         super().remove_rows()
         del self.frame, self._weights
 
-    def _source(self, index: int, variable: Variable, learnt: dict[str, tuple[str, ...]]) -> Expr:
+    def _source(
+        self, index: int, variable: PatsyVariable, learnt: dict[str, tuple[str, ...]]
+    ) -> Expr:
         """The expression to compile. patsy keeps every declared level, used or not."""
         source = variable.source
         levels: Sequence[Hashable] | None = variable.levels

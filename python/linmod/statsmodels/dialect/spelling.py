@@ -34,7 +34,7 @@ NO_VARIABLES = (
 )
 
 
-class Variable(NamedTuple):
+class PatsyVariable(NamedTuple):
     label: str
     source: Expr
     as_factor: Expr  # the expression that makes a factor of it
@@ -75,7 +75,7 @@ class Speller:
         self.text, self.own = text, own
         self.borrowed: list[str] = []
 
-    def variable(self, expr: Expr) -> Variable:
+    def variable(self, expr: Expr) -> PatsyVariable:
         check_depth(self.text, expr)
         label = self.label(expr)
         if not (isinstance(expr, Call) and expr.function == "C"):
@@ -83,7 +83,7 @@ class Speller:
             match source:
                 case Call(function="I", args=(Name() as column,)):
                     source = column  # so that a date is still a factor
-            return Variable(label, source, Call("factor", (source,), span=expr.span))
+            return PatsyVariable(label, source, Call("factor", (source,), span=expr.span))
         given = self.bind(expr, "data", "contrast", "levels", required=1)
         source, levels = self.translate(given["data"]), None
         arguments: tuple[Expr, ...] = (source,)
@@ -94,7 +94,7 @@ class Speller:
             arguments += (given["levels"],)
         contrast, level = self.contrast(given.get("contrast", Name("Treatment")))
         factor = Call("factor", arguments, span=expr.span)
-        return Variable(label, source, factor, True, contrast, level, levels)
+        return PatsyVariable(label, source, factor, True, contrast, level, levels)
 
     def label(self, expr: Expr) -> str:
         """patsy keeps names and literals as they were written, and evens out the spaces."""

@@ -13,26 +13,26 @@ from linmod.formula import Binary, Call, Expr, Group, Name, Number, Unary, error
 from linmod.formula.algebra import MAX_POWER, MAX_TERMS
 from linmod.formula.parser import parse_sides
 
-from .spelling import Speller, Variable
+from .spelling import PatsyVariable, Speller
 
 Term = tuple[int, ...]  # variables, in written order. The intercept has none.
 # Some of a term's columns: its variables, and whether each has a column for every level.
-Block = tuple[tuple[int, bool], ...]
+CodedBlock = tuple[tuple[int, bool], ...]
 _Sum = dict[frozenset[int], Term]
 
 _MOST_PRODUCTS = 2_000_000
 _MOST_FACTORS = 10  # in one term, whose coding looks at each subset of them
 
 
-class Formula(NamedTuple):
-    response: Variable
-    variables: tuple[Variable, ...]
+class PatsyFormula(NamedTuple):
+    response: PatsyVariable
+    variables: tuple[PatsyVariable, ...]
     terms: tuple[Term, ...]
     borrowed: tuple[str, ...]  # the functions that NumPy or patsy computes
 
 
 @lru_cache(maxsize=256)
-def read_formula(text: str, own_functions: tuple[str, ...]) -> Formula:
+def read_formula(text: str, own_functions: tuple[str, ...]) -> PatsyFormula:
     left, right = parse_sides(text, is_python=True)
     if left is None:
         raise FormulaError("The formula needs a response before the ~, as in 'y ~ x'.")
@@ -49,7 +49,7 @@ def read_formula(text: str, own_functions: tuple[str, ...]) -> Formula:
     renumbered = tuple(tuple(used[index] for index in term) for term in terms)
     variables = tuple(algebra.variables[index] for index in used)
     response, borrowed = algebra.variables[responses[0][0]], tuple(algebra.speller.borrowed)
-    return Formula(response, variables, ((),) * intercept + renumbered, borrowed)
+    return PatsyFormula(response, variables, ((),) * intercept + renumbered, borrowed)
 
 
 def _sum_of(terms: Iterable[Term]) -> _Sum:
@@ -63,7 +63,7 @@ def _sum_of(terms: Iterable[Term]) -> _Sum:
 class _Algebra:
     def __init__(self, speller: Speller) -> None:
         self.speller = speller
-        self.variables: list[Variable] = []
+        self.variables: list[PatsyVariable] = []
         self.index: dict[str, int] = {}
         self.products = 0
 
@@ -141,7 +141,7 @@ class _Algebra:
 @lru_cache(maxsize=256)
 def coded_terms(
     terms: tuple[Term, ...], factors: frozenset[int]
-) -> tuple[tuple[Term, tuple[Block, ...]], ...]:
+) -> tuple[tuple[Term, tuple[CodedBlock, ...]], ...]:
     """The terms in patsy's order, each with the blocks of columns that no earlier term spans.
 
     Terms with the same numeric variables go together, by degree. Those with none come first.

@@ -14,15 +14,15 @@ from linmod import _core
 from linmod.data import Array, Codes, Data, Floats, Indices, VectorLike
 from linmod.errors import DataError
 from linmod.estimate.matrices import DenseOrSparse, is_sparse
-from linmod.penalized.problem import Problem, of_arrays
+from linmod.penalized.problem import TallOrWide, of_arrays
 
-Split: TypeAlias = tuple[Indices, Indices]  # the rows to train on, and those to test on
+TrainAndTest: TypeAlias = tuple[Indices, Indices]  # the rows to train on, and those to test on
 
 # Looking for values that are not finite would take as long as the pass, which finds them anyway.
 _NUMBERS = {"y_numeric": True, "ensure_all_finite": False}
 
 
-class Sample(NamedTuple):
+class CheckedData(NamedTuple):
     """Arrays that the core can borrow. They may still hold values that are not finite."""
 
     estimator: BaseEstimator
@@ -68,7 +68,7 @@ class Sample(NamedTuple):
         estimator.coef_ = slopes[0] if len(paths) == 1 else slopes
         estimator.intercept_ = intercept if estimator.fit_intercept else 0.0
 
-    def problem(self, codes: Codes | None = None) -> Problem:
+    def problem(self, codes: Codes | None = None) -> TallOrWide:
         estimator, x, y, weights = self
         try:
             problem = of_arrays(x, y, weights, bool(estimator.fit_intercept), codes)
@@ -79,12 +79,12 @@ class Sample(NamedTuple):
             raise DataError("A split has no weight in its training rows or in its test rows.")
         return problem
 
-    def splits(self) -> list[Split]:
+    def splits(self) -> list[TrainAndTest]:
         rows = np.arange(len(self.y))  # a split may also be a mask, or count from the end
         splits = check_cv(self.estimator.cv).split(self.x, self.y)
         return [(rows[training], rows[test]) for training, test in splits]
 
-    def folds(self) -> Codes | list[Split]:
+    def folds(self) -> Codes | list[TrainAndTest]:
         """Each row's fold, if the splits leave out each of some folds in turn; or the splits."""
         rows, cv = len(self.y), 5 if self.estimator.cv is None else self.estimator.cv
         if 2 <= (count := int(cv) if isinstance(cv, Integral) else 0) <= rows:
@@ -99,14 +99,14 @@ class Sample(NamedTuple):
             codes[test] = fold
         return codes if codes.min() >= 0 and len(splits) > 1 else splits
 
-    def each_split(self, splits: list[Split]) -> Iterator[Problem]:
+    def each_split(self, splits: list[TrainAndTest]) -> Iterator[TallOrWide]:
         """For each, a problem of two folds: the training rows and the test rows."""
         x = self.x.tocsr() if is_sparse(self.x) else self.x
         for split in splits:
             rows = np.concatenate(split)
             codes = np.repeat(np.arange(2, dtype=np.int32), list(map(len, split)))
             weights = None if self.weights is None else self.weights[rows]
-            yield Sample(self.estimator, x[rows], self.y[rows], weights).problem(codes)
+            yield CheckedData(self.estimator, x[rows], self.y[rows], weights).problem(codes)
 
 
 def read_weights(weights: VectorLike, rows: int) -> Floats | None:

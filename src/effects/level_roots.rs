@@ -7,7 +7,7 @@ use crate::numeric::quad::Quad;
 use crate::numeric::sparse::Sparse;
 
 /// Each level's columns made orthogonal in turn, which solves for that effect exactly.
-pub(super) struct Blocks {
+pub(super) struct LevelRoots {
     width: usize,
     /// For each orthogonal column, one over its sum of squares; zero if nothing is left of it.
     pub inverses: Vec<f64>,
@@ -17,7 +17,7 @@ pub(super) struct Blocks {
     pub shrinkage: f64,
 }
 
-impl Blocks {
+impl LevelRoots {
     /// `index` is the effect's place, and `error` the relative error of its sums.
     pub fn new(effect: &Effect, index: usize, sums: &EffectSums, error: f64) -> Self {
         let (width, size) = (effect.width(), effect.size());
