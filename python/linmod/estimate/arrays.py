@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from numpy import ndarray
 
 from linmod import _core
 from linmod.caching import cached_property
@@ -42,21 +43,22 @@ def fit_matrix(
     names: Sequence[str] | None = None,
     missing: str = "drop",
 ) -> LeastSquares:
-    if type(x) is type(y) is np.ndarray and weights is names is None and missing == "drop":
+    if type(x) is type(y) is ndarray and weights is names is None and missing == "drop":
         try:
-            design = _unnamed(x.shape[1:], intercept)
-            if y.ndim == 1:
-                return LeastSquares(design.layout().fit((x, y)), design, _Unnamed(x, y))
+            if y.ndim == 1 and type(intercept) is bool:
+                design, layout = _unnamed(x.shape[1] if x.ndim == 2 else 1, intercept)
+                return LeastSquares(layout.fit((x, y)), design, _Unnamed(x, y))
         except (DataError, TypeError):
             pass  # the general route converts what it can, and names what is wrong
     return least_squares(*matrix_model(x, y, intercept, weights, names, missing))
 
 
-@lru_cache(maxsize=32, typed=True)
-def _unnamed(shape: tuple[int, ...], intercept: bool) -> Design:
-    """The design of any matrix with rows of this shape. It takes longer than a small fit."""
-    source, terms, recipe = matrix_model(np.empty((0, *shape)), np.empty(0), intercept)
-    return build_design(terms, recipe, None, as_numbers(source.frame.names))
+@lru_cache(maxsize=32)
+def _unnamed(width: int, intercept: bool) -> tuple[Design, _core.Layout]:
+    """The design of any matrix of this width. It takes longer than a small fit."""
+    source, terms, recipe = matrix_model(np.empty((0, width)), np.empty(0), intercept)
+    design = build_design(terms, recipe, None, as_numbers(source.frame.names))
+    return design, design.layout()
 
 
 class _Unnamed(InMemory):
@@ -91,7 +93,7 @@ def is_series(values: object) -> bool:
 
 
 def is_named(values: object) -> bool:
-    if isinstance(values, np.ndarray):
+    if isinstance(values, ndarray):
         return bool(values.dtype.names)
     return isinstance(values, Mapping | Table) or (
         bool(library_of(values)) and not is_series(values)
