@@ -1,11 +1,13 @@
 """Fits on a matrix, however it is held."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 
-from linmod import ols
+from linmod import DataError, ols
 from tests.routes import MANY, G, X, Y, Z, assert_close, line_through
 
 
@@ -40,3 +42,20 @@ def test_matrices_of_booleans_and_masks():
         assert fit.names == ["(Intercept)", "x1"]
         assert_close([*fit.coef.values, *fit.predict(x)[1:3]], [5.75, 4.25, 5.75, 10])
     assert_close(ols(np.ma.array(X, mask=X == 1)[:, None], Y).coef, line_through(X[1:], Y[1:]))
+
+
+@pytest.mark.parametrize("dtype", [float, np.float32, int, bool])
+def test_an_array_of_weights_is_like_any_other_vector(dtype):
+    random = np.random.default_rng(3)
+    x, y = random.normal(size=(40, 2)), random.normal(size=40)
+    weights = random.integers(4, size=40).astype(dtype)
+    roots = np.sqrt(weights.astype(float))
+    expected = np.linalg.lstsq(np.c_[np.ones(40), x] * roots[:, None], y * roots)[0]
+    fit, listed = ols(x, y, weights=weights), ols(x, y, weights=weights.tolist())
+    np.testing.assert_allclose(fit.coef, expected, rtol=1e-12)
+    np.testing.assert_array_equal(fit.with_vcov("HC3").se, listed.with_vcov("HC3").se)
+    np.testing.assert_array_equal(fit.update(". ~ . - x1").coef, listed.update(". ~ . - x1").coef)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(fit)).predict(x), listed.predict(x))
+    for bad, cause in [(weights[1:], "length 39"), (-1.0 - weights, "negative")]:
+        with pytest.raises(DataError, match=cause):
+            ols(x, y, weights=bad)

@@ -11,6 +11,7 @@ from numpy import ndarray
 from linmod import _core
 from linmod.caching import cached_property
 from linmod.data import (
+    WEIGHTS,
     Array,
     Column,
     Data,
@@ -43,33 +44,37 @@ def fit_matrix(
     names: Sequence[str] | None = None,
     missing: str = "drop",
 ) -> LeastSquares:
-    if type(x) is type(y) is ndarray and weights is names is None and missing == "drop":
+    if type(x) is type(y) is ndarray and names is None and missing == "drop":
+        arrays = (x, y) if weights is None else (x, y, weights)
         try:
-            if y.ndim == 1 and type(intercept) is bool:
-                design, layout = _unnamed(x.shape[1] if x.ndim == 2 else 1, intercept)
-                return LeastSquares(layout.fit((x, y)), design, _Unnamed(x, y))
+            if type(last := arrays[-1]) is ndarray and y.ndim == last.ndim == 1:
+                width = x.shape[1] if x.ndim == 2 else 1
+                design, layout = _unnamed(width, intercept, weights is not None)
+                return LeastSquares(layout.fit(arrays), design, _Unnamed(x, y, weights))
         except (DataError, TypeError):
             pass  # the general route converts what it can, and names what is wrong
     return least_squares(*matrix_model(x, y, intercept, weights, names, missing))
 
 
-@lru_cache(maxsize=32)
-def _unnamed(width: int, intercept: bool) -> tuple[Design, _core.Layout]:
+@lru_cache(maxsize=32, typed=True)
+def _unnamed(width: int, intercept: bool, is_weighted: bool) -> tuple[Design, _core.Layout]:
     """The design of any matrix of this width. It takes longer than a small fit."""
-    source, terms, recipe = matrix_model(np.empty((0, width)), np.empty(0), intercept)
-    design = build_design(terms, recipe, None, as_numbers(source.frame.names))
+    x, y = np.empty((0, width)), np.empty(0)
+    source, terms, recipe = matrix_model(x, y, intercept, y if is_weighted else None)
+    design = build_design(terms, recipe, None, as_numbers([*source.frame.names, WEIGHTS]))
     return design, design.layout()
 
 
 class _Unnamed(InMemory):
     """Arrays whose columns are not split and named until they are read again."""
 
-    def __init__(self, x: Array, y: Array) -> None:
-        self._arrays = x, y
+    def __init__(self, x: Array, y: Array, weights: VectorLike) -> None:
+        self._arrays = x, y, weights
 
     @cached_property
     def frame(self) -> Frame:  # type: ignore[override]
-        return matrix_model(*self._arrays, True)[0].frame
+        x, y, weights = self._arrays
+        return matrix_model(x, y, True, weights)[0].frame
 
 
 def as_matrix(values: Any, name: str = "X") -> Array:
