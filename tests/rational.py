@@ -53,6 +53,8 @@ class RationalFit:
         n, pulls = len(self.y), self.pulls
         if kind == "classical":
             return self.bread * self.rss / self.df
+        if kind == "HC2":
+            return pulls.T / (1 - self.leverage) @ pulls
         if kind == "HC3":
             pulls = (pulls.T / (1 - self.leverage)).T
         if clusters is not None:

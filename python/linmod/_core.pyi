@@ -29,39 +29,47 @@ __all__ = [
     "Statistics",
     "Summaries",
     "TermSquares",
+    "add",
     "bartlett",
     "best_subsets",
-    "cholesky",
     "cluster_products",
     "cluster_scores",
     "combinations",
     "contrast_matrix",
     "cross_validate",
     "deal_folds",
+    "decorrelation",
     "encode",
     "errors_of_lone_rows",
     "evaluate",
     "fold_moments",
     "folded_inverse_root",
+    "folded_product",
     "inverse_roots",
     "may_repeat",
+    "multiply",
     "predict",
     "product",
     "projected",
     "refits",
     "score_squares",
+    "semidefinite_root",
     "set_threads",
     "simd_level",
+    "spread",
     "sum_by",
     "threads",
     "totals",
+    "turn",
     "whitening",
+    "without_negatives",
 ]
 
 _Floats: TypeAlias = NDArray[np.float64]
 # Of float64, or of double-doubles: records of `hi` and `lo`.
 _Matrix: TypeAlias = NDArray[Any]
 _Places: TypeAlias = NDArray[np.integer[Any]]  # of 64 bits
+_Arrangement: TypeAlias = tuple[_Places, _Places]
 # The dense columns, the places and values of the sparse entries, and which clusters are in use.
 _ClusterSums: TypeAlias = tuple[_Matrix, _Places, _Matrix, NDArray[np.bool_]]
 _Codes: TypeAlias = NDArray[np.int32]
@@ -200,7 +208,7 @@ class Solution:
     def statistics(self) -> Statistics: ...
     def relations(self) -> list[Relation]: ...
     def inverse_root(self) -> _Floats: ...
-    def arrangements(self) -> list[tuple[_Places, _Places]]: ...
+    def arrangements(self) -> list[_Arrangement]: ...
     @property
     def has_blocks(self) -> bool: ...
     def in_order(self) -> Solution: ...
@@ -230,6 +238,8 @@ class Solution:
     def is_ill_conditioned(self) -> bool: ...
     @property
     def residual_error(self) -> float: ...
+    @property
+    def whitening_error(self) -> float: ...
     @property
     def full_columns(self) -> int: ...
     def precise_moments(self, inputs: _Inputs, role: _Role) -> Moments: ...
@@ -391,8 +401,21 @@ def totals(
 def set_threads(count: int) -> None: ...
 def simd_level() -> str: ...
 def threads() -> int: ...
+def add(left: _Matrix, right: _Matrix) -> _Matrix: ...
+def multiply(left: _Matrix, right: _Matrix) -> _Matrix: ...
 def product(left: _Matrix, right: _Matrix) -> _Matrix: ...
-def cholesky(matrix: _Matrix) -> _Matrix: ...
+def turn(meat: _Matrix, noise: _Floats) -> list[_Matrix]: ...
+def without_negatives(
+    meat: _Matrix, noise: _Floats, root: _Matrix, guess: _Floats
+) -> tuple[_Matrix, _Floats]: ...
+def semidefinite_root(
+    matrix: _Matrix, noise: _Floats, shift: float, at: _Arrangement | None
+) -> tuple[_Matrix, int]: ...
+def spread(
+    columns: _Matrix, images: _Matrix, noise: _Floats, at: _Arrangement | None
+) -> list[_Floats]: ...
+def folded_product(meat: _Matrix, columns: _Matrix, at: _Arrangement) -> _Matrix: ...
+def decorrelation(covariance: _Floats) -> tuple[_Floats, float] | None: ...
 def sum_by(rows: _Matrix, codes: _Places, count: int) -> _Matrix: ...
 def inverse_roots(matrices: _Matrix) -> _Matrix: ...
 @overload
@@ -421,8 +444,9 @@ def score_squares(
     inputs: _Inputs,
     role: _Role,
     power: int,
+    left_out: NDArray[np.bool_] | None,
     precise: bool,
-    left_out: NDArray[np.bool_] | None = None,
+    left: _Matrix | None,
 ) -> tuple[_Matrix, list[int]]: ...
 def cluster_scores(
     solution: Solution,

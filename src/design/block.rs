@@ -161,7 +161,12 @@ impl Block {
     }
 
     /// Takes another block's rows, each times its factor.
-    pub fn fill_scaled(&mut self, layout: &Layout, other: &Self, factors: &[f64]) {
+    pub fn fill_scaled(
+        &mut self,
+        layout: &Layout,
+        other: &Self,
+        [factors, factors_lo]: [&[f64]; 2],
+    ) {
         (self.padded, self.is_inexact, self.ones) = (other.padded, self.is_precise(), 0);
         self.codes.copy_from_slice(&other.codes);
         self.make_room_for_lo();
@@ -172,9 +177,9 @@ impl Block {
                     rows.for_each(|((out, x), factor)| *out = x * factor);
                     continue;
                 }
-                let lows = self.lo[value * self.stride..].iter_mut().zip(other.lo(value));
-                for (((out, &hi), &factor), (out_lo, &lo)) in rows.zip(lows) {
-                    Double { hi: *out, lo: *out_lo } = Double { hi, lo } * factor.into();
+                let lows = self.lo[value * self.stride..].iter_mut().zip(other.lo(value)).zip(factors_lo);
+                for (((out, &hi), &factor), ((out_lo, &lo), &factor_lo)) in rows.zip(lows) {
+                    Double { hi: *out, lo: *out_lo } = Double { hi, lo } * Double { hi: factor, lo: factor_lo };
                 }
             }
         }

@@ -115,6 +115,11 @@ impl PyFit {
         self.0.residual_error()
     }
 
+    #[getter]
+    fn whitening_error(&self) -> f64 {
+        self.0.whitening_error()
+    }
+
     /// How many full columns the layout has.
     #[getter]
     fn full_columns(&self) -> usize {

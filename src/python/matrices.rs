@@ -1,13 +1,14 @@
 //! Matrices in either precision. In NumPy, a double-double is a record of `hi` and `lo`.
 
-use ndarray::Array2;
-use numpy::{Element, IntoPyArray, PyArray1, PyArray2, PyArrayDescr, PyArrayMethods};
+use ndarray::{Array2, Zip};
+use numpy::{Element, IntoPyArray, PyArray1, PyArray2, PyArrayDescr, PyArrayDyn, PyArrayMethods};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 
 use super::columns::view;
 use super::compute;
+use crate::error::require;
 use crate::numeric::matrix;
 use crate::{Double, MatrixView, Scores};
 
@@ -81,6 +82,27 @@ pub fn to_python<T: Element>(py: Python<'_>, matrix: Array2<T>) -> Bound<'_, PyA
     matrix.into_pyarray(py).into_any()
 }
 
+type Doubles<'py> = Bound<'py, PyArrayDyn<Double>>;
+
+fn entry_by_entry<'py>(
+    [left, right]: [Doubles<'py>; 2],
+    operation: impl Fn(Double, Double) -> Double,
+) -> PyResult<Doubles<'py>> {
+    let (a, b) = (view(&left), view(&right));
+    require(a.shape() == b.shape(), "the arrays' shapes do not match")?;
+    Ok(Zip::from(a).and(b).map_collect(|&a, &b| operation(a, b)).into_pyarray(left.py()))
+}
+
+#[pyfunction]
+pub fn add<'py>(left: Doubles<'py>, right: Doubles<'py>) -> PyResult<Doubles<'py>> {
+    entry_by_entry([left, right], |a, b| a + b)
+}
+
+#[pyfunction]
+pub fn multiply<'py>(left: Doubles<'py>, right: Doubles<'py>) -> PyResult<Doubles<'py>> {
+    entry_by_entry([left, right], |a, b| a * b)
+}
+
 /// The product of two matrices of one precision.
 #[pyfunction]
 pub fn product<'py>(left: Matrix<'py>, right: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
@@ -90,11 +112,6 @@ pub fn product<'py>(left: Matrix<'py>, right: &Bound<'py, PyAny>) -> PyResult<Bo
         let size = left.len().saturating_mul(1 + right.len() / left.ncols().max(1) / 8);
         Ok(to_python(py, compute(py, size, || matrix::product(left, right))?))
     })
-}
-
-#[pyfunction]
-pub fn cholesky<'py>(py: Python<'py>, matrix: Matrix<'py>) -> PyResult<Bound<'py, PyAny>> {
-    in_precision!(of matrix => Ok(to_python(py, compute(py, matrix.len(), || crate::cholesky(matrix))?)))
 }
 
 #[pyfunction]

@@ -15,6 +15,7 @@ mod gram;
 mod layout;
 mod many;
 mod matrices;
+mod meat;
 mod moments;
 mod penalty;
 mod results;
@@ -48,7 +49,11 @@ mod core {
     #[pymodule_export]
     use super::many::{PyCommonCoding, PyGrouping, Summaries};
     #[pymodule_export]
-    use super::matrices::{bartlett, cholesky, inverse_roots, product, refits, sum_by};
+    use super::matrices::{add, bartlett, inverse_roots, multiply, product, refits, sum_by};
+    #[pymodule_export]
+    use super::meat::{
+        decorrelation, folded_product, semidefinite_root, spread, turn, without_negatives,
+    };
     #[pymodule_export]
     use super::moments::PyMoments;
     #[pymodule_export]

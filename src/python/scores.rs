@@ -83,22 +83,26 @@ pub fn combinations<'py>(
     })
 }
 
-/// The matrix, and the rows of leverage one.
+/// The matrix, or some rows times it; and the rows of leverage one.
 #[pyfunction]
-#[pyo3(signature = (solution, inputs, role, power, precise, left_out = None))]
 pub fn score_squares<'py>(
-    py: Python<'py>,
-    solution: &PyFit,
+    solution: Bound<'py, PyFit>,
     inputs: Vec<Input>,
     role: Role,
     power: i32,
-    precise: bool,
     left_out: Option<numpy::PyReadonlyArray1<bool>>,
+    precise: bool,
+    left: Option<Bound<PyArray2<Double>>>,
 ) -> PyResult<(Array<'py>, Vec<usize>)> {
     let left_out = left_out.as_ref().map(|marks| marks.as_slice()).transpose()?;
-    let columns = borrow(&inputs)?;
+    let (py, fit, columns) = (solution.py(), &solution.get().0, borrow(&inputs)?);
+    if let Some(left) = left.as_ref().map(view) {
+        let work = || fit.times_score_squares(left, &columns, role, power, left_out);
+        let sums = compute(py, size(&columns), work)?;
+        return Ok((to_python(py, sums.matrix), sums.undefined_rows));
+    }
     in_precision!(if precise, T => {
-        let sums = compute(py, size(&columns), || solution.0.score_squares::<T>(&columns, role, power, left_out))?;
+        let sums = compute(py, size(&columns), || fit.score_squares::<T>(&columns, role, power, left_out))?;
         Ok((to_python(py, sums.matrix), sums.undefined_rows))
     })
 }

@@ -6,6 +6,7 @@ use super::by_cluster::{ClusterSums, Clusters, LANES, Visit};
 use super::evaluator::Evaluator;
 use super::linear::Combination;
 use super::projection::{Band, Projection};
+use super::robust::weigh;
 use super::{Quantity, Role, Sweep};
 use crate::design::{BLOCK_ROWS, Block, Column};
 use crate::error::{Result, require};
@@ -40,19 +41,19 @@ impl Fit {
             let Visit { block, codes, weights, starts, dense, sparse, set, .. } = visit;
             let (scalar, unit) = others.get(set.wrapping_sub(1)).unwrap_or(&residual);
             scalar.apply(layout, block, scores, lows);
-            let scores = &mut scores[..starts.len()];
+            let (scores, lows) = (&mut scores[..starts.len()], &mut lows[..starts.len()]);
             vectorized! {
-                let (unit, places) = (*unit, Places::new(starts));
-                scores.iter_mut().zip(weights).for_each(|(score, w)| *score *= unit * w);
+                let places = Places::new(starts);
+                weigh([scores, lows], *unit, weights, T::IS_PRECISE);
                 // A block has zero columns past its last.
                 for first in (0..values).step_by(LANES) {
-                    add_columns(block, first, scores, &places, dense);
+                    add_columns(block, first, [scores, lows], &places, dense);
                 }
                 let with_cells = if full > values { scores.len() } else { 0 };
                 for row in (0..with_cells).filter(|&row| weights[row] > 0.0) {
                     let start = starts[row] as usize;
                     block.visit_cells(layout, row, #[inline(always)] |column, value| {
-                        let term = T::from(scores[row]) * block.entry(value, row);
+                        let term = T::rounded(Double { hi: scores[row], lo: lows[row] }) * block.entry(value, row);
                         match is_dense {
                             true => dense[start + column] = dense[start + column] + term,
                             false => sparse.push(((codes[row] as usize * full + column) as i64, term)),
@@ -88,8 +89,9 @@ impl Fit {
             let Visit { block, scratch, weights, starts, dense, .. } = visit;
             projection.write_bands(layout, block, buffer, rows);
             vectorized! {
-                for (row, residual) in rows[bands - 1].0.iter_mut().zip(&*scratch.residual) {
-                    row[(size - 1) % LANES] = (residual * per_sigma).into();
+                let residuals = scratch.residual.iter().zip(&*scratch.residual_lo);
+                for (row, (&hi, &lo)) in rows[bands - 1].0.iter_mut().zip(residuals) {
+                    row[(size - 1) % LANES] = T::rounded(Double { hi, lo }) * per_sigma.into();
                 }
                 for (row, (&start, &weight)) in starts.iter().zip(weights).enumerate() {
                     let tiles = dense[start as usize..][..width].as_chunks_mut().0.as_chunks_mut().0;
@@ -121,7 +123,7 @@ impl Fit {
 fn add_columns<T: Real>(
     block: &Block,
     first: usize,
-    scores: &[f64],
+    [scores, lows]: [&[f64]; 2],
     places: &Places,
     sums: &mut [T],
 ) {
@@ -130,7 +132,7 @@ fn add_columns<T: Real>(
         let lo = if T::IS_PRECISE { block.lo(value) } else { block.hi(value) };
         *halves = [&block.hi(value)[..scores.len()], &lo[..scores.len()]];
     }
-    let sums = &mut sums[first..];
+    let (sums, lows) = (&mut sums[first..], &lows[..scores.len()]);
     places.scatter(
         #[inline(always)]
         |row| {
@@ -138,7 +140,7 @@ fn add_columns<T: Real>(
             for (value, [hi, lo]) in values.iter_mut().zip(halves) {
                 *value = T::rounded(Double { hi: hi[row], lo: lo[row] });
             }
-            times(scores[row].into(), values)
+            times(T::rounded(Double { hi: scores[row], lo: lows[row] }), values)
         },
         plus,
         #[inline(always)]

@@ -37,7 +37,12 @@ impl PreciseProjection {
     }
 
     /// Gives `visit` each projected column in turn, as its high and low halves.
-    fn visit(&self, layout: &Layout, block: &Block, mut visit: impl FnMut(usize, &[f64], &[f64])) {
+    pub fn visit(
+        &self,
+        layout: &Layout,
+        block: &Block,
+        mut visit: impl FnMut(usize, &[f64], &[f64]),
+    ) {
         let [mut hi, mut lo] = [[0.0; BLOCK_ROWS]; 2];
         for (column, combination) in self.0.iter().enumerate() {
             combination.apply(layout, block, &mut hi, &mut lo);

@@ -38,6 +38,25 @@ pub struct Arrangement {
     pub local: Array2<i64>,
 }
 
+impl Arrangement {
+    /// Whether a folded square matrix can have this shape.
+    pub(super) fn fits(&self, height: usize, width: usize) -> bool {
+        height == self.shared.len() + self.local.ncols()
+            && self.shared.iter().all(|&at| at < width)
+            && self.local.iter().all(|&at| at < width as i64)
+    }
+
+    /// For each block, the slots that it uses, with their indices.
+    pub(super) fn blocks(
+        &self,
+    ) -> impl Iterator<Item = impl Iterator<Item = (usize, usize)> + Clone> {
+        (0..self.local.nrows()).map(move |block| {
+            let index = move |slot: usize| Some((slot, self.local[[block, slot]].try_into().ok()?));
+            (0..self.local.ncols()).filter_map(index)
+        })
+    }
+}
+
 impl Blocks {
     /// Every column is shared.
     pub const NONE: Self = Self { count: 0, size: 0, places: Vec::new(), limit: 0 };

@@ -9,24 +9,6 @@ use crate::numeric::real::{Real, subtract_multiple};
 use crate::numeric::simd::vectorized;
 use crate::numeric::{parallel, triangle};
 
-/// The upper-triangular `M` with `M'M` the given matrix, which should be positive definite.
-/// A row of `M` is zero where the pivot is not positive.
-pub fn cholesky<T: Real>(matrix: ArrayView2<T>) -> Result<Array2<T>> {
-    require(matrix.is_square(), "the matrix is not square")?;
-    // Elimination leaves the last column for a response, so this matrix gets one of zeros.
-    let width = matrix.nrows();
-    let mut root = zeros(width + 1, width + 1)?;
-    root.slice_mut(ndarray::s![..width, ..width]).assign(&matrix);
-    let inverses = eliminate_above(entries(&mut root), width + 1, 0.0)?;
-    for (k, (mut row, inverse)) in root.rows_mut().into_iter().zip(inverses).enumerate() {
-        let normalizer = inverse.sqrt();
-        for (j, entry) in row.iter_mut().enumerate() {
-            *entry = if j < k { T::default() } else { *entry * normalizer };
-        }
-    }
-    Ok(root.slice(ndarray::s![..width, ..width]).to_owned())
-}
-
 /// Eliminates the columns whose pivots exceed `least` times the growth of their errors.
 fn eliminate_above<T: Real>(matrix: &mut [T], size: usize, least: f64) -> Result<Vec<T>> {
     let rule = |row: &[T]| {
@@ -145,12 +127,6 @@ mod tests {
     use ndarray::array;
 
     use super::*;
-
-    #[test]
-    fn the_root_of_a_singular_matrix_has_a_row_of_zeros() {
-        let root = array![[2.0, 1.0, -1.0], [0.0, 0.0, 0.0], [0.0, 0.0, 4.0]];
-        assert_eq!(cholesky(root.t().dot(&root).view()).unwrap(), root);
-    }
 
     #[test]
     fn a_refit_that_cannot_tell_two_columns_apart_shares_the_change() {

@@ -37,6 +37,23 @@ pub fn inverse_roots<T: Real>(matrices: ArrayView2<T>) -> Result<Array2<T>> {
     Ok(roots)
 }
 
+/// For a covariance matrix `C` with a positive diagonal: the lower-triangular `T` with `T C T' = I`,
+/// or near it if `C` is singular to within rounding; and the trace of its correlations' inverse.
+pub fn decorrelation(covariance: ArrayView2<f64>) -> Result<Option<(Array2<f64>, f64)>> {
+    require(covariance.is_square(), "the matrix is not square")?;
+    let errors = covariance.diag().mapv(f64::sqrt);
+    let mut correlations = &covariance / &errors / errors.view().insert_axis(Axis(1));
+    for _ in 0..2 {
+        let inverse = inverse_roots(correlations.view())?;
+        if inverse.diag().iter().all(|&x| x > 0.0) {
+            let trace = inverse.iter().map(|x| x * x).sum();
+            return Ok(Some((inverse / &errors, trace)));
+        }
+        correlations.diag_mut().mapv_inplace(|x| x + 1e-14 * errors.len() as f64);
+    }
+    Ok(None)
+}
+
 #[cfg(test)]
 mod tests {
     use ndarray::array;

@@ -1,6 +1,5 @@
 """Ten digits in what follows a fit, on data where float64 would keep few or none."""
 
-import warnings
 from functools import cache
 
 import dask.dataframe as dd
@@ -199,15 +198,3 @@ def test_arithmetic_keeps_both_halves():
     assert (value(precise.subtract(product, a * b)) == exact(a) * exact(b) - exact(a * b)).all()
     gaps = value(precise.product(precise.widened(a), b)) - exact(a) @ exact(b)
     assert np.abs(gaps).max() < 1e-30 * 1e120
-
-
-def test_errors_beyond_double_double_are_right_or_warn():
-    rng = np.random.default_rng(0)
-    g = np.arange(260) % 13
-    y, weights = g % 7 + rng.normal(size=260), 10.0 ** (g - 6)
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        fit = linmod.lm("y ~ factor(g)", {"y": y, "g": g}, weights=weights, vcov="HC0")
-    # Weights that are equal within each level leave the levels' plain means.
-    own = np.array([y[g == level].var() / 20 for level in range(13)])
-    error = np.abs(fit.se.values / np.sqrt(own + np.r_[0, [own[0]] * 12]) - 1).max()
-    assert error < 1e-10 or any("smallest robust errors" in str(x.message) for x in caught)

@@ -74,6 +74,8 @@ def test_each_row_has_its_own_groups_fit(formula, order, panel):
         assert_allclose(fits.se.to_pandas().loc[year], fit.se, rtol=1e-10)
 
 
+# Far from zero, setting a negative eigenvalue to zero can leave almost nothing of an error.
+@pytest.mark.filterwarnings("ignore:The smallest robust errors")
 @pytest.mark.parametrize("formula", FORMULAS[1:])
 @pytest.mark.parametrize(
     "options",

@@ -59,26 +59,15 @@ def standardized_departures(
         matrix = covariance.between(unit)
         if (matrix.diagonal() <= covariance.noise_of(unit)).any():
             break
-        errors = np.sqrt(matrix.diagonal())
-        inverse = _inverse_root(matrix / errors / errors[:, None])
-        if inverse is None:
+        if not (found := _core.decorrelation(matrix)):
             break
-        restated = inverse / errors / lengths
-        if (inverse**2).sum() <= _MOST_COLLINEAR:
-            uncorrelated = precise.product(rounded(whitened), restated.T)
-            if (covariance.noise_of(uncorrelated) >= 1).any():
-                break
-            if covariance.is_undefined(uncorrelated).any():
-                break
+        restated, collinearity = found[0] / lengths, found[1]
+        if collinearity <= _MOST_COLLINEAR:
+            if not covariance.is_classical:
+                uncorrelated = precise.product(rounded(whitened), restated.T)
+                is_noise = covariance.noise_of(uncorrelated) >= 1
+                if (is_noise | covariance.is_undefined(uncorrelated)).any():
+                    break
             return np.asarray(restated @ rounded(precise.subtract(values, rows[:, -1])))
         rows = precise.product(rows.T, restated.T).T
     return np.full(len(rows), np.nan)
-
-
-def _inverse_root(correlations: Floats) -> Floats | None:
-    """The lower-triangular T with T C T' = I, or near it if C is singular to within rounding."""
-    for nudge in (0.0, 1e-14 * len(correlations)):
-        inverse = _core.inverse_roots(correlations + nudge * np.eye(len(correlations)))
-        if inverse.diagonal().all():
-            return inverse
-    return None

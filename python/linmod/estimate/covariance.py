@@ -2,17 +2,18 @@
 
 With K the fit's inverse root, it is σ² K' B K, and B is the sandwich's *meat*. These *whitened*
 coordinates have no units and no collinearity. There, a combination L of the coefficients is K L'.
-With a wide factor B is folded, and K can be too.
+With a wide factor B is folded, and K can be too. Where its variances differ too much even for
+double-double, B is held as M' C M: a *turn* M, and a meat C that is near the identity.
 """
 
-from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple, TypeVar, cast
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from linmod import _core
 from linmod.caching import cached_property
-from linmod.data import Floats, Indices, Mask
+from linmod.data import Floats, Mask
 
 from . import precise
 from .arithmetic import norms
@@ -23,9 +24,6 @@ from .products import Sandwich
 # A combination is in an undefined direction if that has more than this share of its length. Less
 # is the rounding of the direction itself.
 _STRAY = 1e-7
-
-# Whitened combinations, a column each.
-Columns = TypeVar("Columns", bound=Reals | Folded)
 
 
 class SmallSample(NamedTuple):
@@ -55,7 +53,7 @@ class Covariance:
     name: str = "classical"
     meat: Reals | None = None  # None for the identity
     # For each coordinate, the rounding error of a variance along it.
-    noise: Floats | float = 0.0
+    noise: Floats = field(default_factory=lambda: np.zeros(0))
     df: float | None = None  # None for the residuals' own
     undefined: Floats | None = None  # unit rows: directions in which the variance is unknown
     notes: tuple[str, ...] = ()
@@ -64,6 +62,7 @@ class Covariance:
     # The estimator's own tests under this covariance: each statistic, with its degrees of freedom.
     tests: tuple[tuple[float, int, float], ...] = ()
     sandwich: Sandwich | None = None  # what the meat is made from, if it is folded
+    turn: Reals | None = None  # if there is one, the meat and its noise are in its coordinates
 
     @property
     def is_classical(self) -> bool:
@@ -74,101 +73,84 @@ class Covariance:
         """Whether the meat is in double-double, as whitened combinations then should be."""
         return self.meat is not None and precise.is_precise(self.meat)
 
+    def noting(self, note: str) -> "Covariance":
+        return replace(self, notes=(*self.notes, note))
+
     def times(self, factor: float) -> "Covariance":
         assert self.meat is not None
         meat, own = precise.multiply(self.meat, factor), self.sandwich
         own = own and own._replace(products=own.products.times(factor))
         return replace(self, meat=meat, noise=self.noise * factor, sandwich=own)
 
-    @cached_property
-    def _diagonal(self) -> tuple[Indices, Indices]:
-        assert self.meat is not None
-        columns = np.arange(self.meat.shape[1])
-        return self.sandwich.whitening.rows.diagonal() if self.sandwich else columns, columns
-
     @property
     def diagonal(self) -> Floats:
         """The variance along each coordinate."""
         assert self.meat is not None
-        return rounded(self.meat)[self._diagonal]
-
-    def _folded(self, meat: Reals) -> Folded:
-        assert self.sandwich is not None
-        return Folded(meat, self.sandwich.whitening.rows, self.sandwich.whitening.rows)
+        columns = np.arange(self.meat.shape[1])
+        rows = self.sandwich.whitening.rows.diagonal() if self.sandwich else columns
+        return rounded(self.meat)[rows, columns]
 
     @cached_property
     def root(self) -> Reals | None:
-        """M, with M'M = B to within the noise, for any row of the data."""
-        return None if self.meat is None else self._root_with(1.0)
+        """R, with R'R = B for any row of the data. It is zero where B is only noise."""
+        root = None if self.meat is None else self.factored(0.0)[0]
+        return root if root is None or self.turn is None else precise.product(root, self.turn)
 
-    def _root_with(self, multiple: float) -> Reals:
+    def factored(self, shift: float) -> tuple[Reals, int]:
+        """The root of the meat plus a multiple of its noise; and in how many directions it is 0."""
         assert self.meat is not None
-        meat = self.meat.copy()
-        meat[self._diagonal] = precise.add(meat[self._diagonal], multiple * self.noise)
-        return self._folded(meat).root() if self.sandwich else _core.cholesky(meat)
+        at = self.sandwich.whitening.rows if self.sandwich else None
+        return _core.semidefinite_root(self.meat, self.noise, shift, at)
 
-    def count_unless_positive(self, multiple: float) -> int:
-        """In how many directions the meat, plus a multiple of its noise, is not positive."""
-        return int((rounded(self._root_with(multiple))[self._diagonal] == 0).sum())
+    def turned(self, whitened: Reals) -> Reals:
+        """Some columns in the meat's own coordinates."""
+        return whitened if self.turn is None else precise.product(self.turn, whitened)
 
-    def noise_of(self, whitened: Reals | Folded) -> Floats:
+    def noise_of(self, whitened: Reals) -> Floats:
         """The rounding error of each column's variance."""
-        if isinstance(whitened, Folded):
-            squares = whitened._replace(matrix=rounded(whitened.matrix) ** 2)
-            return squares.after(np.atleast_2d(self.noise)).ravel()
-        return np.asarray((rounded(whitened).T ** 2 * self.noise).sum(axis=1))
+        if self.meat is None:
+            return np.zeros(whitened.shape[1])
+        return np.asarray((rounded(self.turned(whitened)).T ** 2 * self.noise).sum(axis=1))
 
     def is_undefined(self, whitened: Reals | Folded) -> Mask:
-        plain = rounded(_entries(whitened))
+        plain = rounded(whitened.matrix if isinstance(whitened, Folded) else whitened)
         if self.undefined is None:
             return np.zeros(plain.shape[1], dtype=bool)
         if isinstance(whitened, Folded):
-            return norms(whitened._replace(matrix=plain).after(self.undefined)) > _STRAY * norms(
-                plain
-            )
-        return norms(precise.product(self.undefined, plain)) > _STRAY * norms(plain)
+            overlaps = whitened._replace(matrix=plain).after(self.undefined)
+        else:
+            overlaps = precise.product(self.undefined, plain)
+        return norms(overlaps) > _STRAY * norms(plain)
 
-    def applied(self, whitened: Reals) -> Reals:
+    def applied(self, turned: Reals) -> Reals:
         """The meat times some columns."""
         if self.sandwich:
-            return self.sandwich.after(whitened.T).T
-        return whitened if self.meat is None else precise.product(self.meat, whitened)
+            return self.sandwich.after(turned.T).T
+        return turned if self.meat is None else precise.product(self.meat, turned)
 
     def between(self, whitened: Reals) -> Floats:
         """The covariance matrix of the columns' combinations, at σ = 1."""
-        matrix = rounded(precise.product(whitened.T, self.applied(whitened)))
+        turned = self.turned(whitened)
+        matrix = rounded(precise.product(turned.T, self.applied(turned)))
         return np.asarray(matrix / 2 + matrix.T / 2)
 
-    def variances(self, whitened: Reals | Folded) -> Floats:
-        """The diagonal of `between`."""
-        if isinstance(whitened, Folded):
-            assert self.meat is not None
-            return rounded(self._folded(self.meat).variances(whitened))
-        return rounded(precise.total(precise.multiply(whitened, self.applied(whitened))))
-
-    def spread(self, whitened: Reals | Folded) -> Floats:
-        """The standard error of each column's combination, at σ = 1."""
+    def spread(self, whitened: Reals | Folded) -> tuple[Floats, Floats | float]:
+        """The standard error of each column's combination at σ = 1, and the root of its noise."""
+        at = whitened.rows if isinstance(whitened, Folded) else None
+        columns = whitened.matrix if isinstance(whitened, Folded) else self.turned(whitened)
         if self.meat is None:
-            return norms(rounded(_entries(whitened)))
-        unit, lengths = normalized(whitened)
-        variances, noise = self.variances(unit), self.noise_of(unit)
-        variances = np.where(np.abs(variances) <= noise, 0.0, variances)
-        # Only several clusters, if they are not clipped, can give a negative variance.
-        variances[(variances < 0) | self.is_undefined(unit)] = np.nan
-        return np.sqrt(variances) * lengths
+            return norms(rounded(columns)), 0.0
+        images = _core.folded_product(self.meat, columns, at) if at else self.applied(columns)
+        errors, noise = _core.spread(columns, images, self.noise, at)
+        if self.undefined is not None:
+            errors[self.is_undefined(whitened)] = np.nan
+        return errors, noise
 
 
-def _entries(columns: Reals | Folded) -> Reals:
-    return columns.matrix if isinstance(columns, Folded) else columns
-
-
-def normalized(columns: Columns) -> tuple[Columns, Floats]:
+def normalized(columns: Reals) -> tuple[Reals, Floats]:
     """The columns over powers of two near their lengths, so that no square overflows; and those."""
-    entries = _entries(columns)
-    lengths = np.ldexp(1.0, np.frexp(np.abs(rounded(entries)).max(axis=0, initial=0.0))[1])
-    unit = precise.scaled(entries, 1 / lengths)
-    own = columns._replace(matrix=unit) if isinstance(columns, Folded) else unit
-    return cast(Columns, own), lengths
+    lengths = np.ldexp(1.0, np.frexp(np.abs(rounded(columns)).max(axis=0, initial=0.0))[1])
+    return precise.scaled(columns, 1 / lengths), lengths
 
 
 CLASSICAL = Covariance()

@@ -78,14 +78,11 @@ class Folded(NamedTuple):
     def blocks(self) -> Reals:
         return self.columns.split(self.matrix[len(self.rows.shared) :])
 
-    def local_part(self, left: Reals) -> Reals:
-        """The part of `left` A that comes from the local rows of A."""
-        return self.columns.joined(each_product(self.rows.split(left), self.blocks))
-
     def after(self, left: Reals) -> Reals:
         """`left` A."""
         shared = precise.product(left[:, self.rows.shared], self.shared)
-        return precise.add(shared, self.local_part(left))
+        local = self.columns.joined(each_product(self.rows.split(left), self.blocks))
+        return precise.add(shared, local)
 
     def transposed_after(self, left: Reals) -> Reals:
         """`left` A'."""
@@ -100,23 +97,6 @@ class Folded(NamedTuple):
         out = self.after(left)
         out[:, self.rows.shared] = shared
         return out
-
-    def variances(self, columns: "Folded") -> Reals:
-        """The diagonal of C' A C, for a symmetric A."""
-        top, own = columns.shared, columns.blocks
-        across = columns.local_part(self.shared)
-        right = precise.add(columns.after(self.shared), across)
-        within = columns.columns.joined(precise.multiply(own, each_product(self.blocks, own)))
-        return precise.total(np.concatenate([precise.multiply(top, right), within]))
-
-    def root(self) -> Reals:
-        """For a symmetric A, a folded M with M'M = A wherever at most one block takes part."""
-        top = precise.product(_core.inverse_roots(self.shared[:, self.rows.shared]), self.shared)
-        across = self.rows.split(top)
-        left = precise.subtract(self.blocks, each_product(across.swapaxes(1, 2), across))
-        count, slots, _ = left.shape
-        inverses = _core.inverse_roots(left.reshape(count * slots, slots)).reshape(left.shape)
-        return np.concatenate([top, self.rows.joined(each_product(inverses, left))])
 
 
 def whitening(

@@ -42,9 +42,7 @@ def add(left: Reals | float, right: Reals | float) -> Reals:
     a, b = np.asarray(left), np.asarray(right)
     if not (is_precise(a) or is_precise(b)):
         return np.asarray(a + b)
-    a, b = widened(a), widened(b)
-    hi, lo = _exact_sum(a["hi"], b["hi"])
-    return joined(*_exact_sum(hi, lo + (a["lo"] + b["lo"])))
+    return _core.add(*np.broadcast_arrays(widened(a), widened(b)))
 
 
 def subtract(left: Reals | float, right: Reals | float) -> Reals:
@@ -63,19 +61,14 @@ def multiply(left: Reals | float, right: Reals | float) -> Reals:
     a, b = np.asarray(left), np.asarray(right)
     if not (is_precise(a) or is_precise(b)):
         return np.asarray(a * b)
-    a, b = widened(a), widened(b)
-    # Dekker's product: NumPy has no fused multiply-add, but halves of 26 bits multiply exactly.
-    hi, (a1, a2), (b1, b2) = a["hi"] * b["hi"], _halves(a["hi"]), _halves(b["hi"])
-    lo = a1 * b1 - hi + a1 * b2 + a2 * b1 + a2 * b2
-    return joined(*_exact_sum(hi, lo + (a["hi"] * b["lo"] + a["lo"] * b["hi"])))
+    return _core.multiply(*np.broadcast_arrays(widened(a), widened(b)))
 
 
 def divide(top: Reals, bottom: Reals) -> Reals:
     """The quotient, entry by entry, of two arrays in double-double."""
     first = top["hi"] / bottom["hi"]
-    near = multiply(bottom, first)
-    left = top["hi"] - near["hi"] - near["lo"] + top["lo"]
-    return joined(*_exact_sum(first, left / bottom["hi"]))
+    left = rounded(subtract(top, multiply(bottom, first)))
+    return add(widened(first), left / bottom["hi"])
 
 
 def product(left: Reals, right: Reals) -> Reals:
@@ -88,15 +81,3 @@ def product(left: Reals, right: Reals) -> Reals:
 def total(rows: Reals) -> Reals:
     """The sum of a matrix's rows."""
     return np.asarray(_core.sum_by(rows, np.zeros(len(rows), np.int64), 1)[0])
-
-
-def _exact_sum(a: Floats, b: Floats) -> tuple[Floats, Floats]:
-    hi = a + b
-    part = hi - a
-    return hi, (a - (hi - part)) + (b - part)
-
-
-def _halves(values: Floats) -> tuple[Floats, Floats]:
-    fractions, exponents = np.frexp(values)
-    leading = np.ldexp(np.rint(fractions * 2.0**26), exponents - 26)
-    return leading, values - leading

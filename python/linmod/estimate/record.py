@@ -171,13 +171,15 @@ class Estimate:
     @property
     def se(self) -> Vector:
         is_classical = self.covariance is CLASSICAL
-        errors = self.solution.standard_errors() if is_classical else self._robust_errors
+        errors = self.solution.standard_errors() if is_classical else self.robust_errors[0]
         return Vector(errors, self.design.names)
 
     @cached_property
-    def _robust_errors(self) -> Floats:
-        errors = self.errors_of(self.whitened_coefficients(self.covariance.is_precise))
-        return read_only(np.where(self.aliased, np.nan, errors))
+    def robust_errors(self) -> tuple[Floats, Floats | float]:
+        """The coefficients' standard errors, and those that rounding alone would give."""
+        root = self.whitened_coefficients(self.covariance.is_precise)
+        errors, noise = self.covariance.spread(root)
+        return read_only(np.where(self.aliased, np.nan, self.sigma * errors)), self.sigma * noise
 
     @cached_property
     def t(self) -> Vector:
@@ -233,7 +235,7 @@ class Estimate:
 
     def errors_of(self, whitened: Reals | Folded) -> Floats:
         """The standard errors of combinations L of the coefficients, given the columns K L'."""
-        return self.sigma * self.covariance.spread(whitened)
+        return self.sigma * self.covariance.spread(whitened)[0]
 
     def combine(self, rows: Reals) -> Combined:
         """Linear combinations of the coefficients, a row each, with aliased ones taken as zero.

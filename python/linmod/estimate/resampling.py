@@ -21,7 +21,7 @@ from .nesting import nested_categories
 from .precise import Reals, rounded
 from .record import Estimate
 from .rows import Rows
-from .scores import ROUNDING, Draft, Scores, noise
+from .scores import ROUNDING, Draft, Precision, Scores
 
 _PURPOSE = "with_vcov()"
 # A refit that keeps less than this share of the information in a direction has none but rounding.
@@ -74,12 +74,15 @@ class _Refits:
         directions[:, self.kept] = vectors.T[values > most]
         return directions if len(directions) else None
 
-    def covariance(self, name: str, changes: Reals, factor: float) -> Covariance:
+    def meat(self, name: str, changes: Reals, factor: float, precision: Precision) -> Covariance:
+        loudest = factor * np.square(rounded(changes)).sum(axis=0).max()
+        if precision.rewhitening is not None:
+            changes = precise.product(changes, precision.rewhitening.T)
         meat = precise.multiply(precise.product(changes.T, changes), factor)
-        sizes = rounded(meat).diagonal()
         error = self.fit.solution.residual_error + ROUNDING[self.is_precise] / self.least_share
-        errors = noise(sizes, error * np.sqrt(sizes.max(initial=1.0)), self.is_precise)
-        return Covariance(name, meat, errors)
+        error += 0 if self.is_precise else self.fit.solution.whitening_error
+        noise = precision.noise(rounded(meat).diagonal(), error * max(loudest, 1.0) ** 0.5)
+        return Covariance(name, meat, noise)
 
 
 def _cluster_products(
@@ -101,24 +104,24 @@ def _by_clusters(rule: Rule, count: int, *notes: str) -> dict[str, object]:
     return {"df": count - 1, "clusters": clusters, "notes": (cluster_note(clusters), *notes)}
 
 
-def jackknife(fit: Estimate, rule: Rule, is_precise: bool) -> Draft:
-    refits = _Refits(fit, rule, is_precise)
+def jackknife(fit: Estimate, rule: Rule, precision: Precision) -> Draft:
+    refits = _Refits(fit, rule, precision.is_precise)
     summer = partial(_cluster_products, refits.onto)
     own = totals_by(refits.fit, rule.clusters, summer, _PURPOSE).sums.dense
     count, total = require_two(len(own), rule.clusters[0]), precise.total(own)
     changes = refits.solve(precise.subtract(total, own[part]) for part in _pieces(*own.shape))
-    covariance, undefined = refits.covariance("CR3", changes, 1 - 1 / count), refits.undefined(1e-9)
+    covariance = refits.meat("CR3", changes, 1 - 1 / count, precision)
     note = "CR3 is NaN for what cannot be estimated without one of the clusters."
     # Unless a factor explains it, what float64 takes for no information may only be very little.
-    is_doubtful = bool(refits.missed.any()) and not refits.nested
-    width, lost = len(fit.aliased), 0 if undefined is None else len(undefined)
-    nullity = int(fit.aliased.sum()) + lost if count > 2 * width else width
+    is_doubtful = bool(refits.missed.any()) and not (refits.nested or precision.is_precise)
+    undefined = refits.undefined(1e-9)
+    nullity = max(0 if undefined is None else len(undefined), refits.kept.sum() - count + 1)
     members = _by_clusters(rule, count, *[note] * (undefined is not None))
     return Draft(covariance, nullity, is_doubtful).stating(undefined=undefined, **members)
 
 
-def bootstrap(fit: Estimate, rule: Rule, is_precise: bool) -> Draft:
-    refits = _Refits(fit, rule, is_precise)
+def bootstrap(fit: Estimate, rule: Rule, precision: Precision) -> Draft:
+    refits = _Refits(fit, rule, precision.is_precise)
     size = len(refits.onto) + 1
     if rule.clusters:
         summer = partial(_cluster_products, refits.onto)
@@ -132,8 +135,8 @@ def bootstrap(fit: Estimate, rule: Rule, is_precise: bool) -> Draft:
     refits.is_precise = False  # the draws' own error is far larger than any rounding
     totals = _drawn_totals(units, size, rule)
     changes = refits.solve(totals[part] for part in _pieces(*totals.shape))
-    refits.least_share = 1.0
-    covariance = refits.covariance("bootstrap", changes - changes.mean(axis=0), 1 / (rule.reps - 1))
+    refits.least_share, changes = 1.0, changes - changes.mean(axis=0)
+    covariance = refits.meat("bootstrap", changes, 1 / (rule.reps - 1), Precision())
     what = "clusters" if rule.clusters else "rows"
     notes = [f"The bootstrap drew the {what} {rule.reps:,} times, with seed {rule.seed}."]
     if (undefined := refits.undefined(_MOST_MISSED * rule.reps)) is not None:

@@ -2,25 +2,28 @@
 
 Each is first summed in float64. If some variance is then too small beside the rounding of its
 parts, as beside a quiet group or a wild row, the fit and the sum are made again in double-double.
+If that falls short too, its result gives the turn for a third sum, which keeps about 45 digits.
 """
 
 from collections.abc import Callable
 from dataclasses import replace
+from enum import Enum
 
 import numpy as np
 
+from linmod import _core
 from linmod.data import Floats, VectorLike
 from linmod.errors import warn
 from linmod.sources import InMemory
 
 from . import precise, resampling, sandwiches, serial
-from .covariance import CLASSICAL, Covariance, Rule, normalized
+from .covariance import CLASSICAL, Rule, normalized
 from .precise import rounded
 from .record import E, Estimate
 from .rules import make_rule, name_clusters, split_clusters
-from .scores import TOLERANCE, Draft
+from .scores import TOLERANCE, Draft, Precision
 
-_METHODS: dict[str, Callable[[Estimate, Rule, bool], Draft]] = {
+_METHODS: dict[str, Callable[[Estimate, Rule, Precision], Draft]] = {
     **dict.fromkeys(sandwiches.LEVERAGE_POWERS, sandwiches.heteroscedastic),
     "cluster": sandwiches.clustered,
     "CR3": resampling.jackknife,
@@ -28,6 +31,18 @@ _METHODS: dict[str, Callable[[Estimate, Rule, bool], Draft]] = {
     "HAC": serial.newey_west,
     "DK": serial.driscoll_kraay,
 }
+_ROUGH = (
+    "The smallest robust errors, of coefficients or of predictions, may have under 10 correct "
+    "digits, since they are so many times smaller than the others or than the classical ones."
+)
+
+
+class _Doubt(Enum):
+    """What a covariance may lack; and up to how many coefficients that is worth a turn's time."""
+
+    NONE = -1
+    ZEROS = 200  # a variance cannot be told from zero, and nothing says that it should be
+    DIGITS = 2000  # a variance is not zero, and may have fewer digits than are promised
 
 
 def with_vcov(
@@ -54,83 +69,73 @@ def with_vcov(
 def with_covariance(fit: E, rule: Rule) -> E:
     if rule.kind == "classical":
         return replace(fit, covariance=CLASSICAL)
-    method = _METHODS[rule.kind]
     if rule.kind in ("CR3", "bootstrap") and fit.aliased.all():  # there is nothing to refit
         return replace(fit, covariance=replace(CLASSICAL, rule=rule))
     if rule.kind in ("CR3", "bootstrap") or len(rule.clusters) > 1:
         fit = fit.in_order()  # refits and eigenvalues take the whole matrix
-    draft = None if fit.solution.is_ill_conditioned else method(fit, rule, False)
-    if draft is None or not _keeps_the_promise(fit, draft):
-        fit = fit.refined
-        draft = method(fit, rule, True)
-        _warn_of_lost_digits(fit, draft)
-    covariance = replace(draft.covariance, rule=rule)
-    if len(rule.clusters) > 1 and rule.small_sample.clips:
-        covariance = _without_negatives(covariance, fit)
-    if covariance.undefined is not None and fit.df_resid:
-        warn(covariance.notes[-1])
-    return replace(fit, covariance=covariance).under_covariance()
+    trial = None if fit.solution.is_ill_conditioned else _tried(fit, rule, Precision())
+    if trial is None or trial[1] is not _Doubt.NONE:
+        trial = _tried(fit.refined, rule, Precision(True))
+    fit, doubt = trial
+    if len(fit.aliased) <= doubt.value:
+        fit, doubt = _turned(fit, rule)
+    if fit.covariance.undefined is not None and fit.df_resid:
+        warn(fit.covariance.notes[-1])
+    if doubt is _Doubt.DIGITS:
+        if _rough_errors(fit).any():
+            warn(_ROUGH)
+        fit = replace(fit, covariance=fit.covariance.noting(_ROUGH))
+    return fit.under_covariance()
 
 
-def _keeps_the_promise(fit: Estimate, draft: Draft) -> bool:
-    """Whether the variances have their digits: in all directions, but for any that are zero."""
-    covariance, aliased = draft.covariance, int(fit.aliased.sum())
+def _rough_errors(fit: Estimate) -> Floats:
+    """The coefficients' standard errors that are too small for their noise."""
+    errors, noise = fit.robust_errors
+    return np.extract(errors * (2 * TOLERANCE) ** 0.5 < noise, errors)
+
+
+def _tried(
+    fit: E, rule: Rule, precision: Precision, turn: precise.Reals | None = None
+) -> tuple[E, _Doubt]:
+    draft = _METHODS[rule.kind](fit, rule, precision)
+    fit = replace(fit, covariance=replace(draft.covariance, rule=rule, turn=turn))
     if not fit.sigma > 0 or draft.nullity is None:
-        return True
-    if draft.needs_precision:
-        return False
-    # A variance's relative error is twice its root's.
-    doubtful = covariance.count_unless_positive(-0.5 / TOLERANCE)
-    if doubtful <= aliased or doubtful > draft.nullity:
-        return doubtful <= aliased
-    # Near a direction of no variance, any can be small. So the coefficients' own are tried.
-    variances, noise = _variances_and_noise(fit, covariance)
-    return bool((2 * TOLERANCE * np.abs(variances) >= noise).all())
+        return fit, _Doubt.NONE
+    negatives = fit.covariance.factored(4.0 * len(fit.aliased) + 4)[1] if rule.clusters[1:] else 0
+    if negatives and rule.small_sample.clips:
+        fit = _without_negatives(fit)
+    # A variance's relative error is twice its root's. Among negative ones, some are tiny by chance.
+    rough = fit.covariance.factored(-0.5 / TOLERANCE / (1e3 if negatives else 1))[1]
+    aliased = np.count_nonzero(fit.aliased)
+    if rough <= aliased and not draft.needs_precision:
+        return fit, _Doubt.NONE
+    # Near a direction of no variance, any can be small. So the coefficients' own are tried too.
+    zeros, rough_errors = fit.covariance.factored(0.0)[1], _rough_errors(fit)
+    if rough > zeros or rough_errors.any():
+        return fit, _Doubt.DIGITS
+    is_explained = zeros <= aliased + negatives + draft.nullity and not draft.needs_precision
+    return fit, _Doubt.NONE if is_explained and not len(rough_errors) else _Doubt.ZEROS
 
 
-def _variances_and_noise(fit: Estimate, covariance: Covariance) -> tuple[Floats, Floats]:
-    """Of each coefficient whose variance is defined, in a scale of its own."""
-    unit = normalized(fit.whitened_coefficients(covariance.is_precise))[0]
-    is_defined = ~covariance.is_undefined(unit)
-    return covariance.variances(unit)[is_defined], covariance.noise_of(unit)[is_defined]
+def _turned(fit: E, rule: Rule) -> tuple[E, _Doubt]:
+    """Summed again, in the coordinates where the fit's own meat is the identity."""
+    # That takes a whole matrix, and one that is positive.
+    if fit.solution.has_blocks or rule.clusters[1:]:
+        fit, _ = _tried(fit.in_order(), Rule("HC0") if rule.clusters[1:] else rule, Precision(True))
+    assert fit.covariance.meat is not None
+    turn, inverse = _core.turn(fit.covariance.meat, noise := fit.covariance.noise)
+    left = precise.product(inverse, _core.whitening(fit.solution, "scored", True))
+    return _tried(fit, rule, Precision(True, left, inverse, noise), turn)
 
 
-def _warn_of_lost_digits(fit: Estimate, draft: Draft) -> None:
-    """Even double-double falls short where variances differ by more than about 1e20."""
-    if not fit.sigma > 0 or draft.nullity is None:
-        return
-    variances, noise = _variances_and_noise(fit, draft.covariance)
-    is_number = variances > noise
-    error = (noise[is_number] / variances[is_number]).max(initial=0.0) / 2
-    if error > 1e3 * TOLERANCE:  # the noise is a bound, and often this far above the true error
-        warn(
-            f"Only about {int(-np.log10(error))} digits of the smallest robust errors can be "
-            "trusted, since the weights or the residuals differ so greatly in size."
-        )
-
-
-def _without_negatives(covariance: Covariance, fit: Estimate) -> Covariance:
+def _without_negatives(fit: E) -> E:
     """With the negative eigenvalues of the coefficients' covariance matrix set to zero."""
-    if not covariance.count_unless_positive(4.0 * len(fit.aliased)):
-        return covariance
+    covariance = fit.covariance
     assert covariance.meat is not None
-    kept = np.ix_(~fit.aliased, ~fit.aliased)
-    root, meat = fit.inverse_root[kept], rounded(covariance.meat)[kept]
-    values, vectors = np.linalg.eigh(meat)
-    negatives, size = int((values < 0).sum()), np.abs(values).max()
-    # Eigenvalues of very different sizes come out best with the largest entries first.
-    root = root[:, np.argsort(-np.abs(root).max(axis=0))] / np.abs(root).max()
-    own_values, own_vectors = np.linalg.eigh(root.T @ meat @ root)
-    lift = np.linalg.solve(root.T, own_vectors * np.sqrt(np.maximum(-own_values, 0)))
-    if np.abs(np.linalg.eigvalsh(meat + lift @ lift.T)[:negatives]).max(initial=0) > 1e-9 * size:
-        # The coefficients' own units are too uneven to give eigenvalues, so whitened ones serve.
-        lift = vectors * np.sqrt(np.maximum(-values, 0))
-    whole = np.zeros(covariance.meat.shape)
-    whole[kept] = lift @ lift.T
+    root, lengths = normalized(covariance.turned(_core.folded_inverse_root(fit.solution, True)))
+    # Units that differ by more than this give the same result, but their squares would overflow.
+    root = precise.multiply(root, np.clip(lengths / np.median(lengths), 2.0**-200, 2.0**200))
+    guess = np.linalg.eigh(rounded(root).T @ rounded(covariance.meat) @ rounded(root))[1]
+    meat, noise = _core.without_negatives(covariance.meat, covariance.noise, root, guess)
     note = "The clusters gave a covariance with negative eigenvalues, which were set to zero."
-    return replace(
-        covariance,
-        meat=precise.add(covariance.meat, whole),
-        noise=covariance.noise + 1e-14 * (size + whole.diagonal()),
-        notes=(*covariance.notes, note),
-    )
+    return replace(fit, covariance=replace(covariance, meat=meat, noise=noise).noting(note))

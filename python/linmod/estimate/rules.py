@@ -17,6 +17,7 @@ MAX_CLUSTER_VARIABLES = 4
 MAX_REPS = 1_000_000
 
 _KINDS = ("classical", "HC0", "HC1", "HC2", "HC3", "HAC", "DK", "cluster", "CR3", "bootstrap")
+_SPELLINGS = {kind.lower(): kind for kind in _KINDS}
 
 
 def make_rule(
@@ -29,7 +30,7 @@ def make_rule(
     """Checks the options of `with_vcov`."""
     if kind is None and not clusters:
         raise LinmodError('Name a covariance, as in with_vcov("HC3") or with_vcov(cluster="g").')
-    kind = {each.lower(): each for each in _KINDS}.get(str(kind).lower(), kind)
+    kind = _SPELLINGS.get(str(kind).lower(), kind)
     rule = Rule(kind or "cluster", clusters)
     if clusters:
         choose("With cluster=, the kind", rule.kind, ("cluster", "HC0", "HC1", "CR3", "bootstrap"))

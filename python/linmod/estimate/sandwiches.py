@@ -29,7 +29,7 @@ from .precise import rounded
 from .products import Products
 from .record import Estimate
 from .rows import Rows
-from .scores import Draft, sandwich
+from .scores import Draft, Precision, sandwich
 
 # The power of one less the leverage that divides each squared residual.
 LEVERAGE_POWERS = {"HC0": 0, "HC1": 0, "HC2": 1, "HC3": 2}
@@ -48,8 +48,8 @@ class _Squares(NamedTuple):
         return _Squares(self.total + other.total, undefined, self.places + other.places)
 
 
-def _squares(power: int, is_precise: bool, fit: Estimate, rows: Rows) -> _Squares:
-    total, positions = _core.score_squares(fit.solution, rows.inputs, rows.role, power, is_precise)
+def _squares(power: int, precision: Precision, fit: Estimate, rows: Rows) -> _Squares:
+    total, positions = _core.score_squares(fit.solution, *rows[1:], power, None, *precision[:2])
     if not positions:
         return _Squares(Products(total), [], [])
     inputs = fit.design.new_inputs(rows.frame.take(np.array(positions)), True)
@@ -57,15 +57,15 @@ def _squares(power: int, is_precise: bool, fit: Estimate, rows: Rows) -> _Square
     return _Squares(Products(total), [fit.solution.whitened(inputs, "new").T], places)
 
 
-def heteroscedastic(fit: Estimate, rule: Rule, is_precise: bool) -> Draft:
+def heteroscedastic(fit: Estimate, rule: Rule, precision: Precision) -> Draft:
     kind, power = rule.kind, LEVERAGE_POWERS[rule.kind]
     if power:
         fit = fit.least_squares(f'with_vcov("{kind}")')
-    work = partial(_squares, power, is_precise)
+    work = partial(_squares, power, precision)
     total, undefined, places = fit.over_rows(_PURPOSE, work, _Squares.merged)
     if kind == "HC1" and fit.df_resid:
         total = total.times(fit.n / fit.df_resid)
-    draft = sandwich(fit.solution, total, fit.n).stating(name=kind)
+    draft = sandwich(fit.solution, total, precision, fit.n).stating(name=kind)
     if not places:
         return draft
     note = (
@@ -77,13 +77,13 @@ def heteroscedastic(fit: Estimate, rule: Rule, is_precise: bool) -> Draft:
     return draft.stating(undefined=directions, notes=(note,) if fit.df_resid else ())
 
 
-def clustered(fit: Estimate, rule: Rule, is_precise: bool) -> Draft:
+def clustered(fit: Estimate, rule: Rule, precision: Precision) -> Draft:
     """Several variables add up, less what each pair has counted twice, and so on."""
     variables, corrections = rule.clusters, rule.small_sample
     subsets = [
         subset for size in range(len(variables)) for subset in combinations(variables, size + 1)
     ]
-    sums, counts = zip(*_cluster_squares(fit, subsets, is_precise), strict=True)
+    sums, counts = zip(*_cluster_squares(fit, subsets, precision), strict=True)
     fewest = min(map(require_two, counts, variables))
     nested = nested_categories(fit, variables, _PURPOSE, fewest)
     by_rows = (fit.n - 1) / max(fit.n - _counted_rank(fit, nested), 1) if corrections.by_rows else 1
@@ -97,7 +97,7 @@ def clustered(fit: Estimate, rule: Rule, is_precise: bool) -> Draft:
     if len(terms) > 1:
         terms = [Products(term.whole()) for term in terms]
         sizes = np.sum([np.abs(rounded(term.whole()).diagonal()) for term in terms], axis=0)
-    draft = sandwich(fit.solution, reduce(add, terms), fewest, sizes)
+    draft = sandwich(fit.solution, reduce(add, terms), precision, max(counts), sizes)
     clusters = tuple(zip(map(name_of, variables), counts, strict=False))
     notes = [cluster_note(clusters)]
     if dummies := [levels for levels in nested if not levels.is_absorbed]:
@@ -106,9 +106,7 @@ def clustered(fit: Estimate, rule: Rule, is_precise: bool) -> Draft:
             "so the errors of its dummies are too small, and counting them enlarges the others. "
             f"Absorb it instead, as in y ~ x | {dummies[0].column or dummies[0].label}."
         )
-    draft = draft.stating(name="clustered", df=fewest - 1, notes=tuple(notes), clusters=clusters)
-    # A difference of sums can be zero, or less, in any direction.
-    return draft if len(variables) == 1 else draft._replace(nullity=len(fit.aliased))
+    return draft.stating(name="clustered", df=fewest - 1, notes=tuple(notes), clusters=clusters)
 
 
 def _counted_rank(fit: Estimate, nested: list[Category]) -> int:
@@ -120,22 +118,22 @@ def _counted_rank(fit: Estimate, nested: list[Category]) -> int:
 
 
 def _cluster_squares(
-    fit: Estimate, subsets: list[tuple[str, ...]], is_precise: bool
+    fit: Estimate, subsets: list[tuple[str, ...]], precision: Precision
 ) -> list[tuple[Products, int]]:
     """For each subset, the squares of its cells' total scores, and how many cells there are."""
-    variables, summer = subsets[-1], partial(cluster_scores, is_precise)
+    variables, summer = subsets[-1], partial(cluster_scores, precision.is_precise)
     if fit.source.role == "fitted" and len(variables) > 1:
         frame = fit.source.whole(_PURPOSE)
         if math.prod(len(frame.column(name).labels().distinct) for name in variables) > fit.n / 4:
-            return fit.over_rows(_PURPOSE, partial(_sparse_cells, subsets, summer, is_precise), max)
+            return fit.over_rows(_PURPOSE, partial(_sparse_cells, subsets, summer, precision), max)
     # One pass serves all, since the finest cells add up to the others.
     totals = totals_by(fit, variables, summer, _PURPOSE)
     coarser = (totals.margin([variables.index(name) for name in subset]) for subset in subsets)
-    return [(scores.products(), len(scores.dense)) for scores in coarser]
+    return [(scores.products(precision), len(scores.dense)) for scores in coarser]
 
 
 def _sparse_cells(
-    subsets: list[tuple[str, ...]], summer: Summer, is_precise: bool, fit: Estimate, rows: Rows
+    subsets: list[tuple[str, ...]], summer: Summer, precision: Precision, fit: Estimate, rows: Rows
 ) -> list[tuple[Products, int]]:
     """The same for rows in memory, where most have a cell to themselves and need no total."""
     labels, used = {x: labels_of(x, fit, rows) for x in subsets[-1]}, rows_in_use(fit, rows)
@@ -153,11 +151,12 @@ def _sparse_cells(
         found, count = crossed([each[shared] for each in codes], counts)
         own[:], own[shared] = -1, found + ends[-1]
         ends.append(ends[-1] + count)
-        total = _core.score_squares(fit.solution, rows.inputs, rows.role, 0, is_precise, is_shared)
+        total = _core.score_squares(fit.solution, *rows[1:], 0, is_shared, *precision[:2])
         in_shared = len(shared) if used is None else int(used[shared].sum())
         alone[index] = Products(total[0]), fit.n - in_shared
     scores, is_used = summer(fit, rows, cells.ravel(), ends[-1])
+    squares = (scores.between(*span).products(precision) for span in pairwise(ends))
     return [
-        (total + scores.between(start, end).products(), count + int(is_used[start:end].sum()))
-        for (total, count), (start, end) in zip(alone, pairwise(ends), strict=True)
+        (total + more, count + int(is_used[start:end].sum()))
+        for (total, count), more, (start, end) in zip(alone, squares, pairwise(ends), strict=True)
     ]

@@ -23,9 +23,32 @@ from .products import Held, Products, Sandwich
 ROUNDING = {False: 1e-15, True: 1e-30}
 # The promised digits, as the largest relative error.
 TOLERANCE = 10.0**-_core.PROMISED_DIGITS
-# A column of whitened scores with a smaller sum of squares holds only the residuals' rounding.
-_EMPTY = 1e-22
 _NO_TIMES = np.empty(0, np.int64)
+
+
+class Precision(NamedTuple):
+    """How a meat is summed."""
+
+    is_precise: bool = False
+    # For a meat with a turn: what takes the full columns to its coordinates, which the scores'
+    # products are then summed with on their left; and what takes the whitened columns there.
+    left: Reals | None = None
+    rewhitening: Reals | None = None
+    earlier_noise: Floats | float = 0.0  # of the meat that gave the turn
+
+    def noise(self, sizes: Floats, score_error: float) -> Floats:
+        """The errors of variances that are sums of this size, from scores with this error.
+
+        The scores' error is of first order in a standard error, not in a variance. It counts as
+        the noise that would reach the tolerance at the same variance.
+        """
+        floor = score_error**2 / TOLERANCE
+        if self.rewhitening is None:
+            return np.asarray(ROUNDING[self.is_precise] * sizes + floor)
+        # Rounding grows with the root of what the turn cancels.
+        stretches = np.square(rounded(self.rewhitening))
+        rounding = np.sqrt(ROUNDING[True] * (stretches * self.earlier_noise).sum(axis=1))
+        return np.asarray(rounding * (1 + sizes) + floor * stretches.sum(axis=1))
 
 
 class Scores(NamedTuple):
@@ -80,9 +103,10 @@ class Scores(NamedTuple):
             return self
         return self.regrouped(np.where(kept, np.cumsum(kept) - 1, -1), int(kept.sum()))
 
-    def products(self, times: Indices = _NO_TIMES, lags: int = 0) -> Products:
+    def products(self, precision: Precision, times: Indices = _NO_TIMES, lags: int = 0) -> Products:
         """The cross-products, with those of rows up to `lags` apart under Bartlett's weights."""
-        return Products(held=(Held(self, times, lags),))
+        held, left = Held(self, times, lags), precision.left
+        return Products(held=(held,)) if left is None else Products(held.products(left))
 
     def whitened(self, whitening: Folded) -> Floats:
         """These scores in whitened coordinates, as one dense matrix."""
@@ -98,7 +122,7 @@ class Draft(NamedTuple):
     """A covariance that is not yet known to have the promised digits."""
 
     covariance: Covariance
-    # In at most this many directions it is zero by construction. None if its digits are no concern.
+    # Directions, but for the aliased, that may be zero by construction. None if any digits will do.
     nullity: int | None
     needs_precision: bool = False  # whatever its noise says
 
@@ -109,6 +133,7 @@ class Draft(NamedTuple):
 def sandwich(
     solution: _core.Solution,
     products: Products,
+    precision: Precision,
     count: int,
     sizes: Floats | None = None,
     roughness: float = 1.0,
@@ -117,40 +142,35 @@ def sandwich(
 
     `sizes` stands in for a diagonal that has cancelled.
     """
-    is_precise, score_error = products.is_precise, solution.residual_error
+    rounding, own = ROUNDING[precision.is_precise], None
+    score_error = solution.residual_error + rounding
+    if precision.left is not None:
+        meat = precise.product(products.whole(), precision.left.T)
+        noise = precision.noise(np.abs(rounded(meat).diagonal()), score_error)
+        return Draft(Covariance(meat=meat, noise=noise), len(meat))
     if solution.has_blocks:
         own = Sandwich.of(solution, products)
-        meat, sizes = own.folded()
-        covariance, whitening = Covariance(meat=meat, sandwich=own), own.whitening.matrix
-        squares = own.whitening._replace(matrix=rounded(whitening) ** 2)
+        (meat, sizes), squares = own.folded(), rounded(own.whitening.matrix) ** 2
         # Held scores give their sizes without their lags.
-        totals = np.maximum(squares.transposed_after(sizes[None])[0], covariance.diagonal)
-        in_columns = sizes * squares.matrix.sum(axis=0)
+        totals = own.whitening._replace(matrix=squares).transposed_after(sizes[None])[0]
+        totals = np.maximum(totals, Covariance(meat=meat, sandwich=own).diagonal)
         # A quiet level's own sums are exact, but whitening a row mixes in some of the loudest.
-        score_error += 10 * ROUNDING[is_precise] * np.sqrt(totals.max(initial=0.0))
+        score_error += 10 * rounding * np.sqrt(totals.max(initial=0.0))
     else:
-        whole, whitening = products.whole(), _core.whitening(solution, "scored", is_precise)
-        meat = precise.product(whitening, precise.product(whole, whitening.T))
-        upper = np.tri(len(meat), k=-1, dtype=bool).T
-        meat[upper] = meat.T[upper]
+        whole, onto = products.whole(), _core.whitening(solution, "scored", precision.is_precise)
+        meat, squares = precise.product(onto, precise.product(whole, onto.T)), rounded(onto) ** 2
         sizes = np.abs(rounded(whole).diagonal()) if sizes is None else sizes
-        parts = (rounded(whitening) * np.sqrt(sizes)) ** 2
-        covariance, totals, in_columns = Covariance(meat=meat), parts.sum(axis=1), parts.sum(axis=0)
+        totals = (squares * sizes).sum(axis=1)
     # The scores of a level are zero if it has one row, or lies within one cluster.
-    is_empty = rounded(whitening).any(axis=0) & (in_columns < _EMPTY)
-    aliased = int(np.isnan(solution.coefficients()).sum())
-    # With few scores for each coefficient, some variances are tiny by chance, or zero.
-    nullity = aliased + int(is_empty.sum()) if count > 2 * len(totals) else len(totals)
-    errors = noise(roughness * totals, score_error, is_precise)
-    return Draft(replace(covariance, noise=errors), nullity)
-
-
-def noise(sizes: Floats, score_error: float, is_precise: bool) -> Floats:
-    """The errors of variances that are sums of this size, from scores with this error.
-
-    The scores' error is of first order in a standard error, not in a variance. It counts as the
-    noise that would reach the tolerance at the same variance.
-    """
-    # Even a precise score has its residual rounded to float64.
-    floor = score_error**2 / TOLERANCE + 10 * ROUNDING[False] ** 2
-    return np.asarray(ROUNDING[is_precise] * sizes + floor)
+    reaches = squares.sum(axis=0)
+    in_columns = (sizes * reaches)[reaches > 0]
+    empty = np.count_nonzero(in_columns < (10 * score_error) ** 2)
+    # The scores add up to zero. Few of them can leave a folded meat's blocks short in any way.
+    nullity = int(max(empty, np.count_nonzero(squares.any(axis=1)) - count + 1))
+    nullity = len(totals) if own and count <= 2 * len(totals) else nullity
+    score_error += 0 if precision.is_precise else solution.whitening_error
+    quiet = (10 * score_error**2 + (0 if own else rounding)) / TOLERANCE
+    if np.count_nonzero(in_columns < quiet) > empty:
+        nullity = 0  # a quiet level could hide among the zeros
+    noise = precision.noise(roughness * totals, score_error)
+    return Draft(Covariance(meat=meat, noise=noise, sandwich=own), nullity)

@@ -16,7 +16,7 @@ from .covariance import Rule
 from .products import Products
 from .record import Estimate
 from .rows import Rows
-from .scores import Draft, Scores, sandwich
+from .scores import Draft, Precision, Scores, sandwich
 
 _PURPOSE = "with_vcov()"
 # A stream's scores are multiplied once there are this many, or several times the lags.
@@ -36,19 +36,19 @@ def _lags(rule: Rule, seen: int, periods: int, what: str) -> int:
     return lags
 
 
-def _draft(fit: Estimate, products: Products, count: int) -> Draft:
+def _draft(fit: Estimate, products: Products, precision: Precision, count: int) -> Draft:
     # The running totals behind the weights round more than plain sums, but that averages out.
-    return sandwich(fit.solution, products, count, roughness=1 + 500 / count**0.5)
+    return sandwich(fit.solution, products, precision, count, roughness=1 + 500 / count**0.5)
 
 
 def _with_lags(lags: int) -> str:
     return f"with {lags:,} lag{'s' * (lags != 1)}"
 
 
-def driscoll_kraay(fit: Estimate, rule: Rule, is_precise: bool) -> Draft:
+def driscoll_kraay(fit: Estimate, rule: Rule, precision: Precision) -> Draft:
     if (time := fit.design.recipe.time) is None:
         raise LinmodError('"DK" needs the periods. Pass time= to lm(), as in time="year".')
-    scores, panel = _scores_by(fit, (), is_precise)
+    scores, panel = _scores_by(fit, (), precision)
     count = len(scores.dense)
     if count < 2:
         raise DataError(f'"DK" needs two periods, but the fitted rows all have the same {time}.')
@@ -57,25 +57,26 @@ def driscoll_kraay(fit: Estimate, rule: Rule, is_precise: bool) -> Draft:
         f"Driscoll-Kraay errors allow for {count:,} periods of {time}, {_with_lags(lags)}, so "
         f"tests have {count - 1:,} degrees of freedom."
     )
-    draft = _draft(fit, _in_time(scores, panel, lags), count)
+    draft = _draft(fit, _in_time(scores, panel, lags, precision), precision, count)
     return draft.stating(name="Driscoll-Kraay", df=count - 1, notes=(note,))
 
 
-def _within_units(fit: Estimate, rule: Rule, is_precise: bool) -> Draft:
+def _within_units(fit: Estimate, rule: Rule, precision: Precision) -> Draft:
     unit, time = fit.design.recipe.unit, fit.design.recipe.time
     if time is None:
         raise LinmodError('"HAC" within units needs their order. Pass time= to lm() too.')
     if fit.source.role == "fitted":
-        scores, panel = fit.over_rows(_PURPOSE, partial(_row_scores, is_precise), max)
+        scores, panel = fit.over_rows(_PURPOSE, partial(_row_scores, precision), max)
     else:
-        scores, panel = _scores_by(fit, unit, is_precise)
+        scores, panel = _scores_by(fit, unit, precision)
         if len(scores.dense) < fit.n:
             keys = " and ".join([*unit, time])
             raise DataError(f"Some rows have the same {keys}, so neither comes first.")
     lags = _lags(rule, len(np.unique(panel.periods)), np.ptp(panel.periods) + 1, "periods")
     within = f" within each {' and '.join(unit)}" if unit else ""
     note = f"Newey-West errors go by {time}{within}, {_with_lags(lags)}."
-    return _draft(fit, _in_time(scores, panel, lags), fit.n).stating(name=_NAME, notes=(note,))
+    draft = _draft(fit, _in_time(scores, panel, lags, precision), precision, fit.n)
+    return draft.stating(name=_NAME, notes=(note,))
 
 
 class _Order(NamedTuple):
@@ -85,17 +86,17 @@ class _Order(NamedTuple):
     gaps: Indices  # the periods since the score before; huge at a unit's first
 
 
-def _in_time(scores: Scores, order: _Order, lags: int) -> Products:
+def _in_time(scores: Scores, order: _Order, lags: int, precision: Precision) -> Products:
     # On this line the scores keep their distances, but for those too long to matter.
-    return scores.products(np.cumsum(np.minimum(order.gaps, lags + 1)), lags)
+    return scores.products(precision, np.cumsum(np.minimum(order.gaps, lags + 1)), lags)
 
 
-def _row_scores(is_precise: bool, fit: Estimate, rows: Rows) -> tuple[Scores, _Order]:
+def _row_scores(precision: Precision, fit: Estimate, rows: Rows) -> tuple[Scores, _Order]:
     panel = panel_of(rows.frame, fit.design.recipe.unit, fit.design.recipe.time)
     order = panel.sorted.rows
     codes = np.full(panel.count, -1, np.int32)
     codes[order] = np.arange(len(order))
-    scores, is_used = cluster_scores(is_precise, fit, rows, codes, len(order))
+    scores, is_used = cluster_scores(precision.is_precise, fit, rows, codes, len(order))
     if is_used.sum() < fit.n:
         for key in (*fit.design.recipe.unit, fit.design.recipe.time):
             labels_of(str(key), fit, rows)  # which names the row
@@ -103,10 +104,10 @@ def _row_scores(is_precise: bool, fit: Estimate, rows: Rows) -> tuple[Scores, _O
     return scores, _Order(panel.periods[order][is_used], panel.sorted.gaps)
 
 
-def _scores_by(fit: Estimate, unit: Sequence[str], is_precise: bool) -> tuple[Scores, _Order]:
+def _scores_by(fit: Estimate, unit: Sequence[str], precision: Precision) -> tuple[Scores, _Order]:
     """The total score in each period, or in each period of each unit."""
     keys = [*unit, str(fit.design.recipe.time)]
-    totals = totals_by(fit, keys, partial(cluster_scores, is_precise), _PURPOSE)
+    totals = totals_by(fit, keys, partial(cluster_scores, precision.is_precise), _PURPOSE)
     if fit.source.role == "fitted":
         frame = fit.source.whole(_PURPOSE)
         codes = frame.column(keys[0]).labels().code_array()
@@ -130,14 +131,14 @@ def _frame_of(columns: dict[str, Column]) -> Frame:
     return frame
 
 
-def newey_west(fit: Estimate, rule: Rule, is_precise: bool) -> Draft:
+def newey_west(fit: Estimate, rule: Rule, precision: Precision) -> Draft:
     if fit.design.recipe.unit or fit.design.recipe.time is not None:
-        return _within_units(fit, rule, is_precise)
+        return _within_units(fit, rule, precision)
     lags = _lags(rule, fit.n, fit.n, "rows")
-    work = partial(_stretch, lags, is_precise)
+    work = partial(_stretch, lags, precision)
     products = fit.over_rows(_PURPOSE, work, _Stretch.followed_by, is_ordered=True).products()
     note = f"Newey-West errors take the rows in order, {_with_lags(lags)}."
-    return _draft(fit, products, fit.n).stating(name=_NAME, notes=(note,))
+    return _draft(fit, products, precision, fit.n).stating(name=_NAME, notes=(note,))
 
 
 class _Stretch(NamedTuple):
@@ -147,6 +148,7 @@ class _Stretch(NamedTuple):
     """
 
     lags: int
+    precision: Precision
     length: int
     settled: list[Products]
     held: list[tuple[Scores, Indices]]  # with the position of each score
@@ -157,7 +159,7 @@ class _Stretch(NamedTuple):
         settled = [*self.settled, *later.settled]
         settled = settled and [reduce(add, settled)]
         length, rows_held = self.length + later.length, self.rows_held + later.rows_held
-        return _Stretch(self.lags, length, settled, self.held, rows_held).trimmed()
+        return self._replace(length=length, settled=settled, rows_held=rows_held).trimmed()
 
     def trimmed(self) -> "_Stretch":
         if self.rows_held < max(_HELD, 8 * self.lags):
@@ -165,23 +167,26 @@ class _Stretch(NamedTuple):
         scores, times = self._joined()
         is_end = (times < self.lags) | (times >= self.length - self.lags)
         ends = scores.where(is_end), times[is_end]
-        inner = scores.products(times, self.lags) + ends[0].products(ends[1], self.lags).times(-1)
+        inner = self._products(scores, times) + self._products(*ends).times(-1)
         settled = [reduce(add, self.settled, inner)]
-        return _Stretch(self.lags, self.length, settled, [ends], len(ends[1]))
+        return self._replace(settled=settled, held=[ends], rows_held=len(ends[1]))
 
     def products(self) -> Products:
-        scores, times = self._joined()
-        return reduce(add, self.settled, scores.products(times, self.lags))
+        return reduce(add, self.settled, self._products(*self._joined()))
+
+    def _products(self, scores: Scores, times: Indices) -> Products:
+        return scores.products(self.precision, times, self.lags)
 
     def _joined(self) -> tuple[Scores, Indices]:
         scores, times = zip(*self.held, strict=True)
         return Scores.stacked(scores), np.concatenate(times)
 
 
-def _stretch(lags: int, is_precise: bool, fit: Estimate, rows: Rows) -> _Stretch:
+def _stretch(lags: int, precision: Precision, fit: Estimate, rows: Rows) -> _Stretch:
     count = rows.frame.count_rows()
     codes = np.arange(count, dtype=np.int32)
-    scores, is_used = cluster_scores(is_precise, fit, rows, codes, count)
+    scores, is_used = cluster_scores(precision.is_precise, fit, rows, codes, count)
     length = int(is_used.sum())
-    stretch = _Stretch(lags, length, [], [(scores.where(is_used), np.arange(length))], length)
+    held: list[tuple[Scores, Indices]] = [(scores.where(is_used), np.arange(length))]
+    stretch = _Stretch(lags, precision, length, [], held, length)
     return stretch if rows.role == "fitted" else stretch.trimmed()

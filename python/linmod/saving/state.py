@@ -234,10 +234,11 @@ def _covariance_state(covariance: Covariance) -> State | None:
     own = covariance.sandwich
     return {
         **_matrix_state("meat", meat),
+        **({} if covariance.turn is None else _matrix_state("turn", covariance.turn)),
         **(_products_state(own.products.compact()) if own else {}),
         "name": covariance.name,
         "df": np.asarray(covariance.df).item(),
-        "noise": np.broadcast_to(covariance.noise, meat.shape[1]).tolist(),
+        "noise": covariance.noise.tolist(),
         "undefined": [] if covariance.undefined is None else covariance.undefined.tolist(),
         "notes": covariance.notes,
         "clusters": covariance.clusters,
@@ -321,5 +322,6 @@ def _with_saved_covariance(fit: Estimate, state: State) -> Estimate:
         rule=Rule(**(rule | own)),
         tests=tuple((float(x), int(df), float(left)) for x, df, left in state.get("tests", ())),
         sandwich=sandwich,
+        turn=_read_matrix(state, "turn", width, width) if "turn" in state else None,
     )
     return replace(fit, covariance=covariance)

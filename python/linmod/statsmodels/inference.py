@@ -73,8 +73,10 @@ class Inference(linear_model.RegressionResults):  # type: ignore[misc]
         own = fit.statistics.ss_resid / fit.df_resid if fit.df_resid else math.nan
         if self.scale == own or math.isnan(self.scale):
             return fit
-        meat = np.diag(np.full(len(self.params), self.scale / own)) if own > 0 else None
-        return None if meat is None else replace(fit, covariance=Covariance(meat=meat))
+        if not own > 0:
+            return None
+        sizes = np.full(len(self.params), self.scale / own)
+        return replace(fit, covariance=Covariance(meat=np.diag(sizes), noise=0 * sizes))
 
     @cached_property
     def bse(self) -> Floats:
