@@ -2,6 +2,7 @@
 
 use pulp::Simd;
 
+use super::survey::scan;
 use super::{Layout, Node, Reader, Shortcut, ZEROS, as_code};
 use crate::error::{Result, require};
 use crate::numeric::buffer::Buffer;
@@ -231,11 +232,24 @@ impl Block {
         require(in_range, "a factor has a code outside its levels")
     }
 
-    /// Sets each shift near the mean of the reader's rows, of which some must be kept.
+    /// Sets each shift near the mean of the reader's rows, if any is kept and has a weight.
     pub fn choose_shifts(&self, layout: &Layout, reader: &Reader, origins: &mut [Origin]) {
+        // Rows of zero weight could draw a shift away, and a constant would not sum to zero.
+        let weights = layout.design.weight.filter(|&node| reader.range(node).0 == 0.0);
+        let counted: Option<Vec<f64>> = weights.map(|node| {
+            let rows = reader.value(node).iter().zip(reader.keep());
+            rows.map(|(&weight, &keep)| if weight > 0.0 { keep } else { 0.0 }).collect()
+        });
+        let count = counted.as_ref().map_or(reader.kept as f64, |counted| counted.iter().sum());
+        if count == 0.0 {
+            return;
+        }
         for (origin, &node) in origins[1..].iter_mut().zip(&layout.value_nodes) {
-            let scan = reader.scan_of(node);
-            let (mean, range) = (scan.sum / reader.kept as f64, scan.max - scan.min);
+            let scan = match counted.as_deref() {
+                None => reader.scan_of(node),
+                counted => scan(reader.value(node), counted),
+            };
+            let (mean, range) = (scan.sum / count, scan.max - scan.min);
             // A shift with few bits keeps most differences, and all those of integers, exact.
             let grid = power_of_two_below(range) / 64.0;
             let stays_exact = layout.design.weight.is_none() && reader.error(node).is_none();

@@ -280,3 +280,24 @@ def test_what_cannot_be_absorbed_is_refused(formula, advice):
     data = panel(12, rows=50, levels=(5, 4, 3, 2)).assign(row=range(50), name="n", blank=np.nan)
     with pytest.raises(LinmodError, match=advice):
         lm(formula, data)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_level_with_no_weight_leaves_the_other_columns_alone(seed):
+    data = panel(seed, rows=300, levels=(10, 5, 4, 3), parts=1)
+    data["w"] *= data.c != data.c.max()
+    data["off"] = 1.0 * (data.w == 0)
+    with pytest.warns(LinmodWarning, match="off = 0") as warned:
+        fit = lm("y ~ x + z + off | a + b", data, weights="w")
+    expected = with_dummies(data[data.w > 0], ("x", "z"), ["a", "b"], "w")
+    assert len(warned) == 1
+    np.testing.assert_allclose(fit.slopes(["x", "z"])["estimate"], expected.coef, rtol=1e-10)
+
+
+def test_a_spike_at_zero_weight_costs_no_digits():
+    data = panel(0, rows=300, levels=(10, 5, 4, 3), parts=1)
+    data.loc[0, ["x", "w"]] = 1e30, 0
+    expected = with_dummies(data[1:], ("x", "z"), ["a"], "w")
+    for formula in "y ~ x + z | a", "y ~ x + z + factor(a)":
+        fit = lm(formula, data, weights="w")
+        np.testing.assert_allclose([fit.coef["x"], fit.coef["z"]], expected.coef, rtol=1e-10)
