@@ -24,8 +24,12 @@ fn wave(row: u64) -> [f64; 2] {
     [(TAU * turns).cos(), (TAU * turns).sin()]
 }
 
-static WAVES: LazyLock<[Vec<f64>; 2]> = LazyLock::new(|| {
-    [0, 1].map(|part| (0..BLOCK_ROWS as u64).map(|row| wave(row)[part]).collect())
+static WAVES: LazyLock<[Buffer; 2]> = LazyLock::new(|| {
+    [0, 1].map(|part| {
+        let mut values = Buffer::zeros(BLOCK_ROWS);
+        (0..).zip(values.iter_mut()).for_each(|(row, value)| *value = wave(row)[part]);
+        values
+    })
 });
 
 /// A column's sums: of its squares, of its values, of their products with the column before, and
@@ -144,7 +148,7 @@ impl<'a> Fingerprinter<'a> {
 kernel! {
     /// Sums one block of a column, and fetches its next.
     fn sum_block<'a>(simd: S, values: &'a [f64], before: &'a [f64]) -> ColumnSums {
-        let [x, before, cos, sin] = [values, before, &WAVES[0], &WAVES[1]]
+        let [x, before, cos, sin] = [values, before, &WAVES[0][..], &WAVES[1][..]]
             .map(|column| vectors::<S>(&column[..BLOCK_ROWS]).as_chunks::<2>().0);
         // Even and odd vectors are summed apart, so that no addition waits for the one before.
         let mut sums = [[Pack::splat(simd, 0.0); 2]; 5];

@@ -215,14 +215,14 @@ impl<'a> Pass<'a> {
             if is_slow {
                 parallel::check_interrupt()?;
             }
-            if let Some(fingerprinter) = fingerprinter {
-                fingerprinter.add(&rows);
-            }
             let has_shifts = reader.survey.complete > moments.weights.zeros;
             // A precise pass seldom shifts, so it tries the shortcut before it knows.
             let is_plain = (has_shifts || block.is_unrounded()) && layout.design.weight.is_none();
             let shortcut = block.shortcut(layout, &moments.origins).filter(|_| is_plain);
-            reader.read(rows, shortcut)?;
+            reader.read(rows.clone(), shortcut)?;
+            if let Some(fingerprinter) = fingerprinter {
+                fingerprinter.add(&rows);
+            }
             if reader.kept == 0 {
                 continue;
             }
