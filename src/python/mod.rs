@@ -97,9 +97,10 @@ mod core {
     }
 
     #[pymodule_init]
-    fn init(_module: &Bound<PyModule>) -> PyResult<()> {
+    fn init(module: &Bound<PyModule>) -> PyResult<()> {
         crate::set_interrupt_check(super::errors::is_interrupted);
-        Ok(())
+        // Nothing imports every name, and the stub would have to list each one twice.
+        module.delattr("__all__")
     }
 }
 
