@@ -48,14 +48,16 @@ pub fn set_interrupt_check(check: fn() -> bool) {
 
 /// Fails if the interrupt check asks to stop.
 pub fn check_interrupt() -> Result<()> {
-    let is_asked = INTERRUPT_CHECK.get().is_some_and(|interrupted| interrupted());
-    // Only the calling thread hears of an interrupt, so it passes the word on.
-    let was_asked = SHARED_STOP.with_borrow(|stop| match stop {
-        Some(stop) if is_asked => stop.swap(true, Relaxed),
-        Some(stop) => stop.load(Relaxed),
-        None => false,
-    });
-    if is_asked || was_asked { Err(Error::Interrupted) } else { Ok(()) }
+    // Once the check has asked, it is left alone, so that it can keep its reason for asking.
+    if SHARED_STOP.with_borrow(|stop| stop.as_ref().is_some_and(|stop| stop.load(Relaxed))) {
+        return Err(Error::Interrupted);
+    }
+    if INTERRUPT_CHECK.get().is_some_and(|interrupted| interrupted()) {
+        // Only the calling thread hears of an interrupt, so it passes the word on.
+        SHARED_STOP.with_borrow(|stop| stop.iter().for_each(|stop| stop.store(true, Relaxed)));
+        return Err(Error::Interrupted);
+    }
+    Ok(())
 }
 
 /// Splits `0..len` into a power of two of even pieces, each at least `least` long and starting
@@ -154,4 +156,30 @@ pub fn reduce<T: Send, S, R: Send>(
         }
     }
     Ok(total.expect("there is a task"))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+    use std::sync::Barrier;
+
+    use super::*;
+
+    #[test]
+    fn a_check_that_has_asked_to_stop_is_not_polled_while_other_threads_finish() {
+        thread_local!(static POLLS: Cell<Option<u32>> = const { Cell::new(None) });
+        set_interrupt_check(|| POLLS.replace(POLLS.get().map(|polls| polls + 1)).is_some());
+        set_threads(2);
+        let (caller, both) = (thread::current().id(), Barrier::new(2));
+        let work = |(): &mut (), _| {
+            both.wait();
+            match thread::current().id() == caller {
+                true => POLLS.set(Some(0)),
+                false => thread::sleep(Duration::from_millis(300)),
+            }
+            check_interrupt()
+        };
+        assert_eq!(map(0..2, 1e9, || (), work), Err(Error::Interrupted));
+        assert_eq!(POLLS.take(), Some(1));
+    }
 }
