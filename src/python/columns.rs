@@ -33,10 +33,12 @@ impl<'py> FromPyObject<'_, 'py> for Input<'py> {
     }
 }
 
-/// A view of an array that Python may also hold.
+/// A view of an array that Python may also hold. The caller must have had it aligned.
 pub fn view<'a, T: Element, D: Dimension>(array: &'a Bound<PyArray<T, D>>) -> ArrayView<'a, T, D> {
-    // SAFETY: the reference keeps the buffer alive and in place. Another thread could still write
-    // to it, as under any NumPy call; that changes numbers, and no access relies on them unchecked.
+    assert!(array.is_aligned(), "an array is not aligned");
+    // SAFETY: it is aligned, and the reference keeps the buffer alive and in place. Another thread
+    // could still write to it, as under any NumPy call; that changes numbers, and no access relies
+    // on them unchecked.
     unsafe { array.as_array() }
 }
 

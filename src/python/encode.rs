@@ -4,13 +4,12 @@ use std::hash::Hash;
 use std::ops::Range;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::Int64Type;
-use arrow_array::types::{self};
+use arrow_array::types::{self, Int64Type};
 use arrow_array::{
     Array, ArrayAccessor, ArrayRef, GenericStringArray, OffsetSizeTrait, StringViewArray,
 };
 use arrow_schema::DataType;
-use numpy::{PyArray1, PyArray2, PyArrayMethods};
+use numpy::{PyArray1, PyArray2, PyArrayMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
@@ -76,6 +75,10 @@ pub fn encode<'py>(
     missing: Vec<Bound<'py, PyAny>>,
 ) -> PyResult<Option<Encoded<'py>>> {
     let py = values.py();
+    // A field of packed records lies at steps that no slice or view can follow.
+    if values.cast::<PyUntypedArray>().is_ok_and(|array| !array.is_aligned()) {
+        return encode(&values.call_method0("copy")?, missing);
+    }
     Ok(Some(if let Ok(column) = values.cast::<ArrowColumn>() {
         encode_arrow(py, column.get())?
     } else if let Ok(array) = values.cast::<PyArray1<i64>>() {

@@ -37,7 +37,7 @@ WIDTHS = [f"{kind}{size}" for kind in "iu" for size in (1, 2, 4, 8)] + [
 
 
 def unaligned(values):
-    records = np.zeros(len(values), [("flag", "u1"), ("value", "f8")])
+    records = np.zeros(len(values), [("flag", "u1"), ("value", values.dtype)])
     records["value"] = values
     return records["value"]
 
@@ -83,6 +83,7 @@ LABELS = {
     "unicode": np.array(G),
     "bytes": np.array(G, "S"),
     "strided": np.repeat(G, 2)[::2],
+    "unaligned objects": unaligned(np.array(G, object)),
     "string views": pa.array(G, pa.string_view()),
     "arrow bytes": pa.array(G, pa.binary()),
     "polars bytes": pl.Series(G).cast(pl.Binary),
