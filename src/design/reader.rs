@@ -181,6 +181,7 @@ impl<'a> Reader<'a> {
             self.find_complete_rows();
             if !self.scan_inputs(shortcut.as_mut()) {
                 self.check_finite()?;
+                self.rescan_gaps();
             }
         }
         self.survey.complete += self.kept as u64;

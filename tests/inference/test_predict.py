@@ -86,3 +86,11 @@ def test_weighted_prediction():
     table = fit.predict({"x": [9]}, "prediction", weights=1)
     assert_close([table[k][0] for k in ("fit", "lower", "upper")], [14.766468, 5.710797, 23.822140])
     assert_close(fit.f, 31.619762)
+
+
+def test_gaps_that_the_formula_fills_do_not_hide_a_range():
+    x = np.concatenate([X, np.full(32, NAN), np.full(24, 4.0)])
+    fit = lm("y ~ ifelse(is.na(x), 0, x)", {"y": np.tile(Y, 8), "x": x})
+    new = np.concatenate([[0.5, 1, 8, 8.5], np.full(60, NAN)])
+    table = fit.predict({"x": new}, "confidence")
+    assert_close(table["extrapolated"], (new < 1) | (new > 8))

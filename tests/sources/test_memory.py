@@ -17,3 +17,11 @@ def test_changed_arrays_never_give_wrong_residuals(copies, row, name):
     for fit in fits:
         with pytest.raises(DataError, match="changed"):
             _ = fit.residuals
+
+
+def test_a_change_shows_in_a_column_whose_gaps_the_formula_fills():
+    x = np.where(X == 3, np.nan, X)
+    fit = lm("y ~ ifelse(is.na(x), 0, x)", {"y": Y, "x": x})
+    x[0] += 1
+    with pytest.raises(DataError, match="changed"):
+        _ = fit.residuals

@@ -4,6 +4,7 @@ use std::ops::{BitAnd, BitOr, Not};
 
 use super::{BLOCK_ROWS, Reader};
 use crate::design::plan::Variable;
+use crate::design::survey::{Scan, scan};
 use crate::error::{Error, Result};
 use crate::numeric::simd::vectorized;
 
@@ -91,6 +92,18 @@ impl Reader<'_> {
             }
             kept.write(&mut self.keep[..self.padded]);
             self.kept = kept.len() as usize;
+        }
+    }
+
+    /// Scans again the inputs that are missing in kept rows, as `x` may be in `is.na(x)`. Their
+    /// sums stay NaN, but their ranges and checksums become those of the values that are there.
+    pub(super) fn rescan_gaps(&mut self) {
+        for &(_, node) in &self.plan.inputs {
+            if self.scans[node].sum.is_nan() {
+                let mut present = [0.0; BLOCK_ROWS];
+                (RowSet::of(self.keep(), |keep| keep > 0.0) & !self.gaps[node]).write(&mut present);
+                self.scans[node] = Scan { sum: f64::NAN, ..scan(self.value(node), Some(&present)) };
+            }
         }
     }
 
