@@ -1,5 +1,6 @@
 //! Absorbed effects, and the share of each value that they explain.
 
+use std::cmp::Reverse;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
@@ -158,7 +159,14 @@ impl Absorption {
                     .zip(&absorbed.is_emptied)
                     .all(|(seen, emptied)| seen >= emptied)
         };
+        // A partner is larger, or as large and earlier, so no chain of them comes back.
+        let place = |at: usize| effects.get(at).map(|effect| (Reverse(effect.size()), at));
+        let has_partner = |(at, absorbed): (usize, &AbsorbedEffect)| {
+            let partner = absorbed.overlap.as_ref().map(|overlap| place(overlap.partner));
+            partner.is_none_or(|partner| partner.is_some() && partner < place(at))
+        };
         self.values.len() == values
+            && self.effects.iter().enumerate().all(has_partner)
             && self.effects.len() == effects.len()
             && self.effects.iter().zip(effects).all(suits)
     }

@@ -259,6 +259,14 @@ def test_an_inconsistent_model_is_refused_despite_its_checksum(path, value, mess
         linmod.from_json(with_value(text, path, value))
 
 
+@pytest.mark.parametrize("partner", [1, 2])
+def test_an_effect_cannot_overlap_itself_or_one_that_is_not_there(partner, data):
+    text = linmod.lm("y ~ x | k + g", data).to_json()
+    path = ("moments", "absorption", "effects", 1, "partner")
+    with pytest.raises(LinmodError, match="not those of this design"):
+        linmod.from_json(with_value(text, path, partner))
+
+
 def with_value(text, path, value):
     model = place = unseal(text)
     for key in path[:-1]:
