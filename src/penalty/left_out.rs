@@ -86,7 +86,9 @@ impl Gram {
                         let (centre, inverse) = (scales.centre(j), recip_or_zero(scales.norm(j)));
                         let values = &mut x.col_as_slice_mut(j)[..rows.len()];
                         column.read(&rows, values);
-                        values.iter_mut().for_each(|x| *x = (*x - centre.hi - centre.lo) * inverse);
+                        for (x, &share) in values.iter_mut().zip(&shares) {
+                            *x = if share > 0.0 { (*x - centre.hi - centre.lo) * inverse } else { 0.0 };
+                        }
                     }
                 }
                 let predictors = x.subcols(0, width);

@@ -24,15 +24,20 @@ fn read(column: &Column) -> Vec<f64> {
     values
 }
 
+fn read_weights(weights: Option<&Column>, length: usize) -> Result<Vec<f64>> {
+    require(weights.is_none_or(|x| x.len() == length), "the columns differ in length")?;
+    Ok(weights.map_or_else(|| vec![1.0; length], read))
+}
+
 impl Matrix {
     /// From finite predictors and then the response.
     pub fn dense(columns: &[Column], weights: Option<&Column>, intercept: bool) -> Result<Self> {
         let length = columns.last().map_or(0, Column::len);
         require(columns.iter().all(|x| x.len() == length), "the columns differ in length")?;
         let cost = 3.0 * (length * columns.len()) as f64;
-        let stored =
-            parallel::map(columns.iter(), cost, || (), |(), x| Ok(Stored::dense(read(x))))?;
-        Self::new(stored, weights.map_or(vec![1.0; length], read), intercept)
+        let weights = read_weights(weights, length)?;
+        let store = |(): &mut (), column| Ok(Stored::dense(read(column), &weights));
+        Self::new(parallel::map(columns.iter(), cost, || (), store)?, weights, intercept)
     }
 
     /// From compressed sparse columns: column `j` has `values[starts[j]..starts[j + 1]]`, in the
@@ -44,16 +49,17 @@ impl Matrix {
         intercept: bool,
     ) -> Result<Self> {
         let length = response.len();
+        let weights = read_weights(weights, length)?;
         let column = |span: &[usize]| {
             let (rows, values) = (rows.get(span[0]..span[1])?, values.get(span[0]..span[1])?);
             let is_in_range = rows.last().is_none_or(|&last| (last as usize) < length);
             (is_in_range && rows.is_sorted_by(|a, b| a < b))
-                .then(|| Stored::sparse(rows.to_vec(), values.to_vec(), length))
+                .then(|| Stored::sparse(rows.to_vec(), values.to_vec(), &weights))
         };
-        let stored = starts.windows(2).map(column).chain([Some(Stored::dense(read(response)))]);
-        let stored = stored.collect::<Option<_>>();
+        let response = Stored::dense(read(response), &weights);
+        let stored = starts.windows(2).map(column).chain([Some(response)]).collect::<Option<_>>();
         let stored = stored.ok_or(Error::Invalid("the sparse matrix is malformed"))?;
-        Self::new(stored, weights.map_or(vec![1.0; length], read), intercept)
+        Self::new(stored, weights, intercept)
     }
 
     /// From a design's rows. Those that are incomplete or outside the subset get no weight.
@@ -61,16 +67,12 @@ impl Matrix {
         let (entries, weights) = layout.sparse_columns(columns)?;
         let intercept = layout.design.model.intercept;
         let stored = entries.into_iter().skip(intercept.into());
-        let stored = stored.map(|(rows, values)| Stored::sparse(rows, values, weights.len()));
+        let stored = stored.map(|(rows, values)| Stored::sparse(rows, values, &weights));
         Self::new(stored.collect(), weights, intercept)
     }
 
     fn new(columns: Vec<Stored>, weights: Vec<f64>, intercept: bool) -> Result<Self> {
-        let is_whole = |x: &Stored| x.rows.is_some() || x.values.len() == weights.len();
-        require(
-            !columns.is_empty() && columns.iter().all(is_whole),
-            "the columns differ in length",
-        )?;
+        require(!columns.is_empty(), "there is no response")?;
         let is_finite = |x: &Stored| (x.shift + x.unit + x.values.iter().sum::<f64>()).is_finite();
         require(
             columns.iter().all(is_finite)

@@ -18,23 +18,28 @@ pub(super) struct Stored {
 }
 
 impl Stored {
-    pub fn dense(mut values: Vec<f64>) -> Self {
+    /// Rows of zero weight may hold any number, so they sway neither the shift nor the unit.
+    pub fn dense(mut values: Vec<f64>, weights: &[f64]) -> Self {
         // The median of a few, since one outlier would drag the mean far from all the rest.
-        let mut few: Vec<f64> = values.iter().step_by(values.len() / 9 + 1).copied().collect();
+        let count = weights.iter().filter(|&&weight| weight > 0.0).count();
+        let counted = values.iter().zip(weights).filter(|&(_, &weight)| weight > 0.0);
+        let mut few: Vec<f64> = counted.step_by(count / 9 + 1).map(|(&x, _)| x).collect();
         few.sort_by(f64::total_cmp);
         let shift = few.get(few.len() / 2).copied().unwrap_or(0.0);
-        values.iter_mut().for_each(|x| *x -= shift);
+        values.iter_mut().zip(weights).for_each(|(x, &w)| *x = if_counted(*x - shift, w));
         Self::scaled(None, values, shift)
     }
 
     /// A column that is mostly filled takes no more room with its zeros, and can then be shifted.
-    pub fn sparse(rows: Vec<u32>, values: Vec<f64>, length: usize) -> Self {
-        if 3 * values.len() <= 2 * length {
+    pub fn sparse(rows: Vec<u32>, mut values: Vec<f64>, weights: &[f64]) -> Self {
+        if 3 * values.len() <= 2 * weights.len() {
+            let entries = values.iter_mut().zip(&rows);
+            entries.for_each(|(x, &row)| *x = if_counted(*x, weights[row as usize]));
             return Self::scaled(Some(rows), values, 0.0);
         }
-        let mut all = vec![0.0; length];
+        let mut all = vec![0.0; weights.len()];
         rows.iter().zip(values).for_each(|(&row, value)| all[row as usize] = value);
-        Self::dense(all)
+        Self::dense(all, weights)
     }
 
     fn scaled(rows: Option<Vec<u32>>, mut values: Vec<f64>, shift: f64) -> Self {
@@ -79,4 +84,9 @@ impl Stored {
             (mean, if variance > 1e-13 * mean * mean { variance.sqrt() } else { 0.0 })
         }
     }
+}
+
+/// Zero in a row of zero weight. A value that is not finite stays so, to be refused.
+fn if_counted(value: f64, weight: f64) -> f64 {
+    value * f64::from(weight > 0.0)
 }

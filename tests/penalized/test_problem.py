@@ -123,3 +123,16 @@ def test_threads_change_no_bit(shape):
         linmod.set_threads(None)
     assert_array_equal(*(np.asarray(fit.path) for fit in fits))
     assert_array_equal(*(fit.coef.values for fit in fits))
+
+
+@pytest.mark.parametrize("fill", [1e20, 1e300])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csc_array])
+@pytest.mark.parametrize("density", [0.3, 1])
+@pytest.mark.parametrize("shape", [(60, 200), (300, 5)])
+def test_rows_of_zero_weight_may_hold_anything(shape, density, form, fill):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=shape) * (rng.random(shape) < density)
+    y, counts = x[:, 0] + rng.normal(size=len(x)), rng.random(len(x)) < 0.4
+    filled = np.where(counts[:, None], x, fill * (x != 0))
+    fit = linmod.lasso(form(filled), np.where(counts, y, fill), weights=1.0 * counts, penalty=0.1)
+    assert violation(fit, x[counts], y[counts]) < 1e-11

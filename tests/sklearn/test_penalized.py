@@ -95,6 +95,16 @@ def test_leave_one_out_over_many_alphas_and_unequal_units():
     assert_allclose([ours.intercept_, *ours.coef_], [refit.intercept_, *refit.coef_], 1e-7, 1e-8)
 
 
+def test_leave_one_out_ignores_what_rows_of_zero_weight_hold():
+    x, y, _ = problem(80, 4)
+    theirs = linear_model.RidgeCV().fit(x, y)
+    filled = np.vstack([x, np.full(4, 1e300)]), np.append(y, 1e300), np.append(np.ones(80), 0)
+    ours = linmod.sklearn.RidgeCV().fit(*filled)
+    assert ours.alpha_ == theirs.alpha_
+    # As in scikit-learn, the score is a mean over all the rows.
+    assert_allclose(ours.best_score_ * 81, theirs.best_score_ * 80)
+
+
 @pytest.mark.parametrize("name", ["Ridge", "Lasso"])
 def test_several_targets_and_options_of_the_parent_class(name):
     x, y, _ = problem()
