@@ -40,6 +40,16 @@ pub enum Error {
 /// A result with this crate's [`Error`].
 pub type Result<T> = std::result::Result<T, Error>;
 
+impl Error {
+    /// The same error, with any row that it names counted in another way.
+    pub(crate) fn with_row(mut self, renumber: impl FnOnce(usize) -> usize) -> Self {
+        if let Self::NotFinite { row, .. } | Self::NegativeWeight { row, .. } = &mut self {
+            *row = renumber(*row);
+        }
+        self
+    }
+}
+
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

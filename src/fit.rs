@@ -236,13 +236,8 @@ impl Fit {
     }
 }
 
-/// Refuses moments with no weight, or with a level that is in no row.
 fn solvable(moments: Moments) -> Result<Arc<Moments>> {
-    moments.require_weight()?;
-    match moments.has_every_level() {
-        true => Ok(Arc::new(moments)),
-        false => Err(Error::UnusedLevels(moments.levels_seen().to_vec())),
-    }
+    moments.require_solvable().map(|()| Arc::new(moments))
 }
 
 /// The passes to try, in order.

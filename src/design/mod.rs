@@ -7,6 +7,7 @@ mod column;
 mod contrast;
 mod effects;
 mod encode;
+mod evaluate;
 mod hosts;
 mod layout;
 mod net;
@@ -16,6 +17,7 @@ mod reader;
 mod repeats;
 mod survey;
 mod totals;
+mod validate;
 mod values;
 
 pub(crate) use ahead::{Ahead, Parts};
@@ -25,16 +27,18 @@ pub use contrast::{CodedColumn, Contrast};
 pub use effects::{AbsorbedEffect, Absorption, Effect, Overlap, Unabsorbed};
 pub(crate) use effects::{Panels, RowVariances, as_code, fetch_scattered};
 pub use encode::{Id, encode, encode_ids};
+pub use evaluate::evaluate;
 pub use layout::Layout;
 pub(crate) use layout::{Group, MAX_SUMS};
 pub use node::{Binary, Node, Unary};
 pub(crate) use plan::Plan;
-pub use reader::evaluate;
 pub(crate) use reader::{BLOCK_ROWS, Reader, Shortcut, ZEROS, blocks};
 pub use repeats::may_repeat;
 pub use survey::{InputSummary, Survey};
 pub use totals::{Total, totals};
 pub use values::{Bits, Missing, Values};
+
+use crate::error::{Error, Result};
 
 /// The most coefficients that a model may have.
 pub const MAX_COEFFICIENTS: usize = 10_000;
@@ -178,6 +182,17 @@ impl Design {
             Part::Numeric(ref nodes) => nodes.len(),
             Part::Contrasts(f) => self.factors[f].contrast.width(self.factors[f].levels),
             Part::Indicators(factor) => self.factors[factor].levels,
+        }
+    }
+
+    /// The columns that a variable of a term gives its factor's levels; none if it is numeric.
+    pub(crate) fn coding_of(&self, part: &Part) -> Result<Vec<CodedColumn>> {
+        let Some(factor) = part.factor() else { return Ok(Vec::new()) };
+        let Factor { levels, ref contrast, .. } = self.factors[factor];
+        match part {
+            _ if levels < 2 => Err(Error::OneLevel { factor }),
+            Part::Contrasts(_) => Ok(contrast.columns(levels)),
+            _ => Ok((0..levels).map(|level| vec![(level, 1.0)]).collect()),
         }
     }
 

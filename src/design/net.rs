@@ -18,12 +18,7 @@ impl Layout {
             let Some(index) = part.factor().filter(|_| self.coded(part).is_none()) else {
                 continue;
             };
-            let factor = &design.factors[index];
-            let columns = match part {
-                _ if factor.levels < 2 => return Err(Error::OneLevel { factor: index }),
-                Part::Contrasts(_) => factor.contrast.columns(factor.levels),
-                _ => (0..factor.levels).map(|level| vec![(level, 1.0)]).collect(),
-            };
+            let (factor, columns) = (&design.factors[index], design.coding_of(part)?);
             let constants = self.nodes.len();
             let first_level =
                 |column: &CodedColumn| column.first().map_or(0.0, |entry| entry.0 as f64);

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::validate::validate_nodes;
 use super::{Absorption, Column, Design, Effect, Layout, Node, Part, Term};
 use crate::error::{Result, require};
 
@@ -58,6 +59,21 @@ impl Plan {
             .absorbing(layout, products, false)
     }
 
+    /// For evaluating some nodes on columns of so many rows. No row is dropped.
+    pub(super) fn for_nodes(
+        nodes: &[Node],
+        wanted: &[usize],
+        columns: &[Column],
+        rows: usize,
+    ) -> Result<Self> {
+        validate_nodes(nodes)?;
+        require(wanted.iter().all(|&node| node < nodes.len()), "there is no such node")?;
+        let plan = Self::new(nodes, std::iter::empty(), wanted, None);
+        let fits = plan.count_rows(nodes, columns)? == rows || plan.inputs.is_empty();
+        require(fits, "the columns have another length")?;
+        Ok(plan)
+    }
+
     fn absorbing(self, layout: &Layout, net_nodes: &[usize], is_fitting: bool) -> Self {
         let absorbing = layout.design.absorption.clone().map(|absorption| Absorbing {
             effects: layout.design.effects.clone(),
@@ -69,7 +85,7 @@ impl Plan {
         Self { absorbing, ..self }
     }
 
-    pub(super) fn new(
+    fn new(
         nodes: &[Node],
         checked: impl Iterator<Item = usize>,
         computed: &[usize],
@@ -94,6 +110,11 @@ impl Plan {
         variables.sort_by_key(|variable| !is_input(variable));
         let first_computed = variables.partition_point(is_input);
         Self { needed, inputs, variables, first_computed, subset, absorbing: None }
+    }
+
+    /// How many nodes the pass evaluates.
+    pub(super) fn steps(&self) -> usize {
+        self.needed.iter().filter(|&&needed| needed).count()
     }
 
     /// Whether the pass evaluates a node.

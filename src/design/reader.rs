@@ -8,16 +8,12 @@ use std::ops::Range;
 use complete::RowSet;
 
 use super::abreast::Abreast;
-use super::layout::validate_nodes;
-use super::plan::input_nodes;
 use super::survey::{Scan, scan};
 use super::{Ahead, Column, Node, Origin, Plan, Survey};
-use crate::error::{Result, require};
+use crate::error::Result;
+use crate::numeric::ROUNDOFF;
 use crate::numeric::buffer::Buffer;
-use crate::numeric::double::Double;
-use crate::numeric::real::Real;
 use crate::numeric::simd::{MAX_LANES, kernel};
-use crate::numeric::{ROUNDOFF, parallel};
 
 /// Rows in a block. Ten columns of them, and their shifted copies, fit the first-level cache.
 pub(crate) const BLOCK_ROWS: usize = 256;
@@ -331,41 +327,4 @@ fn stride_for(most_rows: usize) -> usize {
 /// The blocks of a range of rows.
 pub(crate) fn blocks(rows: Range<usize>) -> impl Iterator<Item = Range<usize>> {
     rows.clone().step_by(BLOCK_ROWS).map(move |start| start..rows.end.min(start + BLOCK_ROWS))
-}
-
-/// Writes one node's value for every row into `out`, with NaN where it is missing. In
-/// double-double, sums, products and quotients keep what `f64` would round away.
-pub fn evaluate<T: Real>(
-    nodes: &[Node],
-    node: usize,
-    columns: &[Column],
-    out: &mut [T],
-) -> Result<()> {
-    const CHUNK_ROWS: usize = 128 * BLOCK_ROWS;
-    validate_nodes(nodes)?;
-    require(node < nodes.len(), "there is no such node")?;
-    let plan = Plan::new(nodes, std::iter::empty(), &[node], None);
-    let rows = out.len();
-    let is_constant = plan.inputs.is_empty();
-    require(input_nodes(nodes).count() == columns.len(), "each input needs one column")?;
-    let fits = is_constant || plan.count_rows(nodes, columns)? == rows;
-    require(fits, "the output and the columns differ in length")?;
-    let cost = (rows * plan.needed.iter().filter(|&&needed| needed).count()) as f64;
-    let reader = || Reader::new(nodes, &plan, columns, rows, T::IS_PRECISE);
-    parallel::map(out.chunks_mut(CHUNK_ROWS).enumerate(), cost, reader, |reader, (chunk, out)| {
-        let start = chunk * CHUNK_ROWS;
-        for (block, out) in blocks(start..start + out.len()).zip(out.chunks_mut(BLOCK_ROWS)) {
-            reader.evaluate(block);
-            let exact = reader.value(node).iter().zip(reader.error(node).unwrap_or(&ZEROS));
-            for (out, (&x, &error)) in out.iter_mut().zip(exact) {
-                *out = if T::IS_PRECISE && x.is_finite() {
-                    T::rounded(Double::sum(x, error))
-                } else {
-                    x.into()
-                };
-            }
-        }
-        Ok(())
-    })?;
-    Ok(())
 }

@@ -2,10 +2,8 @@
 
 use std::ops::Range;
 
-use super::layout::validate_nodes;
-use super::plan::input_nodes;
 use super::{BLOCK_ROWS, Column, Node, Plan, Reader, blocks};
-use crate::error::{Result, require};
+use crate::error::Result;
 use crate::numeric::double::Double;
 use crate::numeric::matrix::require_space;
 use crate::numeric::parallel;
@@ -34,13 +32,8 @@ pub fn totals(
     rows: usize,
     is_precise: bool,
 ) -> Result<Vec<Double>> {
-    validate_nodes(nodes)?;
     let roots: Vec<usize> = wanted.iter().flat_map(|total| [total.node, total.cell]).collect();
-    require(roots.iter().all(|&node| node < nodes.len()), "there is no such node")?;
-    require(input_nodes(nodes).count() == columns.len(), "each input needs one column")?;
-    let plan = Plan::new(nodes, std::iter::empty(), &roots, None);
-    let fits = plan.inputs.is_empty() || plan.count_rows(nodes, columns)? == rows;
-    require(fits, "the columns have another length")?;
+    let plan = Plan::for_nodes(nodes, &roots, columns, rows)?;
     let size = wanted.iter().fold(0, |size: usize, total| size.saturating_add(total.cells));
     require_space::<Double>(1, size, "sums")?;
 
@@ -56,7 +49,7 @@ pub fn totals(
         }
         Ok(sums)
     };
-    let steps = plan.needed.iter().filter(|&&needed| needed).count() + 2 * wanted.len();
+    let steps = plan.steps() + 2 * wanted.len();
     parallel::reduce(
         parallel::split(rows, TASK_ROWS.max(size / wanted.len().max(1)), BLOCK_ROWS),
         (0.5 * (rows * steps) as f64, size * size_of::<Double>()),

@@ -55,10 +55,7 @@ pub struct Absorber {
 impl Absorber {
     /// From the moments of a design that has effects, and no absorption yet.
     pub fn new(mut moments: Moments) -> Result<Self> {
-        moments.require_weight()?;
-        if !moments.has_every_level() {
-            return Err(Error::UnusedLevels(moments.seen));
-        }
+        moments.require_solvable()?;
         let mut design = moments.layout.design.clone();
         let sums = moments.by_level.as_ref().filter(|_| design.absorption.is_none());
         let sums = sums.ok_or(Error::Invalid("the moments have no effects to absorb"))?;

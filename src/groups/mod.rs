@@ -166,11 +166,8 @@ impl Grouping {
     }
 
     /// An error about a row that is counted from place `first`, as one about the unsorted row.
-    fn at_own_row(&self, mut error: Error, first: usize) -> Error {
-        if let Error::NotFinite { row, .. } | Error::NegativeWeight { row, .. } = &mut error {
-            *row = self.row_at(first + *row);
-        }
-        error
+    fn at_own_row(&self, error: Error, first: usize) -> Error {
+        error.with_row(|row| self.row_at(first + row))
     }
 
     /// Outputs in the unsorted order, of which there must be `count`. The rows in no group are NaN.

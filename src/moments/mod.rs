@@ -26,6 +26,7 @@ pub use state::MomentsState;
 pub use weights::Weights;
 
 use crate::design::{Layout, Origin, Survey};
+use crate::error::{Error, Result};
 use crate::numeric::double::Double;
 use crate::numeric::real::Real;
 use crate::numeric::triangle;
@@ -95,7 +96,13 @@ impl Moments {
         &self.seen
     }
 
-    pub(crate) fn has_every_level(&self) -> bool {
+    /// Refuses moments with no weight, or with a level that is in no row.
+    pub(crate) fn require_solvable(&self) -> Result<()> {
+        self.require_weight()?;
+        if self.has_every_level() { Ok(()) } else { Err(Error::UnusedLevels(self.seen.clone())) }
+    }
+
+    fn has_every_level(&self) -> bool {
         self.seen.iter().flatten().all(|&seen| seen)
     }
 

@@ -19,7 +19,7 @@ use crate::{
 #[pyclass(frozen, name = "Layout", module = "linmod._core")]
 pub struct PyLayout(pub Arc<Layout>);
 
-fn precision(is_precise: bool) -> Precision {
+pub fn precision(is_precise: bool) -> Precision {
     if is_precise { Precision::Precise } else { Precision::Fast }
 }
 

@@ -10,7 +10,7 @@ use super::compute;
 use super::effects_state::absorption_state;
 use super::errors::invalid;
 use super::fit::PyFit;
-use super::layout::PyLayout;
+use super::layout::{PyLayout, precision};
 use super::results;
 use crate::error::require;
 use crate::{Double, Fit, InputSummary, Moments, MomentsState, Precision, Survey, Weights};
@@ -154,7 +154,7 @@ pub fn state_from_dict(state: &Bound<PyAny>) -> PyResult<MomentsState> {
     }
     let (zeros, least, sum_of_logs) = tuple(item("weights")?)?.extract(py)?;
     Ok(MomentsState {
-        precision: if item("precise")?.extract()? { Precision::Precise } else { Precision::Fast },
+        precision: precision(item("precise")?.extract()?),
         shifts: item("shifts")?.extract()?,
         scales: item("scales")?.extract()?,
         magnitudes: item("magnitudes")?.extract()?,

@@ -6,9 +6,9 @@ use pyo3::prelude::*;
 use super::columns::{Input, borrow, size};
 use super::compute;
 use super::fit::PyFit;
-use super::layout::PyLayout;
+use super::layout::{PyLayout, precision};
 use super::moments::PyMoments;
-use crate::{Fit, FoldError, Moments, Precision};
+use crate::{Fit, FoldError, Moments};
 
 /// The fold of each of so many rows, from position `first` on.
 #[pyfunction]
@@ -32,10 +32,9 @@ pub fn fold_moments(
     count: usize,
     precise: bool,
 ) -> PyResult<Vec<PyMoments>> {
-    let precision = if precise { Precision::Precise } else { Precision::Fast };
     let (columns, folds) = (borrow(&inputs)?, (codes.as_slice()?, count));
     let moments = compute(codes.py(), size(&columns), || {
-        Moments::of_folds(&layout.0, &columns, folds, precision)
+        Moments::of_folds(&layout.0, &columns, folds, precision(precise))
     })?;
     Ok(moments.into_iter().map(PyMoments::from).collect())
 }

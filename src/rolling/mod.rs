@@ -82,10 +82,7 @@ impl Rolling {
             window.half_life.unwrap_or(HalfLife::Rows(1.0));
         require(half_life > 0.0, "a half-life must be positive")?;
         require(moments.layout.design.responses.len() == 1, "rolling fits take one response")?;
-        moments.require_weight()?;
-        if !moments.has_every_level() {
-            return Err(Error::UnusedLevels(moments.levels_seen().to_vec()));
-        }
+        moments.require_solvable()?;
         if let Some(factor) = moments.layout.design.factors.iter().position(|f| f.levels < 2) {
             return Err(Error::OneLevel { factor });
         }

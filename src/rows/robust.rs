@@ -35,11 +35,6 @@ impl Fit {
         if self.decomposition.rss > 0.0 { 1.0 / self.sigma() } else { 0.0 }
     }
 
-    /// The estimated relative error of a row or a combination that is whitened in `f64`.
-    pub fn whitening_error(&self) -> f64 {
-        self.decomposition.errors.of_whitening()
-    }
-
     /// Divides each row's term by `(1 - leverage)^power`: 0 for HC0, 1 for HC2, 2 for HC3.
     /// Rows that are marked in `left_out` do not count.
     pub fn score_squares<T: Real>(

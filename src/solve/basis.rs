@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::Blocks;
-use crate::design::{CodedColumn, Factor, Layout, Model, Origin, Part, Term};
+use crate::design::{Layout, Model, Origin, Term};
 use crate::error::{Error, Result, require};
 use crate::moments::Moments;
 use crate::numeric::double::Double;
@@ -166,16 +166,8 @@ impl Basis {
     ) -> Result<()> {
         let design = &layout.design;
         let group = &layout.groups[group];
-        let coding = |part: &Part| {
-            let Some(factor) = part.factor() else { return Ok(Vec::new()) };
-            let Factor { levels, ref contrast, .. } = design.factors[factor];
-            match part {
-                _ if levels < 2 => Err(Error::OneLevel { factor }),
-                Part::Contrasts(_) => Ok(contrast.columns(levels)),
-                _ => Ok((0..levels).map(|level| vec![(level, 1.0)]).collect()),
-            }
-        };
-        let codings: Vec<Vec<CodedColumn>> = term.iter().map(coding).collect::<Result<_>>()?;
+        let codings: Vec<_> =
+            term.iter().map(|part| design.coding_of(part)).collect::<Result<_>>()?;
         // The group may cross more factors than the term, which then takes all their levels.
         let mut first_cells = vec![(group.first_column, 1.0)];
         for &factor in group.factors.iter().filter(|&&f| term.iter().all(|x| x.factor() != Some(f)))

@@ -5,6 +5,7 @@ use ndarray::{Array2, ArrayView2, Axis, s};
 use super::Arrangement;
 use crate::error::{Result, require};
 use crate::numeric::matrix::{product, zeros};
+use crate::numeric::power_of_two_below;
 use crate::numeric::real::Real;
 
 /// The noise is an estimate, so a variance counts as negative only beyond this multiple of it.
@@ -29,8 +30,7 @@ pub fn spread<T: Real>(
     for row in columns.rows() {
         largest.iter_mut().zip(row).for_each(|(most, x)| *most = most.max(x.approx().abs()));
     }
-    let units: Vec<f64> =
-        largest.iter().map(|x| f64::from_bits(x.to_bits() >> 52 << 52).recip()).collect();
+    let units: Vec<f64> = largest.iter().map(|&x| power_of_two_below(x).recip()).collect();
     let (mut variances, mut floors) = (vec![T::default(); count], vec![0.0; count]);
     let mut add = |place: [usize; 2], noise: f64| {
         let (j, unit) = (place[1], units[place[1]]);

@@ -163,6 +163,11 @@ impl Fit {
         Ok((values, decomposition.whiten(working.view())?.reversed_axes()))
     }
 
+    /// The estimated relative error of a row or a combination that is whitened in `f64`.
+    pub fn whitening_error(&self) -> f64 {
+        self.decomposition.errors.of_whitening()
+    }
+
     /// Whether the columns are so collinear that applying the root in `f64` would cost digits.
     pub fn is_ill_conditioned(&self) -> bool {
         self.decomposition.errors.of_whitening() > 1e-11

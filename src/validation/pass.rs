@@ -97,13 +97,7 @@ impl Pass<'_> {
                 let picked: Vec<Column> = self.columns.iter().map(|x| x.picking(rows)).collect();
                 (0, of_rows(&picked, 0..rows.len()))
             };
-            outcome.map(Some).map_err(|mut error| {
-                if let Error::NotFinite { row, .. } | Error::NegativeWeight { row, .. } = &mut error
-                {
-                    *row = rows[*row - offset];
-                }
-                error
-            })
+            outcome.map(Some).map_err(|error| error.with_row(|row| rows[row - offset]))
         };
         parallel::map(places, self.layout.row_cost() * chunk.len() as f64, || (), sum)
     }

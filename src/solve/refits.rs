@@ -1,4 +1,4 @@
-//! Small systems in whitened coordinates, where one tolerance can judge the rank.
+//! Refits under other weights, in whitened coordinates, where one tolerance can judge the rank.
 
 use ndarray::{Array2, ArrayView2};
 
