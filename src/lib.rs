@@ -68,8 +68,9 @@ pub use penalty::{Matrix, Path, Shrinkage};
 pub use rolling::{HalfLife, MAX_ROLLING_COEFFICIENTS, Measure, Rolling, Span, Window};
 pub use rows::{ClusterSums, Clusters, IntervalWidth, Quantity, Role, ScoreSquares};
 pub use solve::{
-    Arrangement, Columns, PROMISED_DIGITS, Refits, Relation, Rows, decorrelation, folded_product,
-    inverse_roots, refits, semidefinite_root, spread, turn, without_negatives,
+    Arrangement, Columns, PROMISED_DIGITS, Refits, Relation, Rows, combination_errors,
+    decorrelation, folded_product, inverse_roots, refits, semidefinite_root, turn,
+    without_negatives,
 };
 pub use stats::{Scores, Statistics, TermSquares};
 pub use subsets::Selection;

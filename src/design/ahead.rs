@@ -47,7 +47,7 @@ impl Ahead {
         }
     }
 
-    /// The reader's lines in so many equal parts.
+    /// The lines that the reader fetches itself, in so many equal parts.
     #[inline(always)]
     pub(super) fn first_in_parts(&self, parts: usize) -> Parts<'_> {
         self.after(0, self.lines * self.eighths_read / 8, parts)

@@ -67,7 +67,7 @@ impl Block {
         self.is_precise && self.lo.is_empty()
     }
 
-    fn make_room_for_lo(&mut self) {
+    fn allocate_lo(&mut self) {
         if self.is_unrounded() {
             self.lo = Buffer::zeros(self.hi.len());
         }
@@ -147,7 +147,7 @@ impl Block {
         if self.is_unrounded()
             && (weight.is_some() || !layout.value_nodes.iter().zip(&origins[1..]).all(is_exact))
         {
-            self.make_room_for_lo();
+            self.allocate_lo();
         }
         if !(is_all_ones && self.ones >= self.padded) {
             self.fill_ones(reader, weight);
@@ -170,7 +170,7 @@ impl Block {
     ) {
         (self.padded, self.is_inexact, self.ones) = (other.padded, self.is_precise(), 0);
         self.codes.copy_from_slice(&other.codes);
-        self.make_room_for_lo();
+        self.allocate_lo();
         vectorized! {
             for value in 0..layout.values() {
                 let rows = self.hi[value * self.stride..].iter_mut().zip(other.hi(value)).zip(factors);
@@ -283,7 +283,7 @@ kernel! {
                 continue;
             }
             let hi = vectors_mut::<S>(&mut values[index * stride..][..padded]);
-            let column = Source { simd, roots, origin, values: vectors::<S>(reader.value(node)) };
+            let column = Unshifted { simd, roots, origin, values: vectors::<S>(reader.value(node)) };
             if block.lo.is_empty() {
                 match is_plain && origin.scale == 1.0 {
                     true => column.shift(hi),
@@ -307,14 +307,14 @@ kernel! {
 }
 
 /// One value's rows, on their way into the block.
-struct Source<'a, S: Simd> {
+struct Unshifted<'a, S: Simd> {
     simd: S,
     values: &'a [S::f64s],
     roots: &'a [S::f64s],
     origin: &'a Origin,
 }
 
-impl<S: Simd> Source<'_, S> {
+impl<S: Simd> Unshifted<'_, S> {
     #[inline(always)]
     fn shift(&self, out: &mut [S::f64s]) {
         let shift = Pack::splat(self.simd, self.origin.shift);

@@ -69,7 +69,7 @@ impl<'a> Column<'a> {
         Self { is_single: original.is_single, ..self }
     }
 
-    /// A view of some of its rows, in ascending order.
+    /// A view of some of its rows, in ascending order. It must not be a slice or a view already.
     pub(crate) fn picking(&self, rows: &'a [usize]) -> Self {
         Self { picks: Some(rows), ..self.clone() }
     }

@@ -183,8 +183,8 @@ pub(crate) fn as_code(value: f64) -> u32 {
 #[inline(always)]
 pub(crate) fn fetch_scattered<T>(table: &[T], levels: &[u32], width: usize) {
     const CACHED: usize = 1 << 18;
-    let probes = levels.iter().step_by(61).map(|&level| level as usize * width * size_of::<T>());
-    if probes.clone().max() > probes.min().map(|least| least + CACHED) {
+    let sampled = levels.iter().step_by(61).map(|&level| level as usize * width * size_of::<T>());
+    if sampled.clone().max() > sampled.min().map(|least| least + CACHED) {
         levels.iter().for_each(|&level| {
             prefetch(table.as_ptr().wrapping_add(level as usize * width).addr())
         });

@@ -61,7 +61,7 @@ impl Survey {
         summary.min = if scan.min < summary.min { scan.min } else { summary.min };
         summary.max = if scan.max > summary.max { scan.max } else { summary.max };
         summary.sum += scan.sum.into();
-        let marked = scan.fingerprint.to_bits() ^ scramble(place as u64);
+        let marked = scan.checksum.to_bits() ^ scramble(place as u64);
         self.checksum = self.checksum.wrapping_add(scramble(marked));
     }
 }
@@ -73,7 +73,7 @@ pub(super) struct Scan {
     pub max: f64,
     pub sum: f64,
     /// A sum that weighs each row differently.
-    pub fingerprint: f64,
+    pub checksum: f64,
 }
 
 impl Scan {
@@ -161,6 +161,6 @@ fn scan_rows<S: Simd, const MASKED: bool>(
         min: simd.reduce_min_f64s(min[0].min(min[1]).1),
         max: simd.reduce_max_f64s(max[0].max(max[1]).1),
         sum: (sum[0] + sum[1]).sum(),
-        fingerprint: (weighed * Pack(simd, vectors::<S>(&LANE_WEIGHTS)[0])).sum(),
+        checksum: (weighed * Pack(simd, vectors::<S>(&LANE_WEIGHTS)[0])).sum(),
     }
 }

@@ -113,12 +113,12 @@ fn scales(system: &System) -> Vec<f64> {
 }
 
 /// Sums one column of the reduced system at a time.
-struct ColumnSums {
+struct ReducedColumn {
     sums: Vec<f64>,
     touched: Vec<usize>,
 }
 
-impl ColumnSums {
+impl ReducedColumn {
     #[inline(always)]
     fn add(&mut self, first: usize, (columns, values): (&[u32], &[f64]), multiple: f64) {
         let sums = &mut self.sums[first..];
@@ -144,7 +144,7 @@ impl ColumnSums {
         let index = links.partition_point(|link| link.span.end <= at);
         let Some(transposed) = transposes.get(index) else { return };
         let (levels, values) = transposed.row(at - links[index].span.start);
-        let inverses = &system.blocks.inverses;
+        let inverses = &system.roots.inverses;
         for link in &links[index..] {
             for (place, (&level, value)) in levels.iter().zip(values).enumerate() {
                 if let Some(&far) = levels.get(place + 2 * AHEAD) {
@@ -167,7 +167,7 @@ fn form(system: &System, cost: f64) -> Result<Option<Lower>> {
     let transpose = |(): &mut (), link: &Link| Ok(link.pairs.transposed());
     let transposes =
         parallel::map(system.open_links().iter(), 3.0 * system.product_cost(), || (), transpose)?;
-    let scratch = || ColumnSums { sums: vec![0.0; size], touched: Vec::new() };
+    let scratch = || ReducedColumn { sums: vec![0.0; size], touched: Vec::new() };
     let parts =
         parallel::map(parallel::split(size, size / 128, 1), cost, scratch, |column, range| {
             let (mut lengths, mut rows, mut values) = (Vec::new(), Vec::new(), Vec::new());
@@ -204,7 +204,7 @@ impl Factorization {
     fn new(system: &System, lower: &Lower, symbolic: SymbolicCholesky<usize>) -> Option<Self> {
         let noise = match system.is_rank_known {
             true => 1e-14,
-            false => (100.0 * ROUNDOFF * system.blocks.shrinkage).clamp(1e-10, 1e-6),
+            false => (100.0 * ROUNDOFF * system.roots.shrinkage).clamp(1e-10, 1e-6),
         };
         let regularization = LltRegularization {
             dynamic_regularization_delta: DROPPED_PIVOT,

@@ -53,9 +53,9 @@ impl LevelRoots {
                 }
             }
         }
-        let mut blocks = Self { width, inverses, multiples, shrinkage };
-        blocks.shrinkage = (shrinkage / blocks.rank() as f64).max(1.0);
-        blocks
+        let mut roots = Self { width, inverses, multiples, shrinkage };
+        roots.shrinkage = (shrinkage / roots.rank() as f64).max(1.0);
+        roots
     }
 
     pub fn rank(&self) -> usize {

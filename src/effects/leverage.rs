@@ -41,7 +41,7 @@ pub fn find_leverages(absorption: &Absorption, mut moments: Moments) -> Result<(
     }
     let mut leverages = Leverages { system, inverse, own: Vec::new() };
     let (width, height) =
-        (effects[leverages.system.largest].width(), leverages.system.blocks.inverses.len());
+        (effects[leverages.system.largest].width(), leverages.system.roots.inverses.len());
     let cost = Direct::new(&leverages.system).cost();
     let parts = parallel::map(
         parallel::split(height, height / 64, 1),
@@ -95,8 +95,8 @@ impl RowVariances for Leverages {
             let (first, values) = columns(system.largest);
             own.clear();
             own.extend(values);
-            system.blocks.orthogonalize_level(first, &mut own);
-            let inverses = &system.blocks.inverses[first..];
+            system.roots.orthogonalize_level(first, &mut own);
+            let inverses = &system.roots.inverses[first..];
             for (position, &x) in own.iter().enumerate() {
                 let (at, share) = (first + position, x * inverses[position]);
                 let within = self.own[at * own.len()..].iter().zip(&own).zip(inverses);

@@ -135,13 +135,14 @@ impl Absorber {
         &self.net
     }
 
-    /// Whether another pass will come whatever a fit shows, given whether one must be precise.
+    /// Whether solving now would be wasted, since a precise pass is to follow in any case: the
+    /// caller wants one, or the singletons have swamped the totals.
     pub fn is_premature(&self, wants_precision: bool) -> bool {
         self.corrections == 0 && (wants_precision || self.is_swamped)
     }
 
-    /// If these fits of the net moments call for a further pass, or there are none yet: moments
-    /// with the layout and the precision that it should have.
+    /// Asks for a further pass if these fits of the net moments fall short, or if there are none
+    /// yet. The pass should have the layout and the precision of the moments that are returned.
     pub fn next_pass(&self, fits: &[Fit]) -> Result<Option<Arc<Moments>>> {
         let (absorption, mut wanted) = (self.absorption(), Moments::clone(&self.net));
         wanted.precision = Precision::Precise;

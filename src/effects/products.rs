@@ -23,7 +23,7 @@ impl System {
     pub fn products_of_pairs(&self) -> f64 {
         let length =
             |row| self.open_links().iter().map(|x| x.pairs.row(row).0.len()).sum::<usize>();
-        (0..self.blocks.inverses.len()).map(|row| length(row).pow(2)).sum::<usize>() as f64
+        (0..self.roots.inverses.len()).map(|row| length(row).pow(2)).sum::<usize>() as f64
     }
 
     fn cost_of(&self, links: &[Link]) -> f64 {
@@ -34,7 +34,7 @@ impl System {
 
     /// Ranges of the largest effect's columns, each long enough to repay its own copy of the result.
     fn chunks(&self, cost: f64) -> impl ExactSizeIterator<Item = Range<usize>> + use<> {
-        let height = self.blocks.inverses.len();
+        let height = self.roots.inverses.len();
         let share = parallel::WORK_PER_THREAD.max(32.0 * self.size() as f64) / cost;
         parallel::split(height, (height as f64 * share) as usize, 1)
     }
@@ -46,7 +46,7 @@ impl System {
         for link in links {
             link.pairs.subtract_products(first, &coefficients[link.span.clone()], sums);
         }
-        for (sum, &inverse) in sums.iter_mut().zip(&self.blocks.inverses[first..]) {
+        for (sum, &inverse) in sums.iter_mut().zip(&self.roots.inverses[first..]) {
             *sum = *sum * inverse;
         }
     }
@@ -158,7 +158,7 @@ impl System {
                     }
                 }
                 for (own, out) in dense.iter().zip(panels.chunks_mut(size)) {
-                    for ((share, &own), inverse) in tile.iter_mut().zip(own).zip(&self.blocks.inverses[start..]) {
+                    for ((share, &own), inverse) in tile.iter_mut().zip(own).zip(&self.roots.inverses[start..]) {
                         *share = own * -inverse;
                     }
                     for link in &self.links[..open] {
@@ -205,7 +205,7 @@ impl System {
         let (mut diagonal, first) = (self.squares.clone(), self.size() - self.folded.len());
         for link in self.links.iter().filter(|link| self.size() - link.span.start > MOST_FOLDED) {
             let diagonal = &mut diagonal[link.span.clone()];
-            for (row, inverse) in self.blocks.inverses.iter().enumerate() {
+            for (row, inverse) in self.roots.inverses.iter().enumerate() {
                 link.pairs.entries(row).for_each(|(at, x)| diagonal[at] -= x * inverse * x);
             }
         }

@@ -31,7 +31,8 @@ pub(super) struct Shares {
 
 impl Shares {
     /// The ones need no share. On the first pass, their place holds an arbitrary combination of
-    /// the effects' columns that is zero in every row: where it is not, nothing can be estimated.
+    /// the effects' columns that is zero in every fitted row. A new row in which it is not zero has
+    /// a sum of effects that cannot be estimated.
     pub fn new(solver: &mut Solver, sums: LevelSums, moments: &Moments) -> Result<Self> {
         // Only a pass that corrects the shares keeps low halves.
         let is_first = sums.effects[0].lows.is_empty();
@@ -47,7 +48,7 @@ impl Shares {
         let (mut errors, mut errors_of_squares, mut has_converged) = (Vec::new(), Vec::new(), true);
         for (panel, own) in largest.iter_mut().enumerate() {
             let system = &solver.system;
-            system.blocks.orthogonalize(own);
+            system.roots.orthogonalize(own);
             let start = |at| {
                 Quad([if is_first && panel == 0 { arbitrary(at) } else { 0.0 }, 0.0, 0.0, 0.0])
             };
@@ -59,10 +60,10 @@ impl Shares {
             if !is_first && moments.precision == Precision::Precise {
                 // Sums in double-double have their only real error from being rounded just now.
                 norms = norms * (Double::ERROR / ROUNDOFF)
-                    + norms_of(own, &system.blocks.inverses)
+                    + norms_of(own, &system.roots.inverses)
                     + norms_of(&sums, &solver.inverse_squares);
             }
-            let shrinkage = system.blocks.shrinkage.sqrt();
+            let shrinkage = system.roots.shrinkage.sqrt();
             let solved = solver.solve(&sums, norms * noise)?;
             errors.extend((solved.errors * solved.growth).0);
             // An error in the sums meets the coefficients, whose size is known once they converge.
@@ -78,7 +79,7 @@ impl Shares {
 
         let system = &solver.system;
         let mut products = vec![Double::ZERO; triangle(count)];
-        add_products(moments, [&largest, &largest], Some(&system.blocks.inverses), &mut products)?;
+        add_products(moments, [&largest, &largest], Some(&system.roots.inverses), &mut products)?;
         add_products(moments, [&reduced, &solutions], None, &mut products)?;
 
         let mut units: Vec<f64> = moments.origins.iter().map(|origin| 1.0 / origin.scale).collect();
@@ -87,10 +88,10 @@ impl Shares {
             solution.iter_mut().zip(&starts[panel]).for_each(|(x, &start)| *x += start);
             system.substitute(&solution, own)?;
             if is_first && panel == 0 {
-                let empty = system.blocks.inverses.iter().enumerate().filter(|(_, x)| **x == 0.0);
+                let empty = system.roots.inverses.iter().enumerate().filter(|(_, x)| **x == 0.0);
                 empty.for_each(|(at, _)| own[at][0] = arbitrary(size + at));
             }
-            system.blocks.restore(own);
+            system.roots.restore(own);
             for link in &system.links {
                 tables[link.effect][panel].copy_from_slice(&solution[link.span.clone()]);
             }
@@ -196,16 +197,16 @@ pub(super) fn explaining_effects(
     for (index, (effect, own)) in effects.iter().zip(&sums.effects).enumerate() {
         let others =
             (index != system.largest).then(|| LevelRoots::new(effect, index, own, sums.error()));
-        let blocks = others.as_ref().unwrap_or(&system.blocks);
-        let least = 1.0 - 100.0 * sums.error() * blocks.shrinkage;
+        let roots = others.as_ref().unwrap_or(&system.roots);
+        let least = 1.0 - 100.0 * sums.error() * roots.shrinkage;
         for (panel, (table, found)) in
             own.values.iter().zip(found.chunks_mut(Quad::LANES)).enumerate()
         {
             let mut table = std::borrow::Cow::from(table);
             if effect.width() > 1 {
-                blocks.orthogonalize(table.to_mut());
+                roots.orthogonalize(table.to_mut());
             }
-            let explained = tile(&table, &table, Some(&blocks.inverses));
+            let explained = tile(&table, &table, Some(&roots.inverses));
             for (lane, found) in found.iter_mut().enumerate() {
                 if explained[lane][lane].hi >= least * moments.squares(panel * Quad::LANES + lane) {
                     found.get_or_insert(index);

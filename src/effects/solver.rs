@@ -10,7 +10,7 @@ use crate::numeric::quad::Quad;
 use crate::numeric::simd::vectorized;
 use crate::numeric::{ROUNDOFF, parallel};
 
-/// The nanoseconds that the exact rank is worth, besides a few products with the system.
+/// The nanoseconds that may go on a factor only because it shows the exact rank.
 const WORTH_OF_RANK: f64 = 1e8;
 /// Progress is judged over this many steps.
 const TRIAL: usize = 3;
@@ -49,7 +49,7 @@ impl Solver {
             growth: 1.0,
         };
         if !(solver.system.is_rank_known && solver.system.may_be_balanced()) {
-            solver.prepare_for_more()?;
+            solver.prepare_for_steps()?;
         }
         if solver.factor().is_none() {
             let entries = solver.system.diagonal().into_iter().zip(&solver.system.squares);
@@ -59,9 +59,9 @@ impl Solver {
         Ok(solver)
     }
 
-    /// Does what a balanced panel, which takes one step, has no need of. A factor is made at once
-    /// if it is cheap, or is not dear and shows the rank.
-    fn prepare_for_more(&mut self) -> Result<()> {
+    /// Prepares for many steps, which a balanced panel never takes. A factor is made at once if it
+    /// costs only a few steps, or a little more where the rank is not yet known.
+    fn prepare_for_steps(&mut self) -> Result<()> {
         self.system.fold()?;
         let (system, mut direct) = (&self.system, Direct::new(&self.system));
         let budget =
@@ -84,14 +84,14 @@ impl Solver {
     pub fn rank(&self) -> (usize, bool) {
         let system = &self.system;
         let bound =
-            system.blocks.rank() + system.is_spare.iter().filter(|&&is_spare| !is_spare).count();
+            system.roots.rank() + system.is_spare.iter().filter(|&&is_spare| !is_spare).count();
         match self.factor() {
             Some(factor) if !system.is_rank_known => (bound - factor.dropped, true),
             _ => (bound, system.is_rank_known),
         }
     }
 
-    /// Solves until what is left of the sums is within `noise`, the norm of their own errors.
+    /// Solves until what is left of the sums is within `sums_noise`, the norm of their own errors.
     pub fn solve(&mut self, sums: &[Quad], sums_noise: Quad) -> Result<Solved> {
         let (mut left, mut coefficients) = (sums.to_vec(), vec![Quad::ZERO; sums.len()]);
         let (mut direction, mut last_progress) = (coefficients.clone(), Quad::ZERO);
@@ -156,7 +156,7 @@ impl Solver {
             last_progress = progress;
         }
         let growth = self.factor().map_or(self.growth, |factor| factor.growth)
-            * self.system.blocks.shrinkage.sqrt();
+            * self.system.roots.shrinkage.sqrt();
         let all_left = norms_of(&left, &self.inverse_squares);
         Ok(Solved {
             coefficients,
@@ -173,7 +173,7 @@ impl Solver {
     fn factor_if_slow(&mut self, history: &[f64]) -> Result<bool> {
         let steps = history.len();
         if steps > 1 && self.direct.is_none() {
-            self.prepare_for_more()?;
+            self.prepare_for_steps()?;
         }
         if let Some(direct) = self.direct.as_mut().filter(|_| steps > TRIAL) {
             // Over half the steps so far, since progress is uneven.

@@ -24,13 +24,15 @@ pub(super) struct Link {
 }
 
 pub(super) struct System {
+    /// The effect that is eliminated, and its levels' own cross-products.
     pub largest: usize,
-    pub blocks: LevelRoots,
+    pub roots: LevelRoots,
     /// From the larger effects to the smaller.
     pub links: Vec<Link>,
-    /// How many of them are not folded in.
+    /// How many of them are not *folded*. An effect with few levels is: its columns of the reduced
+    /// system are worked out once, and kept.
     pub open: usize,
-    /// For the coefficients of the others, their columns of `-C' G⁻¹ C`.
+    /// For the coefficients of the folded effects, their columns of `-C' G⁻¹ C`.
     pub folded: Vec<Vec<f64>>,
     /// `K` above its diagonal.
     pub upper: Sparse,
@@ -75,7 +77,7 @@ impl System {
         )?;
         sorted.sort_by_key(|(pair, ..)| pair.map(place));
 
-        let blocks =
+        let roots =
             LevelRoots::new(&effects[largest], largest, &sums.effects[largest], sums.error());
         let (mut links, mut upper) = (Vec::new(), Triplets::default());
         let mut overlaps: Vec<Option<(Overlap, usize)>> = vec![None; effects.len()];
@@ -84,7 +86,7 @@ impl System {
                 overlaps[effect] = overlap;
             }
             if larger == largest {
-                blocks.orthogonalize_rows(&mut pairs);
+                roots.orthogonalize_rows(&mut pairs);
                 links.push(Link { effect, span: spans[effect].clone(), pairs });
                 continue;
             }
@@ -110,7 +112,7 @@ impl System {
             overlaps.into_iter().map(|x| x.map(|(overlap, _)| overlap)).collect();
         let mut system = Self {
             largest,
-            blocks,
+            roots,
             is_rank_known: links.len() < 2
                 && (links.is_empty() || effects.iter().all(Effect::is_plain)),
             open: links.len(),
@@ -129,10 +131,10 @@ impl System {
         for &Link { effect: index, ref span, .. } in &self.links {
             let (effect, is_spare) = (&effects[index], &mut self.is_spare[span.clone()]);
             if effect.width() > 1 {
-                let blocks = LevelRoots::new(effect, index, &sums.effects[index], sums.error());
+                let roots = LevelRoots::new(effect, index, &sums.effects[index], sums.error());
                 is_spare
                     .iter_mut()
-                    .zip(blocks.inverses)
+                    .zip(roots.inverses)
                     .for_each(|(x, inverse)| *x = inverse == 0.0);
             }
             let Some(overlap) = &overlaps[index] else { continue };

@@ -113,7 +113,7 @@ impl Grouping {
         self.starts[self.starts.len() - 1]..self.len
     }
 
-    /// Whether every row is in its place already, so that [`Self::sort`] needs no room.
+    /// Whether every row is in its place already, so that [`Self::sort`] needs no buffers.
     pub fn is_sorted(&self) -> bool {
         self.places.is_empty()
     }
@@ -134,23 +134,22 @@ impl Grouping {
         self.order().map_or(place, |rows| rows[place] as usize)
     }
 
-    /// The columns in sorted order, each in its own slice of `room` unless it is so already.
+    /// The columns in sorted order, each in its own of the `buffers` unless it is so already.
     /// Fetching a group's rows from where they lie would miss the cache on every value, which takes
     /// longer than the fits.
     pub fn sort<'a>(
         &self,
         columns: &[Column<'a>],
-        room: Vec<&'a mut [f64]>,
+        buffers: Vec<&'a mut [f64]>,
     ) -> Result<Vec<Column<'a>>> {
         if self.is_sorted() {
             return Ok(columns.to_vec());
         }
-        let has_room =
-            room.len() == columns.len() && room.iter().all(|room| room.len() == self.len);
-        require(has_room, "each column needs room for its rows")?;
+        let fits = buffers.len() == columns.len() && buffers.iter().all(|x| x.len() == self.len);
+        require(fits, "each column needs a buffer for its rows")?;
         let cost = 2.0 * (self.places.len() * columns.len()) as f64;
         let scratch = || [0.0; crate::design::BLOCK_ROWS];
-        parallel::map(columns.iter().zip(room), cost, scratch, |values, (column, sorted)| {
+        parallel::map(columns.iter().zip(buffers), cost, scratch, |values, (column, sorted)| {
             if column.is_empty() {
                 return Ok(Column::default());
             }

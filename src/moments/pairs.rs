@@ -82,7 +82,7 @@ impl PairTally {
         }
     }
 
-    pub fn finish(self) -> Vec<Pairs> {
+    pub fn into_pairs(self) -> Vec<Pairs> {
         let shared = |levels: Option<Vec<u32>>| Arc::new(levels.unwrap_or_default());
         let levels: Vec<_> = self.levels.into_iter().map(shared).collect();
         let weights = Arc::new(self.weights);

@@ -258,7 +258,7 @@ impl<'a> Pass<'a> {
             moments.take_totals_from_cells();
         }
         moments.survey = reader.take_survey();
-        moments.by_level = by_level.map(|tally| tally.finish(layout));
+        moments.by_level = by_level.map(|tally| tally.into_sums(layout));
         for value in 0..layout.values() {
             moments.magnitudes[value] = moments.product(value, value).hi;
         }

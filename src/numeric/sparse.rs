@@ -73,7 +73,7 @@ impl Sparse {
             }
             (1..starts.len()).for_each(|row| starts[row] = starts[row].max(starts[row - 1]));
         } else {
-            make_room(&mut starts, lists.iter().map(|list| &list.rows[..]));
+            find_starts(&mut starts, lists.iter().map(|list| &list.rows[..]));
             (columns, values) = (vec![0; count], vec![1.0; if is_unit { 0 } else { count }]);
             for list in lists {
                 for (at, (&row, &column)) in list.rows.iter().zip(&*list.columns).enumerate() {
@@ -230,7 +230,7 @@ impl Sparse {
     pub fn transposed(&self) -> Self {
         let (mut starts, mut columns) = (vec![0; self.width + 1], vec![0; self.len()]);
         let mut values = vec![0.0; if self.is_unit { 0 } else { self.len() }];
-        make_room(&mut starts, [&self.columns[..]].into_iter());
+        find_starts(&mut starts, [&self.columns[..]].into_iter());
         for row in 0..self.height() {
             for (column, value) in self.entries(row) {
                 let next = &mut starts[column + 1];
@@ -251,7 +251,7 @@ impl Sparse {
 }
 
 /// Turns zeros into where each row's first entry goes, which is kept at `starts[row + 1]`.
-fn make_room<'a>(starts: &mut [usize], rows_of_entries: impl Iterator<Item = &'a [u32]>) {
+fn find_starts<'a>(starts: &mut [usize], rows_of_entries: impl Iterator<Item = &'a [u32]>) {
     rows_of_entries.flatten().for_each(|&row| starts[row as usize + 1] += 1);
     let mut total = 0;
     starts.iter_mut().for_each(|start| total += std::mem::replace(start, total));

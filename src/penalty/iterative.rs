@@ -43,7 +43,7 @@ impl Conjugate {
 }
 
 /// One penalty's share of a run of conjugate gradients on the least penalty.
-struct Shifted {
+struct ShiftedSystem {
     shift: f64,
     slopes: Vec<f64>,
     direction: Vec<f64>,
@@ -63,14 +63,14 @@ pub(super) fn ridge_by_shifts(
     let all: Vec<usize> = (0..units.len()).collect();
     let per_unit = |x: &[f64]| x.iter().zip(units).map(|(x, unit)| x / unit).collect::<Vec<_>>();
     let mut run = Conjugate::new(per_unit(&objective.with_response));
-    let start = |penalty: &f64| Shifted {
+    let start = |penalty: &f64| ShiftedSystem {
         shift: penalty - least,
         slopes: vec![0.0; all.len()],
         direction: run.direction.clone(),
         ratio: 1.0,
         change: 1.0,
     };
-    let mut systems: Vec<Shifted> = penalties.iter().map(start).collect();
+    let mut systems: Vec<ShiftedSystem> = penalties.iter().map(start).collect();
     let (mut solved, mut momentum) = (0, 0.0);
     for _ in 0..MOST_STEPS {
         check_interrupt()?;

@@ -15,9 +15,9 @@ use crate::numeric::vector::dot;
 
 /// A matrix as the product of two, if that is quicker to apply. Neighbouring penalties shrink
 /// the components almost alike, so a few combinations of them give all to within rounding.
-struct Factored(Option<Mat<f64>>, Mat<f64>);
+struct LowRank(Option<Mat<f64>>, Mat<f64>);
 
-impl Factored {
+impl LowRank {
     fn new(matrix: Mat<f64>) -> Result<Self> {
         let (rows, columns) = matrix.shape();
         if rows.min(columns) < 8 {
@@ -66,9 +66,9 @@ impl Gram {
         let problem = Standardized::new(self);
         let spectrum = Spectrum::new(&problem, &Objective::new(&problem, shrinkage))?;
         let rank = spectrum.variances.len();
-        let slopes = Factored::new(spectrum.shrunk_effects(penalties))?;
+        let slopes = LowRank::new(spectrum.shrunk_effects(penalties))?;
         let inverse = |k: usize, at: usize| (spectrum.variances[k] + penalties[at]).recip();
-        let inverses = Factored::new(Mat::from_fn(rank, count, inverse))?;
+        let inverses = LowRank::new(Mat::from_fn(rank, count, inverse))?;
 
         let scratch = || [width + 1, rank, count, count].map(|width| Mat::zeros(BLOCK_ROWS, width));
         let row_cost = 1.0 + (width * (width + 2 * count)) as f64 / 20.0;

@@ -40,11 +40,11 @@ impl Matrix {
                 row.clear();
             }
         }
-        let standardise = |(j, column): (usize, &super::stored::Stored)| {
+        let standardize = |(j, column): (usize, &super::stored::Stored)| {
             let inverse = recip_or_zero(scales.spreads[j]);
             (column.unit * inverse, (scales.means[j] - column.shift.into()).hi * inverse)
         };
-        let standard: Vec<(f64, f64)> = self.columns.iter().enumerate().map(standardise).collect();
+        let standard: Vec<(f64, f64)> = self.columns.iter().enumerate().map(standardize).collect();
         for (row, own) in upper.chunks_mut(size).zip(&standard) {
             for (sum, other) in row.iter_mut().zip(&standard) {
                 *sum = *sum * own.0 * other.0 - own.1 * other.1;

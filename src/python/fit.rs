@@ -13,8 +13,8 @@ use super::moments::PyMoments;
 use super::results::{Relation, Spread, Statistics, TermSquares};
 use crate::{Fit, IntervalWidth, Model, Quantity, Role, Stage, Term};
 
-type Matrix<'py> = Bound<'py, PyArray2<f64>>;
-type Arrangement<'py> = (Bound<'py, PyArray1<i64>>, Bound<'py, PyArray2<i64>>);
+type PlainMatrix<'py> = Bound<'py, PyArray2<f64>>;
+type Indices<'py> = (Bound<'py, PyArray1<i64>>, Bound<'py, PyArray2<i64>>);
 
 #[pyclass(frozen, name = "Solution", module = "linmod._core")]
 pub struct PyFit(pub Fit);
@@ -144,12 +144,12 @@ impl PyFit {
         self.0.relations().iter().cloned().map(Relation::from).collect()
     }
 
-    fn inverse_root<'py>(&self, py: Python<'py>) -> Matrix<'py> {
+    fn inverse_root<'py>(&self, py: Python<'py>) -> PlainMatrix<'py> {
         self.0.inverse_root().into_pyarray(py)
     }
 
     /// The shared and the local indices of the whitened columns, and of the full columns.
-    fn arrangements<'py>(&self, py: Python<'py>) -> [Arrangement<'py>; 2] {
+    fn arrangements<'py>(&self, py: Python<'py>) -> [Indices<'py>; 2] {
         self.0.arrangements().map(|own| {
             let shared = own.shared.into_iter().map(|at| at as i64);
             (PyArray1::from_iter(py, shared), own.local.into_pyarray(py))
@@ -232,7 +232,7 @@ impl PyFit {
         inputs: Vec<Input>,
         role: Role,
         wanted: Vec<Quantity>,
-    ) -> PyResult<Matrix<'py>> {
+    ) -> PyResult<PlainMatrix<'py>> {
         let columns = borrow(&inputs)?;
         outputs(py, (wanted.len(), self.0.count_rows(&columns, role)?), |outputs| {
             compute(py, size(&columns), || self.0.per_row(&columns, role, &wanted, outputs))
@@ -247,7 +247,7 @@ impl PyFit {
         multiplier: f64,
         noise: Bound<'py, PyArray1<f64>>,
         meat_root: Option<matrices::Matrix>,
-    ) -> PyResult<(Matrix<'py>, Bound<'py, PyArray1<usize>>)> {
+    ) -> PyResult<(PlainMatrix<'py>, Bound<'py, PyArray1<usize>>)> {
         let (py, columns, mut outside) = (noise.py(), borrow(&inputs)?, Vec::new());
         let noise =
             view(&noise).to_slice().ok_or_else(|| invalid("the noise must be contiguous"))?;
@@ -272,7 +272,7 @@ impl PyFit {
         inputs: Vec<Input>,
         role: Role,
         onto: Option<matrices::Matrix>,
-    ) -> PyResult<Matrix<'py>> {
+    ) -> PyResult<PlainMatrix<'py>> {
         let (columns, onto) = (borrow(&inputs)?, onto.as_ref().map(matrices::Matrix::view));
         let count = onto.map_or(self.0.coefficients().len(), crate::MatrixView::rows);
         outputs(py, (count, self.0.count_rows(&columns, role)?), |outputs| {
@@ -286,7 +286,7 @@ impl PyFit {
         py: Python<'py>,
         inputs: Vec<Input>,
         role: Role,
-    ) -> PyResult<Matrix<'py>> {
+    ) -> PyResult<PlainMatrix<'py>> {
         let columns = borrow(&inputs)?;
         outputs(py, (self.0.coefficients().len(), self.0.count_rows(&columns, role)?), |outputs| {
             compute(py, size(&columns), || self.0.model_matrix(&columns, role, outputs))

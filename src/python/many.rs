@@ -16,7 +16,7 @@ use crate::{
     Quantity, Sandwich,
 };
 
-type Matrix<'py> = Bound<'py, PyArray2<f64>>;
+type PlainMatrix<'py> = Bound<'py, PyArray2<f64>>;
 
 /// `estimated` counts the coefficients that are not aliased; `rank` also counts absorbed effects.
 const STATISTICS: [&str; 12] = [
@@ -216,7 +216,7 @@ impl PyCommonCoding {
         inputs: Vec<Input>,
         checksums: Bound<'py, PyArray1<u64>>,
         wanted: Vec<Quantity>,
-    ) -> PyResult<Matrix<'py>> {
+    ) -> PyResult<PlainMatrix<'py>> {
         let (py, groups, checksums) = (checksums.py(), &groups.0, checksums.to_vec()?);
         outputs(py, (wanted.len(), groups.len()), |outputs| {
             with_sorted(py, groups, &borrow(&inputs)?, |sorted| {
@@ -234,13 +234,13 @@ impl PyCommonCoding {
         checksums: Bound<'py, PyArray1<u64>>,
         new_groups: &PyGrouping,
         new_inputs: Vec<Input>,
-    ) -> PyResult<Matrix<'py>> {
+    ) -> PyResult<PlainMatrix<'py>> {
         let (py, groups, checksums) = (checksums.py(), &groups.0, checksums.to_vec()?);
         let (new_groups, new) = (&new_groups.0, borrow(&new_inputs)?);
         outputs(py, (2, new_groups.len()), |predictions| {
-            with_room(py, new_groups, new.len(), |room| {
+            with_buffers(py, new_groups, new.len(), |buffers| {
                 with_sorted(py, groups, &borrow(&inputs)?, |sorted| {
-                    let new = (new_groups, &*new_groups.sort(&new, room)?);
+                    let new = (new_groups, &*new_groups.sort(&new, buffers)?);
                     GroupedRows { coding: &self.0, groups, sorted }.predict(
                         &checksums,
                         new,
@@ -270,19 +270,19 @@ pub fn with_sorted<T: Send>(
 ) -> PyResult<T> {
     // Each row has far more work than in one fit.
     let size = 16 * size(columns);
-    with_room(py, groups, columns.len(), |room| {
-        compute(py, size, || work(&groups.sort(columns, room)?))
+    with_buffers(py, groups, columns.len(), |buffers| {
+        compute(py, size, || work(&groups.sort(columns, buffers)?))
     })
 }
 
-/// Works with the room that sorting so many columns takes.
-fn with_room<T>(
+/// Works with the buffers that sorting so many columns takes.
+fn with_buffers<T>(
     py: Python,
     groups: &Grouping,
     columns: usize,
     work: impl FnOnce(Vec<&mut [f64]>) -> PyResult<T>,
 ) -> PyResult<T> {
     let (copies, mut result) = (if groups.is_sorted() { 0 } else { columns }, None);
-    outputs(py, (copies, groups.len()), |room| work(room).map(|done| result = Some(done)))?;
+    outputs(py, (copies, groups.len()), |buffers| work(buffers).map(|done| result = Some(done)))?;
     Ok(result.expect("the work was done"))
 }

@@ -20,7 +20,7 @@ impl FromPyObject<'_, '_> for Arrangement {
 
 /// The errors, and the roots of their noise.
 #[pyfunction]
-pub fn spread<'py>(
+pub fn combination_errors<'py>(
     columns: Matrix<'py>,
     images: Matrix<'py>,
     noise: Bound<'py, PyArray1<f64>>,
@@ -28,7 +28,7 @@ pub fn spread<'py>(
 ) -> PyResult<[Bound<'py, PyArray1<f64>>; 2]> {
     let (py, noise, columns) = (noise.py(), view(&noise).to_vec(), columns.view());
     in_precision!(of images => {
-        let work = || crate::spread(columns.convert().view(), images.view(), &noise, at.as_ref());
+        let work = || crate::combination_errors(columns.convert().view(), images.view(), &noise, at.as_ref());
         Ok(compute(py, images.len(), work)?.map(|each| each.into_pyarray(py)))
     })
 }

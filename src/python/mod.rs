@@ -52,7 +52,8 @@ mod core {
     use super::matrices::{add, bartlett, inverse_roots, multiply, product, refits, sum_by};
     #[pymodule_export]
     use super::meat::{
-        decorrelation, folded_product, semidefinite_root, spread, turn, without_negatives,
+        combination_errors, decorrelation, folded_product, semidefinite_root, turn,
+        without_negatives,
     };
     #[pymodule_export]
     use super::moments::PyMoments;

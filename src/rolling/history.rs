@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use pulp::{Simd, WithSimd};
 
-use super::Pass;
+use super::WindowPass;
 use super::number::Number;
 use super::runs::{MOST_WINDOWS, Run, Schedule, Steps};
 use super::slide::add_row;
@@ -18,16 +18,16 @@ use crate::numeric::{parallel, triangle};
 
 /// The cross-products of some rows, measured from the last of them that is fitted.
 #[derive(Clone)]
-struct Sums {
+struct StretchSums {
     origin: usize,
     shifts: Vec<Double>,
     products: Vec<Double>,
 }
 
-impl Sums {
+impl StretchSums {
     /// Adds these to the cross-products of rows that are measured from a later origin.
     #[inline(always)]
-    fn add_to(&self, pass: &Pass, origin: usize, shifts: &[Double], products: &mut [Double]) {
+    fn add_to(&self, pass: &WindowPass, origin: usize, shifts: &[Double], products: &mut [Double]) {
         let decay = Double::from(pass.windows.decay(self.origin, origin));
         let product = pass.columns.reshifted(&self.products, &self.shifts, shifts);
         for a in (0..shifts.len()).filter(|_| decay.hi > 0.0) {
@@ -41,10 +41,10 @@ impl Sums {
 /// For each group, the sums of its blocks, then of their pairs, and so on. A block with no fitted
 /// row has none.
 #[derive(Default)]
-pub(super) struct History(Vec<Vec<Vec<Option<Sums>>>>);
+pub(super) struct History(Vec<Vec<Vec<Option<StretchSums>>>>);
 
 impl History {
-    pub fn new(pass: &Pass) -> Result<Self> {
+    pub fn new(pass: &WindowPass) -> Result<Self> {
         let is_long = |first: usize, row| pass.windows.of(first, row).len() > MOST_WINDOWS;
         // The last block of a group is never in a core.
         let blocks_of = |rows: Range<usize>| match pass.windows.window.span {
@@ -67,7 +67,7 @@ impl History {
     }
 
     /// The cross-products of a run's core, about the run's shifts.
-    pub fn core(&self, pass: &Pass, run: &Run, shifts: &[Double]) -> Vec<Double> {
+    pub fn core(&self, pass: &WindowPass, run: &Run, shifts: &[Double]) -> Vec<Double> {
         let mut products = vec![Double::ZERO; triangle(shifts.len())];
         let Range { mut start, end } = run.core();
         vectorized! {
@@ -83,11 +83,14 @@ impl History {
     }
 }
 
-fn pair_up(pass: &Pass, blocks: Vec<Option<Sums>>) -> Result<Vec<Vec<Option<Sums>>>> {
+fn pair_up(
+    pass: &WindowPass,
+    blocks: Vec<Option<StretchSums>>,
+) -> Result<Vec<Vec<Option<StretchSums>>>> {
     let mut levels = vec![blocks];
     while let Some(level) = levels.last().filter(|level| level.len() > 1) {
         parallel::check_interrupt()?;
-        let merge = |pair: &[Option<Sums>]| {
+        let merge = |pair: &[Option<StretchSums>]| {
             let [Some(earlier), Some(later)] = pair else {
                 return pair.iter().find_map(Clone::clone);
             };
@@ -102,12 +105,12 @@ fn pair_up(pass: &Pass, blocks: Vec<Option<Sums>>) -> Result<Vec<Vec<Option<Sums
 
 /// Sums the blocks that start at some rows, one in each lane, in double-double.
 struct SumBlocks<'a> {
-    pass: &'a Pass<'a>,
+    pass: &'a WindowPass<'a>,
     starts: &'a [usize],
 }
 
 impl WithSimd for SumBlocks<'_> {
-    type Output = Result<Vec<Option<Sums>>>;
+    type Output = Result<Vec<Option<StretchSums>>>;
 
     fn with_simd<S: Simd>(self, simd: S) -> Self::Output {
         let Self { pass, starts } = self;
@@ -145,7 +148,7 @@ impl WithSimd for SumBlocks<'_> {
                 (0..size).map(|at| Number::read(tape.shifts.view(simd), 0, at)).collect();
             let sums = |(lane, run): (usize, &Run)| {
                 let (shifts, products) = (in_lane(&shifts, lane), in_lane(&products, lane));
-                (pass.windows.n(&run.head) > 0).then_some(Sums {
+                (pass.windows.n(&run.head) > 0).then_some(StretchSums {
                     origin: run.origin,
                     shifts,
                     products,

@@ -21,7 +21,7 @@ use std::sync::Arc;
 pub use columns::MAX_ROLLING_COEFFICIENTS;
 use columns::ModelColumns;
 use history::History;
-use pass::{Output, Pass};
+use pass::{Output, WindowPass};
 use windows::Windows;
 pub use windows::{HalfLife, Span, Window};
 
@@ -158,7 +158,7 @@ impl Rolling {
         let output = |(values, (measure, unit))| Output { values, measure, unit };
         let anchors =
             |column: &usize| self.columns.all.iter().any(|other| other.anchor == Some(*column));
-        let mut pass = Pass {
+        let mut pass = WindowPass {
             layout,
             columns: &self.columns,
             inner_anchors: (1..self.columns.all.len()).filter(anchors).collect(),

@@ -4,7 +4,7 @@ use std::ops::{Add, Mul, Neg, Sub};
 
 use pulp::Simd;
 
-use super::track::View;
+use super::track::TrackView;
 use crate::numeric::ROUNDOFF;
 use crate::numeric::double::Double;
 use crate::numeric::real::Real;
@@ -38,7 +38,7 @@ pub(super) trait Number<S: Simd>:
 
     /// One step of a track's column.
     #[inline(always)]
-    fn read(track: View<S>, column: usize, step: usize) -> Self {
+    fn read(track: TrackView<S>, column: usize, step: usize) -> Self {
         let at = column * track.stride + step;
         Self::join(
             Pack(track.simd, track.hi[at]),

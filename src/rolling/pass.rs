@@ -8,7 +8,7 @@ use super::Measure;
 use super::columns::ModelColumns;
 use super::history::History;
 use super::runs::{MOST_WINDOWS, Run};
-use super::slide::Memory;
+use super::slide::Slider;
 use super::tape::{Recorder, Tape};
 use super::track::{Place, Track};
 use super::windows::Windows;
@@ -23,7 +23,7 @@ use crate::numeric::simd::{MAX_LANES, Pack, run_on};
 const TASK_ROWS: usize = 8192;
 
 /// What every thread of a pass reads.
-pub(super) struct Pass<'a> {
+pub(super) struct WindowPass<'a> {
     pub layout: &'a Layout,
     pub columns: &'a ModelColumns,
     /// The columns other than the ones that anchor some column.
@@ -53,7 +53,7 @@ pub(super) struct Output<'a> {
     pub unit: f64,
 }
 
-impl Pass<'_> {
+impl WindowPass<'_> {
     /// For each task, its first group and its rows: part of a long group, or some short ones.
     fn tasks(&self) -> Vec<(usize, Range<usize>)> {
         // Whole tapes of whole runs, however many lanes there are.
@@ -143,7 +143,7 @@ impl Pass<'_> {
     }
 }
 
-impl WithSimd for &Pass<'_> {
+impl WithSimd for &WindowPass<'_> {
     type Output = Result<()>;
 
     fn with_simd<S: Simd>(self, simd: S) -> Result<()> {
@@ -158,20 +158,20 @@ impl WithSimd for &Pass<'_> {
     }
 }
 
-/// One thread's scratch.
+/// One thread's buffers.
 struct Worker<'a, S: Simd> {
     simd: S,
-    pass: &'a Pass<'a>,
+    pass: &'a WindowPass<'a>,
     recorder: Recorder<'a>,
     tape: Tape,
     results: Track,
     staged: [f64; MOST_WINDOWS],
-    fast: Memory<S, Pack<S>>,
-    precise: Memory<S, Double<Pack<S>>>,
+    fast: Slider<S, Pack<S>>,
+    precise: Slider<S, Double<Pack<S>>>,
 }
 
 impl<'a, S: Simd> Worker<'a, S> {
-    fn new(simd: S, pass: &'a Pass<'a>) -> Self {
+    fn new(simd: S, pass: &'a WindowPass<'a>) -> Self {
         let (recorder, (tape, results)) = (Recorder::new(pass, S::F64_LANES), Default::default());
         Self {
             simd,
@@ -180,8 +180,8 @@ impl<'a, S: Simd> Worker<'a, S> {
             tape,
             results,
             staged: [0.0; MOST_WINDOWS],
-            fast: Memory::new(),
-            precise: Memory::new(),
+            fast: Slider::new(),
+            precise: Slider::new(),
         }
     }
 
@@ -193,11 +193,11 @@ impl<'a, S: Simd> Worker<'a, S> {
         recorder.record(tape, runs, false)?;
         results.reset(1 + pass.outputs.len(), tape.solved.end, S::F64_LANES, false);
         macro_rules! slide {
-            ($memory:ident, $size:literal, $bare:literal) => {
+            ($slider:ident, $size:literal, $bare:literal) => {
                 run_on(
                     *simd,
                     #[inline(always)]
-                    || $memory.slide::<$size, $bare>(*simd, pass, tape, results),
+                    || $slider.slide::<$size, $bare>(*simd, pass, tape, results),
                 )?
             };
         }

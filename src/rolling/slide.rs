@@ -2,12 +2,12 @@
 
 use pulp::Simd;
 
-use super::Pass;
+use super::WindowPass;
 use super::number::Number;
-use super::solve::Solver;
+use super::solve::WindowSolver;
 use super::tape::Tape;
-use super::track::{Track, View};
-use super::work::Work;
+use super::track::{Track, TrackView};
+use super::work::SolverScratch;
 use crate::error::Result;
 use crate::numeric::simd::Pack;
 use crate::numeric::{parallel, triangle};
@@ -22,7 +22,7 @@ const NARROW: usize = 5;
 /// given, and otherwise to `sums` itself.
 #[inline(always)]
 pub(super) fn add_row<S: Simd, N: Number<S>>(
-    track: View<S>,
+    track: TrackView<S>,
     step: usize,
     row: &mut [N],
     earlier: Option<&[N]>,
@@ -52,27 +52,27 @@ pub(super) fn add_row<S: Simd, N: Number<S>>(
     }
 }
 
-/// What the kernel reuses from tape to tape.
-pub(super) struct Memory<S: Simd, N> {
+/// Slides windows along tapes, and keeps its buffers from one tape to the next.
+pub(super) struct Slider<S: Simd, N> {
     checkpoints: Vec<N>,
     held: Vec<N>,
     numbers: Vec<N>,
     sizes: Vec<Pack<S>>,
 }
 
-impl<S: Simd, N: Number<S>> Memory<S, N> {
+impl<S: Simd, N: Number<S>> Slider<S, N> {
     pub fn new() -> Self {
         Self { checkpoints: Vec::new(), held: Vec::new(), numbers: Vec::new(), sizes: Vec::new() }
     }
 
     /// Solves the windows of a tape, and says whether they all have the promised digits. `results`
     /// has a column that says which do, and then the pass's own. In double-double, only those that
-    /// did not are solved. `SIZE` and `BARE` are those of the [`Solver`].
+    /// did not are solved. `SIZE` and `BARE` are those of the [`WindowSolver`].
     #[inline(always)]
     pub fn slide<const SIZE: usize, const BARE: bool>(
         &mut self,
         simd: S,
-        pass: &Pass,
+        pass: &WindowPass,
         tape: &Tape,
         results: &mut Track,
     ) -> Result<bool> {
@@ -97,12 +97,12 @@ impl<S: Simd, N: Number<S>> Memory<S, N> {
         };
         let (head, numbers) = numbers.split_at_mut(entries);
         let (row, numbers) = numbers.split_at_mut(size);
-        let mut solver = Solver::<S, N, SIZE, BARE>::new(
+        let mut solver = WindowSolver::<S, N, SIZE, BARE>::new(
             simd,
             pass,
             tape,
             results,
-            Work::new(size, numbers, sizes),
+            SolverScratch::new(size, numbers, sizes),
         );
 
         let (entering, leaving) = (tape.head.view(simd), tape.tail.view(simd));

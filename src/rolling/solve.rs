@@ -8,9 +8,9 @@ use pulp::Simd;
 use super::columns::ModelColumn;
 use super::number::Number;
 use super::tape::Tape;
-use super::track::{Track, View};
-use super::work::Work;
-use super::{Measure, Pass};
+use super::track::{Track, TrackView};
+use super::work::SolverScratch;
+use super::{Measure, WindowPass};
 use crate::numeric::simd::Pack;
 use crate::numeric::triangle;
 use crate::solve::aliasing::{LEFTOVER, MARGIN, NEW_ROW_ROUNDINGS, NEW_ROW_SLACK, ROUNDINGS};
@@ -37,26 +37,28 @@ struct Totals<S: Simd> {
 
 /// If `SIZE` is not zero, it is the number of columns, and only the ones anchor others. If `BARE`,
 /// the model has an intercept and only its coefficients are wanted.
-pub(super) struct Solver<'a, S: Simd, N, const SIZE: usize, const BARE: bool> {
+pub(super) struct WindowSolver<'a, S: Simd, N, const SIZE: usize, const BARE: bool> {
     simd: S,
-    pass: &'a Pass<'a>,
+    pass: &'a WindowPass<'a>,
     columns: &'a [ModelColumn],
-    own: View<'a, S>,
-    counts: View<'a, S>,
+    own: TrackView<'a, S>,
+    counts: TrackView<'a, S>,
     /// The results, and the distance between their columns.
     results: (&'a mut [S::f64s], usize),
-    work: Work<'a, S, N>,
+    work: SolverScratch<'a, S, N>,
     all_accurate: Pack<S>,
 }
 
-impl<'a, S: Simd, N: Number<S>, const SIZE: usize, const BARE: bool> Solver<'a, S, N, SIZE, BARE> {
+impl<'a, S: Simd, N: Number<S>, const SIZE: usize, const BARE: bool>
+    WindowSolver<'a, S, N, SIZE, BARE>
+{
     #[inline(always)]
     pub fn new(
         simd: S,
-        pass: &'a Pass<'a>,
+        pass: &'a WindowPass<'a>,
         tape: &'a Tape,
         results: &'a mut Track,
-        work: Work<'a, S, N>,
+        work: SolverScratch<'a, S, N>,
     ) -> Self {
         let size = work.shifts.len();
         let columns = &pass.columns.all[..size];
@@ -140,7 +142,7 @@ impl<'a, S: Simd, N: Number<S>, const SIZE: usize, const BARE: bool> Solver<'a, 
                         .1;
             }};
         }
-        let Work { matrix, inverses, variances, shifts, .. } = &self.work;
+        let SolverScratch { matrix, inverses, variances, shifts, .. } = &self.work;
         let has_intercept = BARE || self.pass.columns.has_intercept;
         for &measure in if BARE { &[Measure::Coefficients] } else { self.pass.wanted } {
             match measure {
@@ -199,7 +201,7 @@ impl<'a, S: Simd, N: Number<S>, const SIZE: usize, const BARE: bool> Solver<'a, 
     /// stored values could leave of it.
     #[inline(always)]
     fn sizes_of(&self, k: usize) -> (Pack<S>, Pack<S>) {
-        let Work { matrix, norms, roundings, .. } = &self.work;
+        let SolverScratch { matrix, norms, roundings, .. } = &self.work;
         let (mut working, mut rounding) = (norms[k] * norms[k], roundings[k]);
         for (j, multiplier) in matrix[triangle(k)..][..k].iter().enumerate() {
             let part = multiplier.approx() * norms[j];
@@ -268,7 +270,7 @@ impl<'a, S: Simd, N: Number<S>, const SIZE: usize, const BARE: bool> Solver<'a, 
             totals.rank = totals.rank + is_kept;
             totals.variance_error = error.mul_add(inverse.approx().abs(), totals.variance_error);
 
-            let Work { matrix, pivot_row, inverses, .. } = &mut self.work;
+            let SolverScratch { matrix, pivot_row, inverses, .. } = &mut self.work;
             inverses[k] = inverse;
             let (done, mut later) = matrix.split_at_mut(triangle(k + 1));
             pivot_row[..=k].copy_from_slice(&done[triangle(k)..]);
@@ -297,7 +299,7 @@ impl<'a, S: Simd, N: Number<S>, const SIZE: usize, const BARE: bool> Solver<'a, 
     fn unshift(&mut self) {
         let (size, zero, one) = (self.columns.len(), self.splat(0.0), self.splat(1.0));
         for k in 0..size {
-            let Work { matrix, inverses, variances, shifts, .. } = &mut self.work;
+            let SolverScratch { matrix, inverses, variances, shifts, .. } = &mut self.work;
             let (earlier, row) = matrix[..triangle(k + 1)].split_at_mut(triangle(k));
             (row[k], variances[k]) = (N::splat(self.simd, 1.0), zero);
             if SIZE > 0 || self.pass.inner_anchors.is_empty() {
@@ -335,7 +337,7 @@ impl<'a, S: Simd, N: Number<S>, const SIZE: usize, const BARE: bool> Solver<'a, 
     #[inline(always)]
     fn blank_displaced(&mut self) {
         let (zero, one, least) = (self.splat(0.0), self.splat(1.0), self.splat(LEAST_PART));
-        let Work { matrix, inverses, norms, .. } = &mut self.work;
+        let SolverScratch { matrix, inverses, norms, .. } = &mut self.work;
         for (k, ModelColumn { margins, .. }) in self.columns.iter().enumerate() {
             let mut displaces = zero.where_positive(inverses[k].approx(), one);
             if margins.is_empty() || self.simd.reduce_max_f64s(displaces.1) == 0.0 {

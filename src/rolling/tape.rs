@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::Pass;
+use super::WindowPass;
 use super::runs::{MOST_WINDOWS, Run, Schedule, Steps};
 use super::track::{Place, Track};
 use crate::design::{BLOCK_ROWS, Reader};
@@ -33,7 +33,7 @@ pub(super) struct Tape {
 
 /// Fills tapes. Each end of the window has its own reader, so that neither jumps back and forth.
 pub(super) struct Recorder<'a> {
-    pass: &'a Pass<'a>,
+    pass: &'a WindowPass<'a>,
     lanes: usize,
     readers: [Reader<'a>; 2],
     shifts: Vec<Double>,
@@ -52,7 +52,7 @@ enum TrackRows {
 }
 
 impl<'a> Recorder<'a> {
-    pub fn new(pass: &'a Pass<'a>, lanes: usize) -> Self {
+    pub fn new(pass: &'a WindowPass<'a>, lanes: usize) -> Self {
         let layout = pass.layout;
         let reader = || Reader::new(&layout.nodes, &layout.plan, pass.inputs, pass.rows, true);
         let (readers, staged) = ([reader(), reader()], [[0.0; MOST_WINDOWS]; 2]);
@@ -180,7 +180,7 @@ impl<'a> Recorder<'a> {
 
 /// Writes the weights and the counts if they are the same in every lane, as most are in a series of
 /// full windows with no gaps, and says whether they are.
-fn fill_if_alike(pass: &Pass, tape: &mut Tape, runs: &[Run]) -> bool {
+fn fill_if_alike(pass: &WindowPass, tape: &mut Tape, runs: &[Run]) -> bool {
     let Some(span) = pass.windows.plain_span().filter(|_| pass.layout.design.weight.is_none())
     else {
         return false;
@@ -197,7 +197,7 @@ fn fill_if_alike(pass: &Pass, tape: &mut Tape, runs: &[Run]) -> bool {
     true
 }
 
-impl Pass<'_> {
+impl WindowPass<'_> {
     /// Writes the weights of some rows of the reader's block, as they are at the row `origin`.
     #[inline(always)]
     fn write_weights(&self, reader: &Reader, rows: Range<usize>, origin: usize, out: &mut [f64]) {

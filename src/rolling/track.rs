@@ -30,7 +30,7 @@ pub(super) struct Place<'a> {
 
 /// A track as whole vectors. A column's step is at `column * stride + step`.
 #[derive(Clone, Copy)]
-pub(super) struct View<'a, S: Simd> {
+pub(super) struct TrackView<'a, S: Simd> {
     pub simd: S,
     pub hi: &'a [S::f64s],
     pub lo: &'a [S::f64s],
@@ -52,9 +52,9 @@ impl Track {
     }
 
     #[inline(always)]
-    pub fn view<S: Simd>(&self, simd: S) -> View<'_, S> {
+    pub fn view<S: Simd>(&self, simd: S) -> TrackView<'_, S> {
         let (hi, lo) = (vectors::<S>(&self.hi), vectors::<S>(&self.lo));
-        View { simd, hi, lo, stride: self.stride / S::F64_LANES }
+        TrackView { simd, hi, lo, stride: self.stride / S::F64_LANES }
     }
 
     /// The vectors, and the distance between their columns.

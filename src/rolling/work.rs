@@ -6,7 +6,7 @@ use crate::numeric::simd::Pack;
 use crate::numeric::triangle;
 
 /// The solver's scratch. All but the matrix have an entry for each column.
-pub(super) struct Work<'a, S: Simd, N> {
+pub(super) struct SolverScratch<'a, S: Simd, N> {
     pub matrix: &'a mut [N],
     pub pivot_row: &'a mut [N],
     /// The inverse pivots; zero where aliased.
@@ -25,7 +25,7 @@ pub(super) struct Work<'a, S: Simd, N> {
     pub variances: &'a mut [Pack<S>],
 }
 
-impl<'a, S: Simd, N> Work<'a, S, N> {
+impl<'a, S: Simd, N> SolverScratch<'a, S, N> {
     /// It takes a triangle and three rows of `numbers`, and six rows of `sizes`.
     #[inline(always)]
     pub fn new(size: usize, numbers: &'a mut [N], sizes: &'a mut [Pack<S>]) -> Self {

@@ -12,7 +12,7 @@ use crate::numeric::parallel;
 use crate::solve::Basis;
 
 /// The rows in which a column is not zero, and its values there.
-type Entries = (Vec<u32>, Vec<f64>);
+type SparseColumn = (Vec<u32>, Vec<f64>);
 
 impl Layout {
     pub(crate) fn plan_for(&self, role: Role) -> &Plan {
@@ -69,14 +69,17 @@ impl Layout {
 
     /// The model's columns and then the response, and each row's weight. A row that is not
     /// fitted has no entries and no weight.
-    pub(crate) fn sparse_columns(&self, columns: &[Column]) -> Result<(Vec<Entries>, Vec<f64>)> {
+    pub(crate) fn sparse_columns(
+        &self,
+        columns: &[Column],
+    ) -> Result<(Vec<SparseColumn>, Vec<f64>)> {
         let (length, origins) = (self.count_rows(columns)?, vec![Origin::PLAIN; self.values()]);
         if length > u32::MAX as usize {
             return Err(Error::TooLarge { what: "rows held in memory", limit: u32::MAX as usize });
         }
         let basis = Basis::about(self, &origins, &self.design.model, 0)?;
         let users = basis.users(0..basis.columns.len(), self.columns);
-        let mut entries = vec![Entries::default(); basis.columns.len()];
+        let mut entries = vec![SparseColumn::default(); basis.columns.len()];
         let mut weights = vec![0.0; length];
         self.visit_blocks(&self.plan, &origins, columns, 0..length, |reader, block| {
             let kept =

@@ -99,18 +99,18 @@ impl Projection {
 
     /// Onto the model's orthonormal columns, folded, or onto the rows of `combinations` of those.
     pub fn whitening(fit: &Fit, combinations: Option<MatrixView>) -> Result<Self> {
-        fn within<T: Real>(fit: &Fit, mix: Option<MatrixView>) -> Result<Projection> {
-            let onto: Array2<T> = match mix {
-                Some(mix) => {
-                    fit.whitening(Columns::Regressors, Rows::Mixed(mix.convert().view()))?
+        fn in_precision<T: Real>(fit: &Fit, multiples: Option<MatrixView>) -> Result<Projection> {
+            let onto: Array2<T> = match multiples {
+                Some(multiples) => {
+                    fit.whitening(Columns::Regressors, Rows::Combined(multiples.convert().view()))?
                 }
                 None => fit.whitening(Columns::Regressors, Rows::Folded)?,
             };
             Ok(Projection::new(&fit.moments.layout, onto.view()))
         }
         match fit.is_ill_conditioned() || matches!(combinations, Some(MatrixView::Precise(_))) {
-            true => within::<Double>(fit, combinations),
-            false => within::<f64>(fit, combinations),
+            true => in_precision::<Double>(fit, combinations),
+            false => in_precision::<f64>(fit, combinations),
         }
     }
 

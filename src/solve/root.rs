@@ -21,7 +21,7 @@ pub enum Rows<'a, T> {
     /// This loses nothing, and without a wide factor it is the same as all.
     Folded,
     /// These combinations of them.
-    Mixed(ArrayView2<'a, T>),
+    Combined(ArrayView2<'a, T>),
 }
 
 impl Decomposition {
@@ -65,19 +65,19 @@ impl Decomposition {
             let row = if is_whole { order.column(place) } else { folded(place) };
             fill(place, matrix.row_mut(row).into_slice().expect("rows are whole"));
         }
-        let Rows::Mixed(mix) = rows else { return Ok(matrix) };
-        require(mix.ncols() == width, "a combination needs each whitened column")?;
-        let shared = mix.select(Axis(1), &self.arrangement().shared);
-        let mut mixed = product(shared.view(), matrix.slice(s![..width - local, ..]))?;
-        for (mut out, mix) in mixed.outer_iter_mut().zip(mix.outer_iter()) {
+        let Rows::Combined(multiples) = rows else { return Ok(matrix) };
+        require(multiples.ncols() == width, "a combination needs each whitened column")?;
+        let shared = multiples.select(Axis(1), &self.arrangement().shared);
+        let mut combined = product(shared.view(), matrix.slice(s![..width - local, ..]))?;
+        for (mut out, multiples) in combined.outer_iter_mut().zip(multiples.outer_iter()) {
             for place in 0..local {
-                let share = mix[order.column(place)];
+                let share = multiples[order.column(place)];
                 for column in (order.start(place)..=place).map(|other| order.column(other)) {
                     out[column] = out[column] + share * matrix[[folded(place), column]];
                 }
             }
         }
-        Ok(mixed)
+        Ok(combined)
     }
 
     /// Some rows of the root.

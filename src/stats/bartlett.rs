@@ -169,7 +169,7 @@ impl<T: Real> Scores<'_, T> {
     /// Adds the products of the sparse columns with each other, at a cost that ignores their number.
     fn add_sparse(&self, times: &[i64], lags: usize, out: &mut Array2<T>) -> Result<()> {
         let ((rows, width), columns) = (self.dense.dim(), self.columns);
-        let (sums, per_reach) = (entries(out), T::from(lags as f64 + 1.0).recip());
+        let (sums, per_bandwidth) = (entries(out), T::from(lags as f64 + 1.0).recip());
         let time = |row: usize| if lags == 0 { row as i64 } else { times[row] };
         let held: Vec<(i64, usize, T)> =
             self.entries(0..rows).map(|(row, column, x)| (time(row), column, x)).collect();
@@ -183,7 +183,7 @@ impl<T: Real> Scores<'_, T> {
             while held[first].0 <= edge {
                 first += 1;
             }
-            let (sums, scaled) = (&mut sums[column * columns..][..columns], x * per_reach);
+            let (sums, scaled) = (&mut sums[column * columns..][..columns], x * per_bandwidth);
             vectorized! {
                 for &(earlier, other, y) in &held[first..at] {
                     sums[other] = sums[other] + scaled * ((earlier - edge) as f64).into() * y;
@@ -241,22 +241,22 @@ fn smooth_into<T: Real>(
     totals: &mut [T],
     out: &mut [T],
 ) {
-    let (reach, origin) = (lags as i64 + 1, times[0]);
+    let (bandwidth, origin) = (lags as i64 + 1, times[0]);
     for (at, (row, &time)) in scores.chunks_exact(width).zip(near).enumerate() {
         let (before, after) = totals[2 * at * width..][..4 * width].split_at_mut(2 * width);
         after.copy_from_slice(before);
         add_to(&mut after[..width], row);
         subtract_multiple(&mut after[width..], ((origin - time) as f64).into(), row);
     }
-    let (mut cursors, per_reach) = ([0; 3], T::from(reach as f64).recip());
+    let (mut cursors, per_bandwidth) = ([0; 3], T::from(bandwidth as f64).recip());
     for (out, &time) in out.chunks_exact_mut(width).zip(times) {
-        let corners = [(time - reach, 1.0), (time, -2.0), (time + reach, 1.0)];
+        let corners = [(time - bandwidth, 1.0), (time, -2.0), (time + bandwidth, 1.0)];
         for (cursor, (corner, sign)) in cursors.iter_mut().zip(corners) {
             while near.get(*cursor).is_some_and(|&other| other < corner) {
                 *cursor += 1;
             }
             let (plain, timed) = totals[2 * *cursor * width..][..2 * width].split_at(width);
-            let (offset, factor) = (T::from((corner - origin) as f64), per_reach * sign.into());
+            let (offset, factor) = (T::from((corner - origin) as f64), per_bandwidth * sign.into());
             for ((out, &plain), &timed) in out.iter_mut().zip(plain).zip(timed) {
                 *out = *out + factor * (offset * plain - timed);
             }

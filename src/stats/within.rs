@@ -58,22 +58,23 @@ impl<T: Real> OpenSums<T> {
 
     /// Adds an entry's products with the earlier ones of its block, and half that with itself.
     #[inline(always)]
-    fn multiply(&mut self, (place, first): (usize, usize), x: T, edge: i64, per_reach: T) {
+    fn multiply(&mut self, (place, first): (usize, usize), x: T, edge: i64, per_bandwidth: T) {
         let sums = &mut self.sums[place * self.size..][..self.size];
         for (sum, other) in sums.iter_mut().zip(&self.recent[first..]).filter(|(_, x)| x.count > 0)
         {
             let ramp = other.timed + other.total * ((other.origin - edge) as f64).into();
-            *sum = *sum + x * per_reach * T::rounded(ramp);
+            *sum = *sum + x * per_bandwidth * T::rounded(ramp);
         }
         sums[place - first] = sums[place - first] + x * x * 0.5.into();
     }
 
-    /// Takes in an entry that has a place. It counts if it comes with the window's edge and scale.
+    /// Takes in an entry of a column that is in a block. Given the window's edge and one over the
+    /// bandwidth, it adds the entry's products too; otherwise it is only there for later ones.
     #[inline(always)]
-    fn take(&mut self, at: Option<(usize, usize)>, x: T, (time, reach): (i64, Option<(i64, T)>)) {
+    fn take(&mut self, at: Option<(usize, usize)>, x: T, (time, window): (i64, Option<(i64, T)>)) {
         let Some((place, first)) = at else { return };
-        if let Some((edge, per_reach)) = reach {
-            self.multiply((place, first), x, edge, per_reach);
+        if let Some((edge, per_bandwidth)) = window {
+            self.multiply((place, first), x, edge, per_bandwidth);
         }
         let x = x.widened();
         let own = &mut self.recent[place];
@@ -104,7 +105,7 @@ impl<T: Real> Scores<'_, T> {
         let ((rows, width), dense) = (self.dense.dim(), self.dense.as_standard_layout());
         let dense = dense.as_slice().expect("the layout is standard");
         let local: Vec<usize> = (0..width).filter(|&at| places[at].is_some()).collect();
-        let per_reach = T::from(lags as f64 + 1.0).recip();
+        let per_bandwidth = T::from(lags as f64 + 1.0).recip();
         let work = |(): &mut (), own: Range<usize>| {
             let (sums, recent) =
                 (vec![T::default(); blocks.len() * size], vec![Recent::default(); blocks.len()]);
@@ -119,7 +120,7 @@ impl<T: Real> Scores<'_, T> {
                     let (time, counts) = (if lags == 0 { row as i64 } else { times[row] }, row >= own.start);
                     let edge = time - lags as i64 - 1;
                     window.move_past(edge);
-                    let now = (time, counts.then_some((edge, per_reach)));
+                    let now = (time, counts.then_some((edge, per_bandwidth)));
                     for &column in &local {
                         window.take(places[column], dense[column], now);
                     }

@@ -25,14 +25,14 @@ impl Moments {
         precision: Precision,
     ) -> Result<Vec<Self>> {
         require(layout.count_rows(columns)? == codes.len(), "each row needs a fold")?;
-        // Small moments take more room for their ranges and counts than for their sums.
+        // Small moments take more memory for their ranges and counts than for their sums.
         if count.saturating_mul(layout.sums + 64) > MAX_SUMS {
             return Err(Error::TooLarge {
                 what: "sums of products over its folds",
                 limit: MAX_SUMS,
             });
         }
-        let pass = Pass { layout, columns, codes, count, precision };
+        let pass = FoldPass { layout, columns, codes, count, precision };
         // Wide rows, and factors of many levels, make each merge dearer.
         let repaying =
             (40 * layout.values()).max((50.0 * layout.sums as f64 / layout.row_cost()) as usize);
@@ -50,7 +50,7 @@ impl Moments {
             parallel::split(codes.len(), least.saturating_mul(count), 1),
             (layout.row_cost() * codes.len() as f64, 16 * layout.sums * count),
             Vec::new,
-            |room, chunk| pass.sum_chunk(chunk, room),
+            |buffer, chunk| pass.sum_chunk(chunk, buffer),
             merge,
         )?;
         let none = || Self::of_rows(layout, columns, &(0..0), precision);
@@ -58,7 +58,7 @@ impl Moments {
     }
 }
 
-struct Pass<'a> {
+struct FoldPass<'a> {
     layout: &'a Arc<Layout>,
     columns: &'a [Column<'a>],
     codes: &'a [i32],
@@ -66,8 +66,12 @@ struct Pass<'a> {
     precision: Precision,
 }
 
-impl Pass<'_> {
-    fn sum_chunk(&self, chunk: Range<usize>, room: &mut Vec<f64>) -> Result<Vec<Option<Moments>>> {
+impl FoldPass<'_> {
+    fn sum_chunk(
+        &self,
+        chunk: Range<usize>,
+        buffer: &mut Vec<f64>,
+    ) -> Result<Vec<Option<Moments>>> {
         let mut folds = vec![Vec::with_capacity(chunk.len() / self.count.max(1) + 1); self.count];
         for row in chunk.clone().filter(|&row| self.codes[row] >= 0) {
             let fold = folds.get_mut(self.codes[row] as usize);
@@ -75,10 +79,10 @@ impl Pass<'_> {
         }
         // In a column of consecutive values, neighbours of different folds share each cache line.
         // One sort of the column costs less than fetching its lines again for each fold.
-        let is_sorted = !self.codes[chunk.clone()].is_sorted()
+        let should_sort = !self.codes[chunk.clone()].is_sorted()
             && chunk.len() * self.columns.len() <= MOST_SORTED
             && self.columns.iter().all(Column::is_consecutive);
-        let sorted = if is_sorted { self.sort(&folds, room) } else { Vec::new() };
+        let sorted = if should_sort { self.sort(&folds, buffer) } else { Vec::new() };
         let mut start = 0;
         let places = folds.iter().map(|rows| {
             start += rows.len();
@@ -91,7 +95,7 @@ impl Pass<'_> {
             };
             let (offset, outcome) = if last - first < rows.len() {
                 (first, of_rows(self.columns, first..last + 1))
-            } else if is_sorted {
+            } else if should_sort {
                 (places.start, of_rows(&sorted, places))
             } else {
                 let picked: Vec<Column> = self.columns.iter().map(|x| x.picking(rows)).collect();
@@ -103,9 +107,9 @@ impl Pass<'_> {
     }
 
     /// Copies of the columns, with each fold's rows together.
-    fn sort<'r>(&self, folds: &[Vec<usize>], room: &'r mut Vec<f64>) -> Vec<Column<'r>> {
+    fn sort<'r>(&self, folds: &[Vec<usize>], buffer: &'r mut Vec<f64>) -> Vec<Column<'r>> {
         let length: usize = folds.iter().map(Vec::len).sum();
-        room.resize(length.max(1) * self.columns.len(), 0.0);
+        buffer.resize(length.max(1) * self.columns.len(), 0.0);
         let sort = |(column, sorted): (&Column, &'r mut [f64])| {
             let mut done = 0;
             for rows in folds.iter().filter(|_| !column.is_empty()) {
@@ -114,6 +118,6 @@ impl Pass<'_> {
             }
             Column::from(aview1(&sorted[..done])).copied_from(column)
         };
-        self.columns.iter().zip(room.chunks_mut(length.max(1))).map(sort).collect()
+        self.columns.iter().zip(buffer.chunks_mut(length.max(1))).map(sort).collect()
     }
 }

@@ -141,7 +141,7 @@ class Covariance:
         if self.meat is None:
             return norms(rounded(columns)), 0.0
         images = _core.folded_product(self.meat, columns, at) if at else self.applied(columns)
-        errors, noise = _core.spread(columns, images, self.noise, at)
+        errors, noise = _core.combination_errors(columns, images, self.noise, at)
         if self.undefined is not None:
             errors[self.is_undefined(whitened)] = np.nan
         return errors, noise

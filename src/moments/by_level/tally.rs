@@ -23,7 +23,7 @@ pub(crate) struct LevelTally {
 }
 
 impl LevelTally {
-    /// The rows that repay a chunk's own tables, for effects with so many coefficients.
+    /// The fewest rows for which a chunk is worth its own tables, given the effects' coefficients.
     pub fn least_rows(size: usize, rows: usize) -> usize {
         // One large merge is a small price for a second thread.
         (32 * size).min((rows / 2).max(2 * size)).max(1 << 16)
@@ -74,7 +74,7 @@ impl LevelTally {
         Ok(())
     }
 
-    pub fn finish(mut self, layout: &Layout) -> LevelSums {
+    pub fn into_sums(mut self, layout: &Layout) -> LevelSums {
         let mut additions = 0;
         for (index, (sums, total)) in self.recent.iter_mut().zip(&mut self.totals).enumerate() {
             let mut most = usize::MAX;
@@ -85,7 +85,7 @@ impl LevelTally {
             }
             additions = additions.max(most.min(sums.counts(index).max().unwrap_or(0) as usize));
         }
-        LevelSums { effects: self.recent, pairs: self.pairs.finish(), additions }
+        LevelSums { effects: self.recent, pairs: self.pairs.into_pairs(), additions }
     }
 }
 

@@ -15,7 +15,7 @@ const SURELY_NEGATIVE: f64 = 1e3;
 /// variance's noise. An error is zero within its noise, and NaN if its variance is negative.
 ///
 /// With an arrangement, both matrices are [folded](super::Rows::Folded).
-pub fn spread<T: Real>(
+pub fn combination_errors<T: Real>(
     columns: ArrayView2<T>,
     images: ArrayView2<T>,
     noise: &[f64],
@@ -102,7 +102,8 @@ mod tests {
     fn extreme_units_zeros_and_negative_variances() {
         let columns = array![[3e200, 1.0, 0.0], [4e200, 0.0, 1.0]];
         let images = array![[3e200, -5e-15, 0.0], [4e200, 0.0, -1.0]];
-        let [errors, _] = spread(columns.view(), images.view(), &[1e-15; 2], None).unwrap();
+        let [errors, _] =
+            combination_errors(columns.view(), images.view(), &[1e-15; 2], None).unwrap();
         assert!((errors[0] / 5e200 - 1.0).abs() < 1e-15 && errors[1] == 0.0 && errors[2].is_nan());
     }
 
@@ -112,7 +113,8 @@ mod tests {
         let (meat, root) =
             (array![[2.0, 4.0, 1.0], [5.0, 0.0, 9.0]], array![[1.0, 2.0, 3.0], [4.0, 0.0, 5.0]]);
         let images = folded_product(meat.view(), root.view(), &at).unwrap();
-        let [errors, _] = spread(root.view(), images.view(), &[0.0; 3], Some(&at)).unwrap();
+        let [errors, _] =
+            combination_errors(root.view(), images.view(), &[0.0; 3], Some(&at)).unwrap();
         assert_eq!(errors, [4.0 + 16.0 + 80.0, 16.0, 36.0 + 30.0 + 225.0].map(f64::sqrt));
     }
 }
