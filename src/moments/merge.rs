@@ -23,7 +23,7 @@ impl Moments {
         )?;
         self.add(other);
         self.by_level.iter_mut().for_each(LevelSums::compact);
-        if self.precision == Precision::Fast {
+        if self.precision == Precision::Fast || self.layout.design.weight.is_some() {
             self.centre();
         }
         Ok(())
@@ -36,8 +36,11 @@ impl Moments {
             std::mem::swap(self, &mut other);
         }
         if other.n() > 0 {
+            // Moving heavy rows to the shift of light ones could round away all their spread.
+            let is_lighter =
+                self.layout.design.weight.is_some() && self.total_weight() < other.total_weight();
             let common = |value: usize| Origin {
-                shift: self.origins[value].shift,
+                shift: if is_lighter { &other } else { &*self }.origins[value].shift,
                 // A column of zeros has no units of its own.
                 scale: match (self.is_zero(value), other.is_zero(value)) {
                     (true, false) => other.origins[value].scale,

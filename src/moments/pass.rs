@@ -11,12 +11,16 @@ use crate::design::{BLOCK_ROWS, Block, Column, Effect, Layout, Origin, Reader, S
 use crate::error::{Error, Result};
 use crate::fingerprint::{Fingerprint, Fingerprinter};
 use crate::numeric::double::Double;
+use crate::numeric::simd::vectorized;
 use crate::numeric::{parallel, power_of_two_below, triangle};
 
 /// Mean squares in this range leave room for double-double products of their inverses.
 const SAFE_SQUARES: Range<f64> = 1e-120..1e120;
 /// A total weight, or a sum of squares, outside this range loses its low half or overflows.
 const SAFE_WEIGHT: Range<f64> = 1e-230..1e280;
+/// Sums about a shift that are this many times those about the mean have lost digits for nothing.
+/// The first block of a chunk gives such a shift only where its rows weigh next to nothing.
+const SWAMPED: f64 = 1e8;
 /// A chunk's work is at least this many times the cost of merging its sums.
 const WORK_PER_MERGE: f64 = 30.0;
 /// Nanoseconds of work beside which the start of a chunk costs nothing.
@@ -38,7 +42,7 @@ impl Moments {
     ) -> Result<(Self, Fingerprint)> {
         let rows = &(0..layout.count_rows(columns)?);
         Fingerprint::check(watched, rows.end)?;
-        Pass { layout, columns, rows, precision, scales: None, watched: Some(watched) }.sum()
+        Pass { layout, columns, rows, precision, origins: None, watched: Some(watched) }.sum()
     }
 
     /// Sums some rows of columns that have been checked against the layout.
@@ -48,7 +52,7 @@ impl Moments {
         rows: &Range<usize>,
         precision: Precision,
     ) -> Result<Self> {
-        Ok(Pass { layout, columns, rows, precision, scales: None, watched: None }.sum()?.0)
+        Ok(Pass { layout, columns, rows, precision, origins: None, watched: None }.sum()?.0)
     }
 
     /// Refuses moments that cannot be solved, though they may still merge with others.
@@ -67,6 +71,16 @@ impl Moments {
             SAFE_SQUARES.contains(&raw) && SAFE_WEIGHT.contains(&(raw * total))
         };
         total == 0.0 || self.magnitudes.iter().zip(&self.origins).all(is_safe)
+    }
+
+    /// Whether light rows have drawn a shift far from the rows that carry the weight.
+    fn is_swamped(&self) -> bool {
+        let is_swamped = |value: usize| {
+            let (squares, total) = (self.product(value, value), self.product(value, 0));
+            let centred = squares - total * self.product(0, 0).recip() * total;
+            self.magnitudes[value].max(squares.hi) > SWAMPED * centred.hi
+        };
+        self.layout.design.weight.is_some() && (1..self.layout.values()).any(is_swamped)
     }
 
     pub(super) fn empty(layout: &Arc<Layout>, precision: Precision, survey: Survey) -> Self {
@@ -109,7 +123,8 @@ struct Pass<'a> {
     columns: &'a [Column<'a>],
     rows: &'a Range<usize>,
     precision: Precision,
-    scales: Option<&'a [f64]>,
+    /// For a second try: the scales, and if there are weights, the shifts of every chunk.
+    origins: Option<&'a [Origin]>,
     /// The columns to fingerprint on the way.
     watched: Option<&'a [Column<'a>]>,
 }
@@ -126,11 +141,12 @@ struct Workspace<'a> {
 impl<'a> Pass<'a> {
     fn sum(self) -> Result<(Moments, Fingerprint)> {
         let (mut moments, fingerprint) = self.run()?;
-        if !moments.is_in_safe_range() {
-            // Extreme units are rare, so only they pay for finding and applying scales.
-            let scales = self.scales()?;
-            if scales.iter().any(|&scale| scale != 1.0) {
-                moments = Pass { scales: Some(&scales), watched: None, ..self }.run()?.0;
+        let is_swamped = moments.is_swamped();
+        if is_swamped || !moments.is_in_safe_range() {
+            // Extreme units and weights are rare, so only they pay for a look at all the rows.
+            let origins = self.safe_origins()?;
+            if is_swamped || origins.iter().any(|origin| origin.scale != 1.0) {
+                moments = Pass { origins: Some(&origins), watched: None, ..self }.run()?.0;
             }
         }
         if !moments.magnitudes.iter().all(|&squares| squares < SAFE_WEIGHT.end) {
@@ -205,9 +221,10 @@ impl<'a> Pass<'a> {
         let (layout, Workspace { reader, block, dense, cells, fingerprinter }) =
             (self.layout, workspace);
         let mut moments = Moments::empty(layout, self.precision, Survey::default());
-        for (origin, &scale) in moments.origins.iter_mut().zip(self.scales.unwrap_or_default()) {
-            origin.scale = scale;
+        if let Some(origins) = self.origins {
+            moments.origins.copy_from_slice(origins);
         }
+        let is_shift_given = self.origins.is_some() && layout.design.weight.is_some();
         // Only a wide model has chunks long enough to keep Ctrl-C waiting.
         let is_slow = layout.row_cost() * chunk.len() as f64 > 1e7;
         let mut by_level = layout.sums_levels.then(|| LevelTally::new(layout, chunk.len()));
@@ -215,7 +232,7 @@ impl<'a> Pass<'a> {
             if is_slow {
                 parallel::check_interrupt()?;
             }
-            let has_shifts = reader.survey.complete > moments.weights.zeros;
+            let has_shifts = is_shift_given || reader.survey.complete > moments.weights.zeros;
             // A precise pass seldom shifts, so it tries the shortcut before it knows.
             let is_plain = (has_shifts || block.is_unrounded()) && layout.design.weight.is_none();
             let shortcut = block.shortcut(layout, &moments.origins).filter(|_| is_plain);
@@ -265,20 +282,37 @@ impl<'a> Pass<'a> {
         Ok((moments, fingerprinter.as_mut().map(Fingerprinter::take).unwrap_or_default()))
     }
 
-    /// For each value, a power of two that brings it near one, if it is far from that.
-    fn scales(&self) -> Result<Vec<f64>> {
-        let (mut reader, mut largest) = (self.reader(), vec![0.0f64; self.layout.values()]);
+    /// For each value, a power of two that brings it near one, if it is far from that. With
+    /// weights, its shift is its value in the heaviest row, and rows of zero weight do not count.
+    fn safe_origins(&self) -> Result<Vec<Origin>> {
+        let (layout, mut reader, mut heaviest) = (self.layout, self.reader(), 0.0);
+        let (mut shifts, mut largest) = (vec![0.0; layout.values()], vec![0.0f64; layout.values()]);
         for rows in blocks(self.rows.clone()) {
+            parallel::check_interrupt()?;
             reader.read(rows, None)?;
-            for (largest, &node) in largest[1..].iter_mut().zip(&self.layout.value_nodes) {
-                let (least, greatest) = reader.range(node);
-                *largest = largest.max(greatest).max(-least);
+            let (keep, weights) =
+                (reader.keep(), layout.design.weight.map(|node| reader.value(node)));
+            for (value, &node) in (1..).zip(&layout.value_nodes) {
+                let rows = reader.value(node).iter().zip(keep).zip(weights.unwrap_or(keep));
+                let size = |((x, &keep), &weight): ((&f64, &f64), &f64)| {
+                    if (keep > 0.0) & (weight > 0.0) { x.abs() } else { 0.0 }
+                };
+                largest[value] = vectorized! { rows.map(size).fold(largest[value], f64::max) };
+            }
+            for (row, &weight) in weights.unwrap_or_default().iter().enumerate() {
+                if keep[row] > 0.0 && weight > heaviest {
+                    heaviest = weight;
+                    let values = layout.value_nodes.iter().map(|&node| reader.value(node)[row]);
+                    shifts[1..].iter_mut().zip(values).for_each(|(shift, x)| *shift = x);
+                }
             }
         }
+        // Within the first range, even fourth powers are safe. The second keeps a scale finite.
         let scale = |largest: f64| match largest {
             0.0 | 1e-30..1e30 => 1.0,
             _ => 1.0 / power_of_two_below(largest.clamp(1e-300, 1e300)),
         };
-        Ok(largest.into_iter().map(scale).collect())
+        let origin = |(shift, largest)| Origin { shift, scale: scale(largest) };
+        Ok(shifts.into_iter().zip(largest).map(origin).collect())
     }
 }

@@ -1,7 +1,7 @@
 //! Penalised fits from the rows themselves, for data too wide for a p by p matrix.
 
 use super::problem::Objective;
-use super::stored::Stored;
+use super::stored::{Stored, Weighting};
 use super::training::Training;
 use super::{Path, Shrinkage};
 use crate::design::{Column, Layout};
@@ -24,9 +24,9 @@ fn read(column: &Column) -> Vec<f64> {
     values
 }
 
-fn read_weights(weights: Option<&Column>, length: usize) -> Result<Vec<f64>> {
+fn read_weights(weights: Option<&Column>, length: usize) -> Result<Weighting> {
     require(weights.is_none_or(|x| x.len() == length), "the columns differ in length")?;
-    Ok(weights.map_or_else(|| vec![1.0; length], read))
+    Ok(Weighting::new(weights.map_or_else(|| vec![1.0; length], read)))
 }
 
 impl Matrix {
@@ -65,13 +65,17 @@ impl Matrix {
     /// From a design's rows. Those that are incomplete or outside the subset get no weight.
     pub fn of_design(layout: &Layout, columns: &[Column]) -> Result<Self> {
         let (entries, weights) = layout.sparse_columns(columns)?;
-        let intercept = layout.design.model.intercept;
+        let (intercept, weights) = (layout.design.model.intercept, Weighting::new(weights));
         let stored = entries.into_iter().skip(intercept.into());
         let stored = stored.map(|(rows, values)| Stored::sparse(rows, values, &weights));
         Self::new(stored.collect(), weights, intercept)
     }
 
-    fn new(columns: Vec<Stored>, weights: Vec<f64>, intercept: bool) -> Result<Self> {
+    fn new(
+        columns: Vec<Stored>,
+        Weighting { weights, .. }: Weighting,
+        intercept: bool,
+    ) -> Result<Self> {
         require(!columns.is_empty(), "there is no response")?;
         let is_finite = |x: &Stored| (x.shift + x.unit + x.values.iter().sum::<f64>()).is_finite();
         require(

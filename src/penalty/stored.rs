@@ -17,13 +17,32 @@ pub(super) struct Stored {
     pub unit: f64,
 }
 
+/// The rows' weights, and a few rows at even steps of their running total.
+pub(super) struct Weighting {
+    pub weights: Vec<f64>,
+    sample: Vec<usize>,
+}
+
+impl Weighting {
+    pub fn new(weights: Vec<f64>) -> Self {
+        const SAMPLED: usize = 9;
+        let (step, mut passed) = (weights.iter().sum::<f64>() / SAMPLED as f64, 0.0);
+        let mut sample = Vec::with_capacity(SAMPLED);
+        for (row, weight) in weights.iter().enumerate() {
+            passed += weight;
+            while sample.len() < SAMPLED && passed > (sample.len() as f64 + 0.5) * step {
+                sample.push(row);
+            }
+        }
+        Self { weights, sample }
+    }
+}
+
 impl Stored {
     /// Rows of zero weight may hold any number, so they sway neither the shift nor the unit.
-    pub fn dense(mut values: Vec<f64>, weights: &[f64]) -> Self {
+    pub fn dense(mut values: Vec<f64>, Weighting { weights, sample }: &Weighting) -> Self {
         // The median of a few, since one outlier would drag the mean far from all the rest.
-        let count = weights.iter().filter(|&&weight| weight > 0.0).count();
-        let counted = values.iter().zip(weights).filter(|&(_, &weight)| weight > 0.0);
-        let mut few: Vec<f64> = counted.step_by(count / 9 + 1).map(|(&x, _)| x).collect();
+        let mut few: Vec<f64> = sample.iter().map(|&row| values[row]).collect();
         few.sort_by(f64::total_cmp);
         let shift = few.get(few.len() / 2).copied().unwrap_or(0.0);
         values.iter_mut().zip(weights).for_each(|(x, &w)| *x = if_counted(*x - shift, w));
@@ -31,7 +50,8 @@ impl Stored {
     }
 
     /// A column that is mostly filled takes no more room with its zeros, and can then be shifted.
-    pub fn sparse(rows: Vec<u32>, mut values: Vec<f64>, weights: &[f64]) -> Self {
+    pub fn sparse(rows: Vec<u32>, mut values: Vec<f64>, weighting: &Weighting) -> Self {
+        let weights = &weighting.weights;
         if 3 * values.len() <= 2 * weights.len() {
             let entries = values.iter_mut().zip(&rows);
             entries.for_each(|(x, &row)| *x = if_counted(*x, weights[row as usize]));
@@ -39,7 +59,7 @@ impl Stored {
         }
         let mut all = vec![0.0; weights.len()];
         rows.iter().zip(values).for_each(|(&row, value)| all[row as usize] = value);
-        Self::dense(all, weights)
+        Self::dense(all, weighting)
     }
 
     fn scaled(rows: Option<Vec<u32>>, mut values: Vec<f64>, shift: f64) -> Self {

@@ -1,9 +1,10 @@
 """Origins, units and widths, which must not change a fit."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from linmod import DataError, ols
+from linmod import DataError, lm, ols
 from tests.routes import LINE, X, Y, Z, assert_close, line_through, on_each_route
 
 
@@ -55,3 +56,22 @@ def test_subnormal_weights_count_in_the_likelihood():
 def test_weights_that_are_all_extreme_are_refused(weight):
     with pytest.raises(DataError, match=r"weights.*rescale"):
         ols(np.arange(8.0), np.arange(8.0) ** 2, weights=np.full(8, weight))
+
+
+@pytest.mark.parametrize("decades", [12, 24])
+@pytest.mark.parametrize(("rows", "batches"), [(200, 0), (100_000, 0), (200, 2), (200, 50)])
+def test_light_rows_that_lie_far_out_cost_no_digits(decades, rows, batches):
+    x = np.geomspace(10.0**decades, 1, rows)
+    y = 3 + x * np.random.default_rng(0).normal(2, 0.05, rows)
+    frame = pd.DataFrame({"x": x, "y": y, "w": x**-2})
+    parts = [frame.iloc[part] for part in np.array_split(np.arange(rows), batches or 1)]
+    fit = lm("y ~ x", parts if batches else frame, weights="w")
+    # Dividing each row by x gives the same fit with no weights.
+    assert_close(fit.coef, np.polyfit(1 / x, y / x, 1), 1e-11)
+    assert fit.digits >= 10
+
+
+@pytest.mark.parametrize("fill", [1e20, 1e300])
+def test_rows_of_zero_weight_do_not_choose_the_units(fill):
+    x, y = np.append(X * 1e-200, fill), np.append(Y, fill)
+    assert_close(ols(x, y, weights=[1] * 8 + [0]).coef.values * [1, 1e-200], LINE, 1e-12)

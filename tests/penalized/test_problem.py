@@ -136,3 +136,12 @@ def test_rows_of_zero_weight_may_hold_anything(shape, density, form, fill):
     filled = np.where(counts[:, None], x, fill * (x != 0))
     fit = linmod.lasso(form(filled), np.where(counts, y, fill), weights=1.0 * counts, penalty=0.1)
     assert violation(fit, x[counts], y[counts]) < 1e-11
+
+
+def test_light_rows_that_lie_far_out_leave_a_wide_fit_its_column():
+    x, y = generate("plain", 60, 200)
+    x[:40, 0] += 1e12
+    weights = np.where(np.arange(60) < 40, 1e-40, 1.0)
+    fit = linmod.lasso(x, y + x[:, 0], weights=weights, penalty=0.1)
+    assert fit.coef.values[1] != 0
+    assert violation(fit, x[40:], (y + x[:, 0])[40:]) < 1e-11
