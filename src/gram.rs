@@ -176,6 +176,7 @@ impl Gram {
             total_weight > 0.0
                 && means.iter().chain(&spreads).chain([&total_weight]).all(|x| x.is_finite())
                 && spreads.iter().all(|&spread| spread >= 0.0)
+                // Rounding can take a nearly constant column's correlations a little past one.
                 && correlations.iter().all(|r| r.abs() <= 1.0 + 1e-6),
             "the cross-products hold impossible numbers",
         )?;

@@ -202,6 +202,9 @@ fn form(system: &System, cost: f64) -> Result<Option<Lower>> {
 
 impl Factorization {
     fn new(system: &System, lower: &Lower, symbolic: SymbolicCholesky<usize>) -> Option<Self> {
+        // If the columns are known to be independent, only a pivot of a few roundings is dropped.
+        // Otherwise the dropped ones give the rank, so the limit lies well above the rounding of a
+        // long elimination, and below the pivot of a weakly connected level.
         let noise = match system.is_rank_known {
             true => 1e-14,
             false => (100.0 * ROUNDOFF * system.roots.shrinkage).clamp(1e-10, 1e-6),

@@ -42,6 +42,8 @@ impl Shares {
         let mut largest = std::mem::take(&mut tables[solver.system.largest]);
         let mut norms: Vec<f64> =
             (0..count).map(|x| moments.magnitudes[x].max(moments.squares(x)).sqrt()).collect();
+        // The arbitrary combination need only be well within `ESTIMABLE`, so a large norm lets its
+        // solution stop early.
         norms[0] = 100.0 * solver.system.squares.iter().sum::<f64>().sqrt();
 
         let (mut reduced, mut solutions, mut starts) = (Vec::new(), Vec::new(), Vec::new());

@@ -52,6 +52,8 @@ impl Solver {
             solver.prepare_for_steps()?;
         }
         if solver.factor().is_none() {
+            // An entry under 1e-12 of its column's squares is the rounding of a column that the
+            // largest effect explains.
             let entries = solver.system.diagonal().into_iter().zip(&solver.system.squares);
             solver.inverse_diagonal =
                 entries.map(|(x, squares)| invert(x, 1e-12 * squares)).collect();
@@ -142,7 +144,8 @@ impl Solver {
             let mut length = ratio(progress, curvature);
             let flatness = ratio(weighted_squares(&direction, &self.system.squares), curvature);
             for lane in (0..Quad::LANES).filter(|&lane| is_active[lane]) {
-                // A direction that changes no share comes of rounding, and would never end.
+                // A direction that keeps under 1e-14 of its squares changes no share. It comes of
+                // rounding, and following it would never end.
                 if flatness[lane] > 0.0 && flatness[lane] < 1e14 {
                     self.growth = self.growth.max(flatness[lane].sqrt());
                 } else {

@@ -56,6 +56,7 @@ impl Crossings {
 
     /// Adds the rows that are held to the tables.
     fn settle(&mut self, bundles: &[Bundle]) {
+        // The bounds keep both grids clear of underflow and overflow.
         let greatest = self.weights.iter().fold(1e-250, |most, weight| weight.hi.max(most));
         let greatest = 2.0 * power_of_two_below(greatest.min(1e250));
         // Adding this rounds a weight to the coarser grid.

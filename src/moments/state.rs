@@ -94,6 +94,8 @@ impl Moments {
             survey,
             by_level: None,
         };
+        // Centring can leave a constant's sum of squares below zero by the pass's error, which is
+        // far less than this.
         let slack = |value: usize| 1e-12 * moments.magnitudes[value];
         let values = 0..moments.layout.values();
         require(

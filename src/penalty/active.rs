@@ -59,6 +59,7 @@ impl<'a, P: Problem> ActiveSet<'a, P> {
     pub fn follow(mut self, penalties: &[f64]) -> Result<Vec<Nonzeros>> {
         let (objective, mut is_factored) = (self.objective, true);
         let mut reached = objective.largest_penalty();
+        // Below this few columns are still to join, and strides towards zero would never end.
         let last_stride = 1e-6 * reached;
         let mut solutions = Vec::with_capacity(penalties.len());
         let mut before = (f64::INFINITY, Nonzeros::default());

@@ -75,7 +75,7 @@ pub(super) fn ridge_by_shifts(
     for _ in 0..MOST_STEPS {
         check_interrupt()?;
         let gradient = run.residual.iter().zip(units).map(|(r, u)| r.abs() * u).fold(0.0, f64::max);
-        // Larger penalties converge sooner.
+        // Larger penalties converge sooner. Standardised, a gradient under 1e-14 is only rounding.
         solved += systems[solved..].iter().take_while(|own| own.ratio * gradient < 1e-14).count();
         if solved == systems.len() {
             return Ok(systems.iter().map(|own| per_unit(&own.slopes)).collect());

@@ -28,6 +28,7 @@ impl LowRank {
         let even = Mat::from_fn(rows, columns, |i, j| matrix[(i, j)] * recip_or_zero(sizes[i]));
         let svd = even.thin_svd().map_err(|_| Error::Overflow)?;
         let values = svd.S().column_vector();
+        // Smaller singular values are the decomposition's own rounding.
         let rank = values.iter().take_while(|&&value| value > 1e-14 * values[0]).count();
         if rank * (rows + columns) >= rows * columns {
             return Ok(Self(None, matrix));

@@ -106,7 +106,8 @@ impl Objective {
     }
 }
 
-/// The gradient that rounding alone could leave, in a sum of products with these slopes.
+/// The gradient that rounding alone could leave, in a sum of products with these slopes. The
+/// products are at most one, and each may be off by about a hundred roundings.
 pub(super) fn rounding_of_gradient(slopes: &[f64]) -> f64 {
     2e-14 * (1.0 + slopes.iter().map(|b| b.abs()).sum::<f64>())
 }

@@ -6,6 +6,9 @@ use crate::numeric::real::subtract_multiple;
 use crate::numeric::simd::vectorized;
 use crate::numeric::vector::dot;
 
+/// The relative error of a plain sum over the rows: about a thousand roundings.
+pub(super) const SUM_ERROR: f64 = 1e-13;
+
 /// The user's values are `shift + unit * values`, so that neither a large mean nor extreme
 /// units cost digits.
 #[derive(Clone, Debug, Default)]
@@ -101,7 +104,7 @@ impl Stored {
                 }
             };
             // A constant's variance is the rounding of its mean's square.
-            (mean, if variance > 1e-13 * mean * mean { variance.sqrt() } else { 0.0 })
+            (mean, if variance > SUM_ERROR * mean * mean { variance.sqrt() } else { 0.0 })
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The cross-products of sparse rows, at a cost that ignores their zeros.
 
 use super::Matrix;
+use super::stored::{SUM_ERROR, Stored};
 use crate::error::{Result, require};
 use crate::gram::{Gram, recip_or_zero};
 use crate::numeric::parallel;
@@ -40,7 +41,7 @@ impl Matrix {
                 row.clear();
             }
         }
-        let standardize = |(j, column): (usize, &super::stored::Stored)| {
+        let standardize = |(j, column): (usize, &Stored)| {
             let inverse = recip_or_zero(scales.spreads[j]);
             (column.unit * inverse, (scales.means[j] - column.shift.into()).hi * inverse)
         };
@@ -51,7 +52,8 @@ impl Matrix {
             }
         }
         let noise = self.columns.iter().zip(&scales.means);
-        let noise = noise.map(|(column, mean)| 1e-13 * (mean.hi - column.shift).abs()).collect();
+        let noise =
+            noise.map(|(column, mean)| SUM_ERROR * (mean.hi - column.shift).abs()).collect();
         Ok(Gram::from_upper(scales, noise, upper))
     }
 }

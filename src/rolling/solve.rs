@@ -14,10 +14,8 @@ use super::{Measure, WindowPass};
 use crate::numeric::simd::Pack;
 use crate::numeric::triangle;
 use crate::solve::aliasing::{LEFTOVER, MARGIN, NEW_ROW_ROUNDINGS, NEW_ROW_SLACK, ROUNDINGS};
-use crate::solve::digits::OWN_ERROR;
+use crate::solve::digits::{OWN_ERROR, PROMISED_ERROR};
 
-/// The relative error that leaves the promised digits.
-const PROMISED_ERROR: f64 = 1e-10;
 /// A sum of squares below this has lost digits to underflow, and counts as zero.
 const UNDERFLOW: f64 = 1e-280;
 

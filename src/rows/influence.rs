@@ -10,6 +10,7 @@ use crate::numeric::ROUNDOFF;
 use crate::numeric::buffer::Buffer;
 use crate::numeric::double::Double;
 use crate::numeric::simd::{Pack, kernel, vectorized, vectors, vectors_mut};
+use crate::solve::digits::PROMISED_ERROR;
 
 /// Leverage, standardised and studentised residuals, Cook's distance and DFFITS.
 pub(super) type Measures = [Buffer; 5];
@@ -35,8 +36,8 @@ impl<'a> Deletion<'a> {
             return true;
         }
         let in_f64 = 4.0 * (errors.of_whitening() + ROUNDOFF);
-        let of_leverage = (1e10 * (errors.variances + in_f64)).min(1.0);
-        let of_rss = (1e10 * (errors.rss + errors.residuals + in_f64)).min(1.0);
+        let of_leverage = ((errors.variances + in_f64) / PROMISED_ERROR).min(1.0);
+        let of_rss = ((errors.rss + errors.residuals + in_f64) / PROMISED_ERROR).min(1.0);
         let (per_sigma, wants_rss) = (self.fit.per_sigma(), self.wants_rss);
         let is_doubtful = move |share: f64, rest: f64| {
             let lost = (df - rest) * (of_rss * share + of_leverage * (1.0 - share));
@@ -68,7 +69,8 @@ impl<'a> Deletion<'a> {
         if self.fit.absorption().is_some() { 1e-10 } else { f64::NEG_INFINITY }
     }
 
-    /// Whether a row has a cell to itself, so that a leverage near one is exactly one.
+    /// Whether a row has a cell to itself, so that a leverage near one is exactly one. One that is
+    /// not within 1e-6 of one shows that the model has no column for that cell.
     fn is_alone(&self, block: &Block, row: usize, weight: f64) -> bool {
         let moments = &*self.fit.moments;
         let least = moments.weights.least;

@@ -17,6 +17,8 @@ use crate::numeric::real::Real;
 
 /// Correct digits that the default settings promise.
 pub const PROMISED_DIGITS: f64 = 10.0;
+/// The relative error that leaves those digits.
+pub(crate) const PROMISED_ERROR: f64 = 1e-10;
 /// The error that a coefficient may have against its own size, however large its standard error.
 pub(crate) const OWN_ERROR: f64 = 1e-7;
 /// With fewer columns than this, finding the growth of each takes no time.
@@ -88,7 +90,7 @@ impl ErrorModel<'_> {
         let width = self.roots.variances.len();
         let is_doubtful = |&column: &usize| {
             let own = self.of_coefficient::<T>(column, bound, bound);
-            own.overall > 0.5e-10 || own.own > OWN_ERROR
+            own.overall > PROMISED_ERROR / 2.0 || own.own > OWN_ERROR
         };
         let doubtful: Vec<usize> = (0..width).filter(is_doubtful).collect();
         // All the growths take as long as the elimination, but then serve any other response.
@@ -194,7 +196,8 @@ impl ErrorModel<'_> {
         if variance == 0.0 {
             return Errors::default();
         }
-        // Without residuals, the response's own rounding stands in for the standard error.
+        // A perfect fit has no standard error. A millionth of the residual's parts stands in for it,
+        // so that the promised digits reach down to their rounding.
         let noise = match rss > 0.0 {
             true => (rss / self.df_resid as f64).sqrt(),
             false => residual.working.sqrt() * 1e-6,

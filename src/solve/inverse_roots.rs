@@ -49,6 +49,7 @@ pub fn decorrelation(covariance: ArrayView2<f64>) -> Result<Option<(Array2<f64>,
             let trace = inverse.iter().map(|x| x * x).sum();
             return Ok(Some((inverse / &errors, trace)));
         }
+        // Rounding moves an eigenvalue by a few roundings for each row, and this ridge is more.
         correlations.diag_mut().mapv_inplace(|x| x + 1e-14 * errors.len() as f64);
     }
     Ok(None)

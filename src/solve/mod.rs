@@ -30,7 +30,7 @@ pub use blocks::Arrangement;
 pub(crate) use blocks::Blocks;
 pub use clipping::without_negatives;
 pub use digits::PROMISED_DIGITS;
-use digits::{ErrorModel, Errors};
+use digits::{ErrorModel, Errors, PROMISED_ERROR};
 pub(crate) use gram::gram;
 use instruments::FirstStages;
 pub use inverse_roots::{decorrelation, inverse_roots};
@@ -141,12 +141,13 @@ impl Decomposition {
     }
 
     fn is_sound(&self) -> bool {
-        !self.guessed_aliasing && self.errors.variances <= 1e-10
+        !self.guessed_aliasing && self.errors.variances <= PROMISED_ERROR
     }
 
-    /// Whether more precise elimination is needless or impossible.
+    /// Whether more precise elimination is needless or impossible. Half the promised error is left
+    /// for the pass.
     fn has_enough_arithmetic(&self) -> bool {
-        self.is_double || self.errors.elimination < 0.5e-10
+        self.is_double || self.errors.elimination < PROMISED_ERROR / 2.0
     }
 
     /// The solution by elimination in double-double, whether or not the coefficients need it.

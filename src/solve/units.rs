@@ -11,6 +11,12 @@ use crate::numeric::double::Double;
 use crate::numeric::real::{Real, subtract_multiple};
 use crate::numeric::simd::vectorized;
 
+/// A part under this share of a relation's size is left out as noise. A column counts as aliased
+/// with up to [`LEFTOVER`] of it unexplained, and its multiples are less sure than that.
+const NOISE_IN_RELATION: f64 = 1e-7;
+/// A part over this share is kept however coarse the data's rounding, or no relation would be left.
+const CLEAR_IN_RELATION: f64 = 1e-3;
+
 /// An aliased column as a combination of earlier ones, in the user's units.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Relation {
@@ -83,7 +89,7 @@ impl<'a, T: Real> Unshifter<'a, T> {
         let (column, columns) = (multipliers.len(), &self.basis.columns[start..]);
         let norms = &norms[start..];
         let sizes = Sizes::of_relation(multipliers, norms);
-        let noise = 1e-7 * sizes.working.sqrt() + 4.0 * sizes.rounding;
+        let noise = NOISE_IN_RELATION * sizes.working.sqrt() + 4.0 * sizes.rounding;
         // What absorbed effects leave of a column that they explain is all noise.
         let own = &norms[column];
         let of_effects = if own.unabsorbed > 0.0 {
@@ -91,7 +97,7 @@ impl<'a, T: Real> Unshifter<'a, T> {
         } else {
             0.0
         };
-        let least = noise.min(1e-3 * sizes.working.sqrt()).max(of_effects);
+        let least = noise.min(CLEAR_IN_RELATION * sizes.working.sqrt()).max(of_effects);
         let denoise = |(&x, norms): (&T, &Norms)| {
             if x.approx().abs() * norms.working > least { x } else { T::default() }
         };

@@ -168,9 +168,10 @@ impl Fit {
         self.decomposition.errors.of_whitening()
     }
 
-    /// Whether the columns are so collinear that applying the root in `f64` would cost digits.
+    /// Whether the columns are so collinear that applying the root in `f64` would cost digits: it
+    /// may take a tenth of the promised error.
     pub fn is_ill_conditioned(&self) -> bool {
-        self.decomposition.errors.of_whitening() > 1e-11
+        self.whitening_error() > 1e-11
     }
 
     /// Whether both the sums and the elimination were in double-double.

@@ -99,7 +99,8 @@ impl Fit {
         let rows: Vec<_> = decomposition.user_root.rows().skip(place).map(|(_, row)| row).collect();
         let entry = |i: usize, j: usize| rows[i].get(place + j).copied().unwrap_or(0.0);
         let root = Mat::from_fn(rows.len(), columns.len(), entry).qr().thin_R().to_owned();
-        // A rounded root keeps its digits, unless the block's own coefficients are collinear.
+        // A rounded root keeps its digits, unless the block's own coefficients are collinear. A
+        // condition of 1e3 costs at most six, even squared.
         let condition = || {
             let mut inverse = Mat::from_fn(root.nrows(), root.ncols(), |i, j| {
                 if i == j { root.col(j).norm_l2() } else { 0.0 }

@@ -160,6 +160,7 @@ impl<P: FnMut(f64) -> bool> Search<'_, P> {
         let with_none: f64 = (0..node.root.size).map(|column| node.root.explained(column)).sum();
         let is_open = |size: &usize| {
             let after_losses = with_all + losses[*size..].iter().sum::<f64>();
+            // The subtraction can cancel, so it is eased by more than its rounding.
             after_losses.max(with_none * (1.0 - 1e-12) - gains[..*size].iter().sum::<f64>())
                 < best[size - 1].0
         };

@@ -67,7 +67,8 @@ impl Root {
         (0..columns).filter(|&column| self.row(column)[0] != 0.0).count()
     }
 
-    /// A share of the response's squares as a sum of squares; zero if it is only rounding.
+    /// A share of the response's squares as a sum of squares; zero if it is only rounding, as a
+    /// norm under 1e-14 of the response's is after some rotations.
     pub fn in_data_units(&self, share: f64) -> f64 {
         if share > 1e-28 { share * self.response_norm * self.response_norm } else { 0.0 }
     }
@@ -128,6 +129,7 @@ impl Root {
             .then(|| (&scaled * scaled.transpose()).self_adjoint_eigenvalues(Side::Lower))
         {
             Some(Ok(values)) => {
+                // A little less, so that rounding cannot lift the floor above H.
                 norms.iter().map(|norm| 0.999 / (values[width - 1] * norm * norm)).collect()
             }
             _ => vec![0.0; width],

@@ -96,6 +96,7 @@ impl Fit {
         let error = |row: usize| {
             let z = |column: usize| whitened[column * rows.len() + row];
             let squares: f64 = (0..slopes.len()).map(|column| z(column).powi(2)).sum();
+            // A part under 1e-7 of the row's norm is the rounding of its whitening.
             let last = (0..slopes.len()).rfind(|&column| z(column).powi(2) > 1e-14 * squares);
             last.map_or(f64::NAN, |last| slopes[last] / (z(last) * root[[last, last]]) * squares)
         };
@@ -114,6 +115,7 @@ impl Fit {
         layout.visit_blocks(&layout.plan, origins, &picked, 0..rows.len(), |reader, block| {
             for row in 0..reader.rows.len() {
                 let weight = layout.design.weight.map_or(1.0, |node| reader.value(node)[row]);
+                // The level's weight was summed from the square of a root, which rounds.
                 let is_lone =
                     |factor: usize, level: usize| weights[factor][level] < weight * (1.0 + 1e-12);
                 // The row's own residual is zero, so its error is what the averaging changes.
