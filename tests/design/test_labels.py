@@ -61,3 +61,19 @@ def test_what_cannot_be_fitted_says_why(terms, message):
 
 def test_numpy_spellings_of_inverse_functions():
     assert_allclose(lm("y ~ np.arcsinh(z)", D).coef[1], np.polyfit(np.arcsinh(D.z), D.y, 1)[0])
+
+
+@pytest.mark.parametrize("derived", ["I(k > 1)", "cut(k, 2)", "interaction(k, k > 1)", "i(k)", "k"])
+@pytest.mark.filterwarnings("ignore:.*aliased")
+def test_a_baseline_goes_to_the_factor_that_has_it(derived):
+    random = np.random.default_rng(0)
+    data = {"k": np.arange(40) % 4, "x": random.normal(size=40), "y": random.normal(size=40)}
+    fit = lm(f"y ~ factor(k) + {derived}:x", data, baseline={"k": 2})
+    assert fit.names[1:4] == ["factor(k)0", "factor(k)1", "factor(k)3"]
+    assert from_json(fit.to_json()).names == fit.names
+    assert fit.update(". ~ . - factor(k)").names == lm(f"y ~ {derived}:x", data).names
+
+
+def test_a_baseline_is_not_ignored_by_indicators():
+    with pytest.raises(DataError, match="write ref ="):
+        lm("y ~ i(g)", {"y": [1.0, 2, 3, 5], "g": list("aabb")}, baseline={"g": "b"})

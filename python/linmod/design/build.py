@@ -1,19 +1,19 @@
 """From terms and a sample of data to a design."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from importlib import import_module
 from itertools import compress
 from typing import Any
 
 from linmod.data.frames import no_such_column
-from linmod.errors import DataError, FormulaError, listed, suggest
+from linmod.errors import DataError, FormulaError
 from linmod.formula import Call, Expr, Name, Terms
 
 from .compiler import Compiler
 from .cut import interval_number
 from .design import Design, Recipe
-from .factors import FACTOR_FUNCTIONS, baseline_keys, build_factor, request_of
+from .factors import FACTOR_FUNCTIONS, baselines_of, build_factor, request_of
 from .functions import LIBRARY, VECTORS
 from .inputs import PresenceInput
 from .learnt import LEVELS, NOTHING, Learnt
@@ -42,7 +42,7 @@ class _FormulaCompiler(Compiler):
     vectors = VECTORS
     variable_functions = (*_WHOLE_VARIABLES, *FACTOR_FUNCTIONS)
 
-    def variable(self, expr: Expr, baseline: Mapping[str, object]) -> Variable:
+    def variable(self, expr: Expr, baseline: str | None) -> Variable:
         if isinstance(expr, Name) and self.kind_of(expr) == "number":
             return Numeric(str(expr), self.column(expr.name, "number"))
         if request := request_of(self, expr):
@@ -87,9 +87,8 @@ def build_design(
     for expr in terms.removed:
         if sample and isinstance(expr, Name) and expr.name not in sample.names:
             raise compiler.unknown_column(expr)
-    variables = [compiler.variable(expr, recipe.baseline) for expr in terms.variables]
-    if recipe.baseline:
-        _check_baseline(terms, variables, recipe.baseline)
+    baselines = baselines_of(compiler, terms, recipe.baseline)
+    variables = [compiler.variable(expr, baselines.get(expr)) for expr in terms.variables]
     effects = []
     if terms.effects:
         from .dialects import refuse_list_of_instruments
@@ -134,19 +133,3 @@ def _check_panel(compiler: Compiler) -> None:
             raise DataError(f"For {option}=: {no_such_column(name, sample.names)}")
     if isinstance(sample, FrameSample) and unit and time is not None:
         panel_of(sample.frame, unit, time).refuse_repeats()
-
-
-def _check_baseline(
-    terms: Terms, variables: list[Variable], baseline: Mapping[str, object]
-) -> None:
-    pairs = zip(terms.variables, variables, strict=True)
-    known = [key for expr, v in pairs if isinstance(v, Factor) for key in baseline_keys(expr)]
-    for key in baseline:
-        if key not in known:
-            factors = (
-                f"Its factors are {listed(dict.fromkeys(known))}." if known else "It has none."
-            )
-            raise DataError(
-                f"baseline= names {key!r}, which is not a factor of the model."
-                f"{suggest(key, known)} {factors}"
-            )

@@ -9,7 +9,7 @@ import numpy as np
 
 from linmod import _core
 from linmod.caching import cached_property
-from linmod.data import Frame, Inputs, Kind
+from linmod.data import Frame, Inputs, Kind, level_name
 from linmod.formula import Expr, Name, Terms, column_names, full_coding
 from linmod.formula.syntax import walk
 from linmod.report.labels import set_apart
@@ -50,11 +50,6 @@ class Recipe(NamedTuple):
         roles = [role_expression(text, columns) for text in (self.weights, self.subset) if text]
         keys = (*self.unit, self.time, *self.cluster, *(self.folds.columns if self.folds else ()))
         return [*roles, *(Name(key) for key in keys if key is not None)]
-
-    def for_terms(self, terms: Terms) -> "Recipe":
-        """The same, without the baselines of factors that these terms lack."""
-        keys = {key for expr in terms.variables for key in baseline_keys(expr)}
-        return self._replace(baseline={k: v for k, v in self.baseline.items() if k in keys})
 
 
 # That of a fit with no options.
@@ -185,6 +180,16 @@ class Design:
             count or self.factors[index].width(coding == "indicators")
             for coding, index, count in parts
         )
+
+    def recipe_for(self, terms: Terms) -> Recipe:
+        """The recipe, without the baselines of factors that these terms lack."""
+        kept, old = {}, dict(zip(self.terms.variables, self.variables, strict=True))
+        for expr, (key, level) in product(terms.variables, self.recipe.baseline.items()):
+            own = old.get(expr)
+            levels = own.levels if isinstance(own, Factor) and not own.indicated else ()
+            if key in baseline_keys(expr) and (own is None or level_name(level) in levels):
+                kept[key] = level
+        return self.recipe._replace(baseline=kept)
 
     def coded(self, term: int) -> list[tuple[Variable, bool]]:
         """A term's variables, and whether each has a column for every level."""

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from linmod.data import level_name
-from linmod.errors import DataError, listed
-from linmod.formula import Call, Expr, Name, Text, column_names
+from linmod.errors import DataError, listed, suggest
+from linmod.formula import Call, Expr, Name, Terms, Text, column_names
 from linmod.formula.syntax import ungrouped, walk
 
 from . import cut
@@ -95,13 +95,10 @@ def _gives_text(compiler: Compiler, expr: Expr) -> bool:
     return isinstance(expr, Text)
 
 
-def build_factor(
-    compiler: Compiler, expr: Expr, request: Request, baseline: Mapping[str, object]
-) -> Factor:
+def build_factor(compiler: Compiler, expr: Expr, request: Request, baseline: str | None) -> Factor:
     """The factor, with the levels in `learnt` if they are there."""
     label, source = str(expr), ungrouped(request.source)
-    if baseline and (keys := [key for key in baseline_keys(expr) if key in baseline]):
-        request = request._replace(first=level_name(baseline[keys[0]]))
+    request = request if baseline is None else request._replace(first=baseline)
     if (
         not request.is_asked_for
         and request.first in (None, "FALSE")
@@ -223,6 +220,28 @@ def _lumped(compiler: Compiler, call: Call) -> Crossed:
 def baseline_keys(expr: Expr) -> list[str]:
     """The keys of `baseline=` that name a variable: its label, or its first column."""
     return [str(expr), *column_names(expr)[:1]]
+
+
+def baselines_of(compiler: Compiler, terms: Terms, given: Mapping[str, object]) -> dict[Expr, str]:
+    """By variable. Beside the factor `g`, one made from it shares no baseline but TRUE."""
+    sources = {x: own.source for x in terms.variables if given and (own := request_of(compiler, x))}
+    found, known = (
+        dict[Expr, str](),
+        dict.fromkeys(key for expr in sources for key in baseline_keys(expr)),
+    )
+    if (key := next((key for key in given if key not in known), None)) is not None:
+        factors = f"Its factors are {listed(known)}." if known else "It has none."
+        way_out = " In i(), write ref =." * ("i" in map(compiler.function_name, terms.variables))
+        raise DataError(
+            f"baseline= names {key!r}, which is not a factor of the model."
+            f"{suggest(key, known)} {factors}{way_out}"
+        )
+    columns = {source.name for source in sources.values() if isinstance(source, Name)}
+    for expr, source in sources.items():
+        for key, level in ((x, level_name(given[x])) for x in baseline_keys(expr) if x in given):
+            if isinstance(source, Name) or key not in columns or level == "TRUE":
+                found.setdefault(expr, level)
+    return found
 
 
 def _origin(compiler: Compiler, source: Expr) -> LabelSource:

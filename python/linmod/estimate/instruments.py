@@ -144,7 +144,7 @@ class Instrumented(Estimate):
             response, purpose = Name(name), f"The first stage of {name}, a coded column,"
             source.attach(_column_of(self, self.all_rows(purpose), column), name)
         terms = design.terms.first_stage(response)
-        recipe = design.recipe.for_terms(terms)._replace(subset=SUBSET)
+        recipe = design.recipe_for(terms)._replace(subset=SUBSET)
         fit = least_squares(source, terms, recipe, design.learnt)
         return _under(fit, self.covariance.rule)
 

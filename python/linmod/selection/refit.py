@@ -36,12 +36,14 @@ def update(fit: Estimate, formula: str, data: Data, options: Options) -> Estimat
     kept = {"weights": [recipe.weights], "subset": [recipe.subset], "cluster": recipe.cluster}
     for option, names in kept.items():
         if data is not None and option not in options and any(map(is_attached, names)):
+            origin = ", whether yours or set by a refit such as step()" * (option == "subset")
             raise DataError(
-                f"This fit's {option}= has a value for each of its own rows, so it cannot go "
-                f"with new data. Pass {option}= again."
+                f"This fit's {option}= has a value for each of its own rows{origin}. That cannot "
+                f"go with new data. Pass {option}= again, or {option}=None."
             )
     terms = expand(update_formula(fit.design.terms, formula), source, recipe, with_parts=True)
-    recipe = recipe if "baseline" in options else recipe.for_terms(terms)
+    if "baseline" not in options:
+        recipe = recipe._replace(baseline=fit.design.recipe_for(terms).baseline)
     return estimate_under(rule, source, terms, recipe)
 
 
@@ -58,7 +60,7 @@ def refit(fit: LeastSquares, design: Design, chosen: Sequence[int]) -> LeastSqua
     if design.recipe.matrix is not None:
         chosen = sorted(chosen)  # the coefficients stay in the order of the matrix's columns
     terms = parse_formula(design.terms.write(design.terms.terms[term] for term in chosen)).expand()
-    recipe, keep = design.recipe.for_terms(terms), None
+    recipe, keep = design.recipe_for(terms), None
     if _frees_rows(fit, terms):
         recipe, keep = recipe._replace(subset=SUBSET), partial(in_fit, fit.without_rows())
     source = fit.reopened(f"The choice is {terms.formula!r}, but fitting it", keep)
