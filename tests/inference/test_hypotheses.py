@@ -1,6 +1,8 @@
 """Linear hypotheses."""
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 
 import linmod
@@ -84,3 +86,15 @@ def test_units_and_origin_do_not_matter(unit, origin):
 def test_bad_hypotheses(hypothesis, cause):
     with pytest.raises(LinmodError, match=cause):
         lm("y ~ x + z + k", small()).test(hypothesis)
+
+
+@pytest.mark.parametrize(
+    "labelled",
+    [pd.Series, lambda row: pd.DataFrame([row]), lambda row: pl.DataFrame([row])],
+)
+def test_a_matrix_with_names_pairs_by_name(labelled):
+    fit = lm("Sepal.Length ~ Species", linmod.datasets.iris())
+    row = {"Speciesvirginica": 1, "Speciesversicolor": -1, "(Intercept)": 0}
+    close(fit.test(labelled(row))["estimate"], [6.588 - 5.936])
+    with pytest.raises(LinmodError, match="different names"):
+        fit.test(labelled({"Speciesvirginica": 1, "b": 0, "c": 0}))

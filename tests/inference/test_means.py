@@ -164,3 +164,27 @@ def test_a_number_with_gaps_is_held_at_what_fills_them():
     fit = lm("y ~ g + ifelse(is.na(x), 3, x)", D.assign(x=D.x.mask(D.w == 1)))
     close(fit.means("g")["estimate"], fit.predict({"g": list("abc"), "x": 3}))
     assert "Taken as missing" in fit.means("g").notes[0]
+
+
+@pytest.mark.parametrize(
+    "labelled",
+    [
+        pd.Series,
+        lambda own: [pd.Series(own)],
+        lambda own: {"one": pd.Series(own)},
+        lambda own: pd.DataFrame({"one": own}),
+        lambda own: linmod.Vector(np.array(list(own.values())), list(own)),
+        lambda own: pd.Series([own[name] for name in sorted(own)]),
+    ],
+)
+def test_labelled_weights_pair_by_label(labelled):
+    means = lm("Sepal.Length ~ Species", linmod.datasets.iris()).means("Species")
+    weights = labelled({"virginica": 1, "setosa": -1, "versicolor": 0})
+    close(means.contrast(weights)["estimate"], [6.588 - 5.006])
+
+
+def test_by_takes_an_index_of_names():
+    fit = lm("strength ~ batch + grit + speed", linmod.datasets.ceramics())
+    by = pd.Index(["grit", "speed"])
+    assert len(fit.means("batch", by=by)) == 8
+    assert len(fit.slopes("batch", by=by)) == 4

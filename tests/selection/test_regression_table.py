@@ -6,6 +6,7 @@ import re
 
 import numpy as np
 import openpyxl
+import pandas as pd
 import pytest
 
 from linmod import LinmodError, LinmodWarning, compare, datasets, lasso, lm, lm_by, ols
@@ -223,3 +224,26 @@ def test_an_instrumented_fit_has_no_likelihood():
     assert list(rows.loc["Method"]) == ["OLS", "2SLS"]
     assert rows.loc["aic", "(2)"] == rows.loc["first_stage_f", "(1)"] == ""
     assert "aic" not in compare(fit, coefficients=True).rows
+
+
+def test_baselines_are_given_where_they_differ():
+    fits = [lm("SepalLength ~ Species", IRIS, subset=x) for x in (None, "Species != 'setosa'")]
+    notes = compare(*fits, coefficients=True).notes
+    assert "(1): Baseline: Species = setosa." in notes
+    assert "(2): Baseline: Species = versicolor." in notes
+    for table in compare(*fits, drop="Species"), compare(DUMMIES, fits[0], coefficients=True):
+        assert "Baseline" not in str(table)
+
+
+@pytest.mark.parametrize("labelled", [dict, pd.Series])
+def test_rows_of_your_own_pair_by_name(labelled):
+    stats = {"Sample": labelled({"full": "second", "simple": "first"})}
+    table = compare({"simple": SIMPLE, "full": FULL}, stats=stats)
+    assert [table["Sample", name] for name in table] == ["first", "second"]
+
+
+def test_a_hidden_interaction_is_not_called_by_its_first_factor():
+    fit = lm("SepalLength ~ interaction(Species, plot)", IRIS)
+    assert "interaction(Species, plot)" in compare(fit, drop="interaction(Species, plot)").rows
+    with pytest.raises(LinmodError, match="not a term"):
+        compare(fit, drop="Species")

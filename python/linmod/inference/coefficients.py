@@ -10,6 +10,8 @@ from linmod.estimate.record import Estimate
 from linmod.formula import Call, Expr, Name
 from linmod.report.choice import Coefficient, Piece
 
+_KEEP_LEVELS = set(FACTOR_FUNCTIONS) - {"cut", "interaction"}
+
 
 def coefficients_of(design: Design) -> list[Coefficient]:
     """Each coefficient with the variables and the levels that it is made from."""
@@ -18,10 +20,12 @@ def coefficients_of(design: Design) -> list[Coefficient]:
     for term, indices in enumerate(design.terms.terms):
         pieces = []
         for index, suffixes in zip(indices, design.suffixes(term), strict=True):
-            variable, expr = design.variables[index], design.terms.variables[index]
-            is_factor = isinstance(variable, Factor) and not variable.is_logical
-            factor = _column_of(expr) if is_factor else ""
-            pieces.append([Piece(variable.name(x), variable.label, x, factor) for x in suffixes])
+            own, factor, baseline = design.variables[index], "", None
+            if isinstance(own, Factor) and not own.is_logical:
+                factor, (kind, base) = _column_of(design.terms.variables[index]), own.contrast
+                if kind == "treatment" and len(suffixes) < len(own.levels):
+                    baseline = own.levels[base]
+            pieces.append([Piece(own.name(x), own.label, x, factor, baseline) for x in suffixes])
         found += [parts[::-1] for parts in product(*reversed(pieces))]  # the first varies fastest
     return list(map(Coefficient, design.names, found))
 
@@ -29,12 +33,7 @@ def coefficients_of(design: Design) -> list[Coefficient]:
 def _column_of(factor: Expr) -> str:
     """`year` for `factor(year)`, whose levels are its values, but not for `cut(year, 3)`."""
     source = factor
-    while (
-        isinstance(source, Call)
-        and source.args
-        and source.function in FACTOR_FUNCTIONS
-        and source.function != "cut"
-    ):
+    while isinstance(source, Call) and source.args and source.function in _KEEP_LEVELS:
         source = source.args[0]
     return str(source if isinstance(source, Name) else factor)
 

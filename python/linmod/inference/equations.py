@@ -9,6 +9,7 @@ import numpy as np
 from linmod.data import Floats
 from linmod.errors import LinmodError, listed, suggest
 from linmod.formula import quote_name
+from linmod.report.labels import along
 
 _NUMBER = re.compile(r"(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _MAX_NESTING = 50
@@ -27,14 +28,12 @@ def restrictions(
         matrix, targets = rows[:, :-1], -rows[:, -1]
     else:
         try:
-            matrix = np.atleast_2d(np.asarray(hypotheses, dtype=float))
-            targets = np.broadcast_to(
-                np.asarray(0 if values is None else values, float), len(matrix)
-            )
+            rows = np.atleast_2d(np.asarray(hypotheses, float))
+            targets = np.full(len(rows), 0 if values is None else values, float)
         except (TypeError, ValueError):
-            raise LinmodError(
-                "Give hypotheses as text, or as a matrix with a value per row."
-            ) from None
+            message = "Give hypotheses as text, or as a matrix with a value per row."
+            raise LinmodError(message) from None
+        matrix = np.atleast_2d(along(hypotheses, names, float))
     is_finite = np.isfinite(matrix).all() and np.isfinite(targets).all()
     if matrix.shape[1:] != (len(names),) or not matrix.size or not is_finite:
         raise LinmodError(

@@ -101,7 +101,7 @@ class Means(Keyed):
             adjust: How the p-values and limits allow for the number of sums in a group.
         """
         choose("adjust", adjust, statements.ADJUSTMENTS[1:])
-        grid, named, families = self._means, _named(weights), self._families()
+        grid, named, families = self._means, _named(_by_label(weights)), self._families()
         is_across = len(families) > 1 and all(
             set(own) <= set(grid.labels)
             if isinstance(own, Mapping)
@@ -166,6 +166,15 @@ class Means(Keyed):
         )
 
 
+def _by_label(weights: object) -> object:
+    """The same, with a mapping in place of each Series, vector or frame that has labels."""
+    if not hasattr(weights, "items"):
+        return list(map(_by_label, weights)) if isinstance(weights, list | tuple) else weights
+    found = {label: _by_label(own) for label, own in weights.items()}
+    is_unlabelled = not isinstance(weights, Mapping) and list(found) == list(range(len(found)))
+    return list(found.values()) if is_unlabelled else found
+
+
 def _named(weights: object) -> dict[str, object]:
     """Each sum's weights, by the user's name for it or else by the weights themselves."""
 
@@ -179,7 +188,7 @@ def _named(weights: object) -> dict[str, object]:
 
     if isinstance(weights, Mapping) and weights and all(map(is_several, weights.values())):
         return {str(name): own for name, own in weights.items()}
-    is_list = isinstance(weights, list | tuple | np.ndarray) and np.shape(weights[:1]) != (0,)
+    is_list = isinstance(weights, list | np.ndarray) and np.shape(weights[:1]) != (0,)
     sums = list(weights) if is_list and is_several(weights[0]) else [weights]  # type: ignore[call-overload, index]
     return {written(own): own for own in sums}
 

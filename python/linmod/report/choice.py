@@ -23,6 +23,7 @@ class Piece(NamedTuple):
     suffix: str = ""
     factor: str = ""
     """If it is a factor, the column that it is made from, or else the variable again."""
+    baseline: str | None = None  # the level that it is measured from
 
 
 class Coefficient(NamedTuple):

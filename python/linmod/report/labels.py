@@ -2,7 +2,7 @@
 
 import operator
 import sys
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any, SupportsIndex, TypeAlias, TypeVar
 
 import numpy as np
@@ -96,6 +96,19 @@ def paired(ours: list[str], theirs: list[str]) -> list[int]:
         f"The two sides have different names: {cause}. "
         "Choose the same ones from both, as in a[b.names], or pair them by position with .values."
     )
+
+
+def along(values: object, axis: Iterable[object], dtype: type | None = None) -> Array:
+    """An array whose last axis follows some names: by position if that parts no name from itself.
+
+    The names that count are the keys of a mapping, a Series or a vector, or a frame's columns.
+    """
+    keys = values.keys() if hasattr(values, "items") else getattr(values, "columns", ())  # type: ignore[attr-defined]
+    array = np.asarray(list(values.values()) if isinstance(values, Mapping) else values, dtype)
+    names, own = list(map(str, axis)), list(map(str, keys))
+    places = {in_any_order(name): place for place, name in enumerate(names)}
+    is_level = all(places.get(in_any_order(name), at) == at for at, name in enumerate(own))
+    return array if is_level else array[..., paired(names, own)]
 
 
 def array_of(values: Sequence[object] | Array) -> Array:

@@ -1,7 +1,7 @@
 """Several models' coefficients in one table, as papers set them."""
 
 import math
-from collections.abc import Mapping, Sequence, Sized
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from linmod.report.cells import CONFOUNDED, CONFOUNDED_LEGEND
 from linmod.report.choice import Coefficient, Renamer, Style, chosen
 from linmod.report.digits import MISSING, STARS, format_fixed, format_numbers, star_legend, stars
 from linmod.report.grid import Words
-from linmod.report.labels import in_any_order
+from linmod.report.labels import along, in_any_order
 from linmod.report.regression_table import BLANK, Entry, RegressionTable, Row
 
 # R's fourth mark is a full stop, which after a number would read as part of it.
@@ -64,7 +64,7 @@ def side_by_side(
     keys = {own.key for own in shown}
     effects, unlisted = _effects(columns, keys, rename)
     outcomes = [rename.name(model.outcome) for model in columns]
-    figures = [_statistic(name, values, len(models), style) for name, values in statistics.items()]
+    figures = [_statistic(name, values, models, style) for name, values in statistics.items()]
     blocks = [_coefficients(models, shown, style), effects, _methods(columns, rename) + figures]
 
     results = [result for m in columns for own, result in m.results.items() if own.key in keys]
@@ -79,7 +79,7 @@ def side_by_side(
         _words("Outcome", outcomes),
         blocks,
         title=f"Regressions of {listed(dict.fromkeys(outcomes))}",
-        notes=[*legend, *_grouped_notes(models), *notes],
+        notes=[*legend, *_grouped_notes(models, keys), *notes],
     )
 
 
@@ -153,9 +153,7 @@ def _methods(models: list[Model], rename: Renamer) -> list[Row]:
         by = [" and ".join(map(rename.name, model.clusters)) for model in models]
         kinds = [f"{m.errors} by {x}" if x else m.errors for m, x in zip(models, by, strict=True)]
         rows.append(_words("Standard errors", kinds))
-        if all(
-            model.errors in ("clustered", "") for model in models
-        ):  # which need be said only once
+        if all(m.errors in ("clustered", "") for m in models):  # which need be said only once
             rows[-1] = _words("Standard errors", by)._replace(label="Errors clustered by")
     return [row._replace(label=rename.name(row.label)) for row in rows]
 
@@ -164,8 +162,8 @@ def _words(heading: str, texts: Sequence[str]) -> Row:
     return Row(heading, heading, [Entry(Words(text), "", text or None) for text in texts])
 
 
-def _statistic(name: str, values: Sequence[object], count: int, style: Style) -> Row:
-    if isinstance(values, str) or not isinstance(values, Sized) or len(values) != count:
+def _statistic(name: str, values: object, models: Collection[str], style: Style) -> Row:
+    if (values := along(values, models, object)).shape != (count := len(models),):
         raise LinmodError(f"{name!r} needs a list with a value for each of the {count} fits.")
 
     def entry(value: object) -> Entry:
@@ -191,11 +189,14 @@ def _figure(name: str, value: float, digits: int | None) -> str:
     return format_numbers([value], 3, 3)[0]
 
 
-def _grouped_notes(models: Mapping[str, Model]) -> list[str]:
-    """Each note once, after the models that it is about."""
+def _grouped_notes(models: Mapping[str, Model], shown: set[tuple[str, ...]]) -> list[str]:
+    """Each note once, after the models that it is about. Baselines are given where they differ."""
+    parts = ((x for y in m.results if y.key in shown for x in y.parts) for m in models.values())
+    baselines = [{x.variable: x.baseline for x in own if x.baseline is not None} for own in parts]
     owners: dict[str, list[str]] = {}
-    for name, model in models.items():
-        for note in model.notes:
+    for (name, model), own in zip(models.items(), baselines, strict=True):
+        differing = [x for x in own if any(other.get(x, own[x]) != own[x] for other in baselines)]
+        for note in (*(f"Baseline: {x} = {own[x]}." for x in differing), *model.notes):
             owners.setdefault(note, []).append(name)
     return [
         note if len(names) == len(models) else f"{', '.join(names)}: {note}"

@@ -1,7 +1,7 @@
 """A vector whose values have names."""
 
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias, overload
 
 import numpy as np
@@ -12,8 +12,8 @@ from linmod.report.labels import (
     Array,
     NameIndex,
     PositionError,
+    along,
     checked_position,
-    in_any_order,
     no_attribute,
     paired,
     set_apart,
@@ -115,15 +115,8 @@ class Vector(NDArrayOperatorsMixin):
         # In `frame @ vector`, pandas defers to nothing but its own types, and asks for an array.
         caller = sys._getframe().f_back  # noqa: SLF001
         if caller and caller.f_code.co_qualname in ("DataFrame.dot", "Series.dot"):
-            return np.asarray(self._along(caller.f_locals["self"].axes[-1]), dtype)
+            return np.asarray(along(self, caller.f_locals["self"].axes[-1]), dtype)
         return np.array(self._values, dtype=dtype, copy=copy)
-
-    def _along(self, axis: Iterable[object]) -> Array:
-        """The values, to multiply a pandas axis: by position if that parts no name from itself."""
-        names = list(map(str, axis))
-        places = {in_any_order(name): place for place, name in enumerate(names)}
-        is_level = all(places.get(in_any_order(x), at) == at for at, x in enumerate(self._names))
-        return self._values if is_level else self._values[paired(names, self.names)]
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         outputs = options.get("out", ())
@@ -134,7 +127,7 @@ class Vector(NDArrayOperatorsMixin):
             return getattr(ufunc, method)(*plain, **options)
         if frames := [x for x in inputs if hasattr(x, "iloc") and x.ndim == 2]:
             if ufunc.signature:
-                values = self._along(frames[0].index if inputs[0] is self else frames[0].columns)
+                values = along(self, frames[0].index if inputs[0] is self else frames[0].columns)
             else:
                 values = self._values[paired(list(map(str, frames[0].columns)), self.names)]
             return ufunc(*(values if x is self else x for x in inputs), **options)
