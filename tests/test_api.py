@@ -140,3 +140,22 @@ def test_slips_in_a_formula():
         lm("Sepal.Length ~ . - species", datasets.iris())
     with pytest.warns(LinmodWarning, match=r"I\(x\^2\)"):
         assert_close(lm("y ~ x + x^2", BASE).coef, LINE)
+
+
+def test_numpy_integers_serve_as_counts():
+    iris = linmod.datasets.iris() | {"plot": np.arange(150) % 10}
+    formula = "Sepal.Length ~ Petal.Width"
+    calls = [
+        lambda k: linmod.lm_rolling(formula, iris, window=k).coef,
+        lambda k: linmod.lm_rolling(formula, iris, half_life=k).coef,
+        lambda k: linmod.lm_by(formula, iris, "plot").average(lags=k),
+        lambda k: lm(formula, iris, cluster="plot").wild_test("Petal.Width", reps=k, seed=k),
+    ]
+    for call in calls:
+        assert str(call(np.int64(5))) == str(call(5))
+
+
+@pytest.mark.parametrize("kind", ["", 0, np.array(["HC1", "HC3"])])
+def test_a_covariance_must_be_named(kind):
+    with pytest.raises(linmod.LinmodError, match="must be one of"):
+        lm("y ~ x", BASE, vcov=kind)

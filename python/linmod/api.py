@@ -117,10 +117,12 @@ def ols(
             coefficients, predictions and the cost per iteration but no inference.
     """
     if solver != "direct":
+        from .estimate.matrices import read_regression
         from .gradient import fit_gradient
 
         choose("solver", solver, ("direct", "gradient"))
-        return fit_gradient(X, y, intercept, weights, names, missing)
+        rows = read_regression(X, y, intercept, weights, names, missing)
+        return fit_gradient(rows, bool(intercept))
     return Fit(warn_of(fit_matrix(X, y, intercept, weights, names, missing)))
 
 
@@ -183,7 +185,8 @@ def compare(
 
     given: list[object] = list(fits)
     if len(given) == 1 and isinstance(named := given[0], Mapping):
-        given, names = list(named.values()), names or list(map(level_name, named))
+        given = list(named.values())
+        names = list(map(level_name, named)) if names is None else names
     names = comparisons.checked_names(names, len(given))
     is_plain = stars is True and all(x is None for x in (keep, drop, rename, digits, stats))
     if is_plain and not coefficients:

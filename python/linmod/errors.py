@@ -146,9 +146,9 @@ def listed(items: Iterable[object], most: int = 6) -> str:
     return ", ".join(words[:most]) + more
 
 
-def counted(count: int, noun: str) -> str:
+def counted(count: float, noun: str) -> str:
     """Such as "1 row" or "2,000 rows"."""
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def infinite_at(name: str, row: str | int) -> DataError:
@@ -179,7 +179,7 @@ def choose(option: str, value: object, allowed: Iterable[object]) -> None:
 def as_names(option: str, value: object) -> list[str]:
     """The value of an option that takes one name or several."""
     if isinstance(value, str):
-        return [value]
+        return [str(value)]
     if not isinstance(value, Iterable) or isinstance(value, set | frozenset):
         raise LinmodError(f"{option} must be a list of names, not {type(value).__name__}.")
     return list(map(str, value))

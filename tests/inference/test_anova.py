@@ -204,3 +204,11 @@ def test_robust_tests_with_an_empty_cell_are_those_of_the_columns_that_are_left(
     both, held = (coef[k:] @ np.linalg.solve(cov[k:, k:], coef[k:]) for k in (3, 5))
     assert table["df"][:3].tolist() == [2, 2, 3]
     close(table["f"][[0, 2]], [(both - held) / 2, held / 3])
+
+
+def test_a_term_that_others_span_is_named():
+    data = {"y": [1.0, 3, 2, 5, 4, 7, 9, 6], "g": list("aabbccdd"), "h": list("uuuuvvvv")}
+    with pytest.warns(LinmodWarning, match="aliased"):
+        table = lm("y ~ h + g", data).anova(2)
+    assert table.rows == ["g", "Residuals"]
+    assert table.notes[-1] == "Wholly aliased, and so not tested: h."

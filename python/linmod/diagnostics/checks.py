@@ -144,9 +144,9 @@ def _equal_variance(fit: LeastSquares, squares: Floats) -> Finding:
     if not fit.df_model:
         return _untestable("there is no predictor for the variance to follow")
     auxiliary = regress_on_columns(fit, squares, is_weighted=False, with_intercept=True)
-    n, rank, r2 = fit.n, auxiliary.statistics().rank, auxiliary.statistics().r2
+    own = auxiliary.statistics()
+    n, rank, r2 = fit.n, own.rank, own.r2
     if fit.effects:  # the squares' own effects are taken out too, and count for nothing
-        own = auxiliary.statistics()
         absorbed = _core.Effects(auxiliary).rank
         n, rank = n - absorbed, rank - absorbed + 1
         r2 = float(ratio(own.ss_model, own.ss_model + own.ss_resid))

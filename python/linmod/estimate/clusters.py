@@ -10,7 +10,7 @@ import numpy as np
 from linmod import _core
 from linmod.data import Array, Codes, Labels, Mask
 from linmod.data.frames import is_attached
-from linmod.errors import DataError
+from linmod.errors import DataError, counted
 
 from .precise import Reals
 from .record import Estimate
@@ -194,6 +194,4 @@ def require_two(count: int, variable: str) -> int:
 def cluster_note(clusters: Sequence[tuple[str, int]]) -> str:
     each = " and ".join(f"{name} ({count:,} clusters)" for name, count in clusters)
     df = min(count for _, count in clusters) - 1
-    return (
-        f"Errors are clustered by {each}, so tests have {df:,} degree{'s' * (df != 1)} of freedom."
-    )
+    return f"Errors are clustered by {each}, so tests have {counted(df, 'degree')} of freedom."

@@ -8,7 +8,7 @@ import numpy as np
 from linmod import _core
 from linmod.data import Floats, Frame, Indices, Mask
 from linmod.design.effects import AbsorbedFactor, name_of
-from linmod.errors import LinmodError, listed
+from linmod.errors import LinmodError, counted, listed
 from linmod.formula.parts import INSTRUMENTS_EXAMPLE
 from linmod.report.vector import Vector
 
@@ -110,10 +110,10 @@ def effect_notes(fit: Estimate) -> list[str]:
     if fit.effects is None:
         return []
     pairs = zip(fit.design.terms.effects, fit.effects.levels(), strict=True)
-    absorbed = (f"{effect} ({count:,} level{'s' * (count != 1)})" for effect, count in pairs)
+    absorbed = (f"{effect} ({counted(count, 'level')})" for effect, count in pairs)
     found = [f"Absorbed: {listed(absorbed, 30)}."]
     if count := fit.effects.singletons:
-        found.append(f"{count:,} singleton row{'s' * (count > 1)} dropped, each alone in a level.")
+        found.append(f"{counted(count, 'singleton row')} dropped, each alone in a level.")
     if not fit.effects.is_rank_exact:
         found.append(
             f"The effects' rank, {fit.effects.rank:,}, is an upper bound from taking them in "

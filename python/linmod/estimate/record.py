@@ -117,12 +117,12 @@ class Estimate:
         """What only this estimator has to warn of."""
         return []
 
-    def least_squares(self, purpose: str) -> "LeastSquares":
+    def least_squares(self, purpose: str, instead: str = "test() or tidy()") -> "LeastSquares":
         """This estimate, for work that only ordinary or weighted least squares allows."""
         if not isinstance(self, LeastSquares):
             raise LinmodError(
                 f"{purpose} rests on the sums of squares or the leverages of plain least squares, "
-                f"which a fit by {self.method} lacks. Use test(), tidy() or the residuals."
+                f"which a fit by {self.method} lacks. Use {instead}."
             )
         return self
 

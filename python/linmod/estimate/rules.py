@@ -11,7 +11,7 @@ from linmod.design import Recipe
 from linmod.errors import LinmodError, choose, counted, is_whole
 from linmod.sources import RowSource
 
-from .covariance import CLASSICAL, Rule
+from .covariance import CLASSICAL, Rule, SmallSample
 
 MAX_CLUSTER_VARIABLES = 4
 MAX_REPS = 1_000_000
@@ -30,16 +30,16 @@ def make_rule(
     """Checks the options of `with_vcov`."""
     if kind is None and not clusters:
         raise LinmodError('Name a covariance, as in with_vcov("HC3") or with_vcov(cluster="g").')
-    kind = _SPELLINGS.get(str(kind).lower(), kind)
-    rule = Rule(kind or "cluster", clusters)
+    kind = "cluster" if kind is None else _SPELLINGS.get(str(kind).lower(), kind)
+    rule = Rule(kind, clusters)
     if clusters:
-        choose("With cluster=, the kind", rule.kind, ("cluster", "HC0", "HC1", "CR3", "bootstrap"))
+        choose("With cluster=, the kind", kind, ("cluster", "HC0", "HC1", "CR3", "bootstrap"))
     else:
-        choose("The covariance", rule.kind, _KINDS)
+        choose("The covariance", kind, _KINDS)
     if kind in ("cluster", "CR3") and not clusters:
         raise LinmodError(f'"{kind}" needs the clusters, as in cluster="firm".')
     if len(clusters) > (most := 1 if kind in ("CR3", "bootstrap") else MAX_CLUSTER_VARIABLES):
-        raise LinmodError(f'"{rule.kind}" takes at most {counted(most, "variable")} in cluster=.')
+        raise LinmodError(f'"{kind}" takes at most {counted(most, "variable")} in cluster=.')
     if lags is not None and not (kind in ("HAC", "DK") and is_whole(lags, 0)):
         raise LinmodError(
             'lags= goes with "HAC" or "DK", and must be a whole number, zero or more.'
@@ -47,9 +47,7 @@ def make_rule(
     if kind != "bootstrap" and not (reps is seed is None):
         raise LinmodError('reps= and seed= go with "bootstrap".')
     if clusters and kind in ("HC0", "HC1"):
-        rule = Rule(
-            "cluster", clusters, small_sample=rule.small_sample._replace(by_rows=kind == "HC1")
-        )
+        rule = Rule("cluster", clusters, small_sample=SmallSample(by_rows=kind == "HC1"))
     reps, seed = rule.reps if reps is None else reps, rule.seed if seed is None else seed
     check_draws(reps, seed)
     return rule._replace(lags=None if lags is None else int(lags), reps=int(reps), seed=int(seed))
@@ -65,14 +63,11 @@ def check_draws(reps: int, seed: int) -> None:
 def split_clusters(cluster: VectorLike, rows: int | None = None) -> list[VectorLike]:
     """The variables that `cluster=` gives. A list with text for each of `rows` is one vector."""
     if isinstance(cluster, list | tuple):
-        is_text = all(isinstance(each, str) for each in cluster)
         if not cluster:
             raise LinmodError("cluster= is empty. Name a column, or leave it out.")
-        if is_text and len(cluster) != rows:
-            return list(dict.fromkeys(cluster))
-        if not is_text and all(
-            isinstance(each, str) or hasattr(each, "__len__") for each in cluster
-        ):
+        if all(isinstance(each, str) for each in cluster):
+            return [cluster] if len(cluster) == rows else list(dict.fromkeys(cluster))
+        if all(hasattr(each, "__len__") for each in cluster):
             return list(cluster)
     elif len(getattr(cluster, "shape", ())) == 2:
         if isinstance(cluster, np.ndarray):

@@ -60,7 +60,7 @@ def _squares(power: int, precision: Precision, fit: Estimate, rows: Rows) -> _Sq
 def heteroscedastic(fit: Estimate, rule: Rule, precision: Precision) -> Draft:
     kind, power = rule.kind, LEVERAGE_POWERS[rule.kind]
     if power:
-        fit = fit.least_squares(f'with_vcov("{kind}")')
+        fit = fit.least_squares(f'with_vcov("{kind}")', '"HC1" or clusters')
     work = partial(_squares, power, precision)
     total, undefined, places = fit.over_rows(_PURPOSE, work, _Squares.merged)
     if kind == "HC1" and fit.df_resid:

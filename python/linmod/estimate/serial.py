@@ -9,7 +9,7 @@ import numpy as np
 
 from linmod.data import Column, Frame, Indices, as_column
 from linmod.design.panel import panel_of
-from linmod.errors import DataError, LinmodError
+from linmod.errors import DataError, LinmodError, counted
 
 from .clusters import cluster_scores, labels_of, totals_by
 from .covariance import Rule
@@ -41,10 +41,6 @@ def _draft(fit: Estimate, products: Products, precision: Precision, count: int) 
     return sandwich(fit.solution, products, precision, count, roughness=1 + 500 / count**0.5)
 
 
-def _with_lags(lags: int) -> str:
-    return f"with {lags:,} lag{'s' * (lags != 1)}"
-
-
 def driscoll_kraay(fit: Estimate, rule: Rule, precision: Precision) -> Draft:
     if (time := fit.design.recipe.time) is None:
         raise LinmodError('"DK" needs the periods. Pass time= to lm(), as in time="year".')
@@ -54,8 +50,8 @@ def driscoll_kraay(fit: Estimate, rule: Rule, precision: Precision) -> Draft:
         raise DataError(f'"DK" needs two periods, but the fitted rows all have the same {time}.')
     lags = _lags(rule, count, np.ptp(panel.periods) + 1, "periods")
     note = (
-        f"Driscoll-Kraay errors allow for {count:,} periods of {time}, {_with_lags(lags)}, so "
-        f"tests have {count - 1:,} degrees of freedom."
+        f"Driscoll-Kraay errors allow for {count:,} periods of {time}, with "
+        f"{counted(lags, 'lag')}, so tests have {count - 1:,} degrees of freedom."
     )
     draft = _draft(fit, _in_time(scores, panel, lags, precision), precision, count)
     return draft.stating(name="Driscoll-Kraay", df=count - 1, notes=(note,))
@@ -74,7 +70,7 @@ def _within_units(fit: Estimate, rule: Rule, precision: Precision) -> Draft:
             raise DataError(f"Some rows have the same {keys}, so neither comes first.")
     lags = _lags(rule, len(np.unique(panel.periods)), np.ptp(panel.periods) + 1, "periods")
     within = f" within each {' and '.join(unit)}" if unit else ""
-    note = f"Newey-West errors go by {time}{within}, {_with_lags(lags)}."
+    note = f"Newey-West errors go by {time}{within}, with {counted(lags, 'lag')}."
     draft = _draft(fit, _in_time(scores, panel, lags, precision), precision, fit.n)
     return draft.stating(name=_NAME, notes=(note,))
 
@@ -137,7 +133,7 @@ def newey_west(fit: Estimate, rule: Rule, precision: Precision) -> Draft:
     lags = _lags(rule, fit.n, fit.n, "rows")
     work = partial(_stretch, lags, precision)
     products = fit.over_rows(_PURPOSE, work, _Stretch.followed_by, is_ordered=True).products()
-    note = f"Newey-West errors take the rows in order, {_with_lags(lags)}."
+    note = f"Newey-West errors take the rows in order, with {counted(lags, 'lag')}."
     return _draft(fit, products, precision, fit.n).stating(name=_NAME, notes=(note,))
 
 

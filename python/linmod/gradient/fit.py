@@ -1,15 +1,14 @@
 """`GradientFit`, and the way to one from the user's arrays."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NoReturn
 
 import numpy as np
 
-from linmod.data import Data, Floats, VectorLike
+from linmod.data import Data, Floats
 from linmod.errors import DataError, UnavailableError, counted, warn
 from linmod.estimate.arithmetic import read_only
-from linmod.estimate.matrices import predict_matrix, read_regression
+from linmod.estimate.matrices import MatrixRows, predict_matrix
 from linmod.model.figures import Immutable
 from linmod.model.fit import Fit
 from linmod.report.vector import Vector
@@ -107,16 +106,8 @@ def outcome(descent: Descent, names: list[str], intercept: bool, n: int) -> Grad
     )
 
 
-def fit_gradient(
-    X: Data,
-    y: VectorLike,
-    intercept: bool,
-    weights: VectorLike,
-    names: Sequence[str] | None,
-    missing: str,
-) -> GradientFit:
+def fit_gradient(rows: MatrixRows, intercept: bool) -> GradientFit:
     """What `ols` does for `solver="gradient"`."""
-    rows, intercept = read_regression(X, y, intercept, weights, names, missing), bool(intercept)
     descent = Descent(ScaledColumns(rows.x, rows.weights, intercept), rows.y)
     descent.run(_TOLERANCE)
     fitted, residuals = values = np.full((2, len(rows.is_complete)), np.nan)

@@ -9,7 +9,7 @@ import numpy as np
 
 from linmod.data import Floats
 from linmod.design import Factor
-from linmod.errors import LinmodError, choose
+from linmod.errors import LinmodError, choose, listed
 from linmod.estimate.arithmetic import ratio
 from linmod.estimate.combinations import standardized_departures
 from linmod.estimate.covariance import CLASSICAL
@@ -45,7 +45,10 @@ def anova(fit: LeastSquares, type: int | str) -> Table:
         tests = [test(fit, term, wider) for term, wider in enumerate(containing(fit.design.terms))]
     labels = fit.design.terms.labels
     kept = [(label, *test) for label, test in zip(labels, tests, strict=True) if test[0]]
-    return _table(fit, kept, f"Analysis of variance, type {_NUMERALS[int(type)]}")
+    table = _table(fit, kept, f"Analysis of variance, type {_NUMERALS[int(type)]}")
+    if aliased := [label for label, (df, _) in zip(labels, tests, strict=True) if not df]:
+        table.notes = (*table.notes, f"Wholly aliased, and so not tested: {listed(aliased)}.")
+    return table
 
 
 def _table(fit: LeastSquares, rows: Sequence[tuple[str, int, float]], title: str) -> Table:

@@ -43,7 +43,8 @@ def reference_grid(
     if not isinstance(factors, str | Sequence) or not factors:
         raise LinmodError('means() takes the name of a factor, or a list such as ["g", "h"].')
     plan = _Plan(fit, at)
-    asked, within = plan.named(as_names("means", factors)), plan.named(as_names("by", by or ()))
+    asked = plan.named(as_names("means", factors))
+    within = [] if by is None else plan.named(as_names("by", by))
     if twice := set(asked) & set(within):
         raise LinmodError(f"{listed(sorted(twice))} cannot be both compared and in by=.")
     plan.complete()
@@ -191,29 +192,18 @@ class _Plan:
             notes.append(f"Held at the mean: {listed(held, 30)}.")
         if gappy := [own.name for own, mean in means.items() if math.isnan(mean)]:
             notes.append(f"Taken as missing, as in some fitted rows: {listed(gappy)}. Use at=.")
-        nested = [f"{name} in {' and '.join(nest.parents)}" for name, nest in self.nests.items()]
-        notes += (
-            [f"Nested, so only the cells that occur count: {listed(nested)}."] if nested else []
-        )
+        if nested := [f"{x} in {' and '.join(nest.parents)}" for x, nest in self.nests.items()]:
+            notes.append(f"Nested, so only the cells that occur count: {listed(nested)}.")
 
         def nodes(names: Sequence[str]) -> set[int]:
             return {node for name in names for node in self.values[name].predictor.nodes}
 
         compared, known = nodes(asked), nodes([*asked, *within, *self.nests])
-        mixed = [
-            label
-            for label, term, read in zip(
-                design.terms.labels, design.terms.terms, self._reads, strict=False
-            )
-            if read & compared
-            and any(
-                known.isdisjoint(design.program.upstream(design.variables[i].nodes)) for i in term
-            )
-        ]
-        if mixed:
-            notes.append(
-                f"The model has {listed(mixed)}, so the differences vary with other terms."
-            )
+        is_other = [known.isdisjoint(design.program.upstream(x.nodes)) for x in design.variables]
+        terms = zip(design.terms.labels, design.terms.terms, self._reads, strict=False)
+        mixed = [x for x, term, read in terms if read & compared and any(is_other[i] for i in term)]
+        if text := listed(mixed):
+            notes.append(f"The model has {text}, so the differences vary with other terms.")
         return notes
 
     def _matters(self, number: Predictor) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from itertools import accumulate, product
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -58,12 +58,10 @@ def slopes(
     design, predictors = fit.design, Predictors(fit.design)
     program, settings = design.program.copy(), predictors.settings(at)
     is_fitted = program.read(Supplied("whether the row is fitted", np.empty(0)))
-    groups = _groups(fit, predictors, program, as_names("by", by or ()), settings)
+    groups = _groups(fit, predictors, program, by, settings)
     effects, notes = _effects(fit, predictors, program, x)
-    cells = [
-        cell[::-1]
-        for cell in product(*(range(len(own.labels)) for own in reversed(settings.values())))
-    ]
+    sizes = [len(own.labels) for own in settings.values()]
+    cells = [cell[::-1] for cell in np.ndindex(*reversed(sizes))]
     labels = [label for effect in effects for label in effect.labels]
     if (count := len(labels) * groups.size * len(cells)) > MAX_SLOPES:
         raise LinmodError(f"slopes() gives at most {MAX_SLOPES:,} slopes, not {count:,}.")
@@ -201,12 +199,12 @@ def _groups(
     fit: Estimate,
     predictors: Predictors,
     program: Program,
-    by: Sequence[str],
+    by: object,
     settings: Mapping[str, Values],
 ) -> _Groups:
     """The rows' groups: by the model's factors, or by any columns of data in memory."""
     node, count, keys = program.constant(0), 1, dict[str, Array]()
-    for name in by:
+    for name in () if by is None else as_names("by", by):
         if name in settings:  # each of those values has its own slope already
             continue
         code, levels = _levels_by(fit, predictors, program, name)

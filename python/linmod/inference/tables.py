@@ -141,9 +141,8 @@ def standardized(fit: Estimate, level: float) -> Table:
     first = int(fit.design.terms.intercept)
     spreads = np.array([spread.norm for spread in fit.solution.column_spreads()])
     units = ratio(spreads, fit.solution.moments.response().norm)
-    columns = inference(
-        (fit.coef.values * units)[first:], (fit.se.values * units)[first:], fit.df_tests, level
-    )
+    estimate, se = (np.array([fit.coef.values, fit.se.values]) * units)[:, first:]
+    columns = inference(estimate, se, fit.df_tests, level)
     title = "Standardised coefficients, in standard deviations of the response and of each column"
     title += ", net of the absorbed effects" if fit.design.effects else ""
     return Table(columns, fit.design.names[first:], title=title, notes=covariance_note(fit))

@@ -79,14 +79,14 @@ def wild_test(fit: Estimate, hypothesis: object, reps: int, seed: int, level: fl
     (estimate,), (se,), _ = fit.combine(matrix)
     p = lower = upper = math.nan
     count = fit.covariance.clusters[0][1]
-    is_every_pattern = count < reps.bit_length()
+    is_every_pattern = count < int(reps).bit_length()
     if count * len(fit.aliased) > MAX_SCORES:
         raise LinmodError(
             f"wild_test() takes at most {MAX_SCORES:,} clusters times coefficients. With "
             f"{count:,} clusters, test() serves as well."
         )
     if se > 0:
-        draws, unit = _draw(fit, matrix, rule.clusters[0], _signs(count, reps, seed))
+        draws, unit = _draw(fit, matrix, rule.clusters[0], _signs(count, int(reps), seed))
         p = draws.p((estimate - targets[0]) / unit)
         lower, upper = (estimate - unit * draws.limit(1 - level + 1e-12, side) for side in (1, -1))
     reps = 2**count if is_every_pattern else reps
@@ -108,7 +108,7 @@ def wild_test(fit: Estimate, hypothesis: object, reps: int, seed: int, level: fl
 def _signs(count: int, reps: int, seed: int) -> Iterator[Floats]:
     """Matrices with a column for each draw, and ±1 for each cluster."""
     random, step = np.random.default_rng(seed), max(_SIGNS_AT_ONCE // count, 16)
-    is_every_pattern = count < reps.bit_length()
+    is_every_pattern = count < int(reps).bit_length()
     reps = 2**count if is_every_pattern else reps
     for start in range(0, reps, step):
         draws = np.arange(start, min(start + step, reps))

@@ -15,10 +15,11 @@ from linmod.data import Column, Frame, Mask, Numbers
 from linmod.data.times import Times
 from linmod.design import Design
 from linmod.design.panel import as_times
-from linmod.errors import DataError, LinmodError, is_whole
+from linmod.errors import DataError, LinmodError, counted, is_whole
 from linmod.many.keys import Keys
 
-Length: TypeAlias = float | str | timedelta | np.timedelta64
+Duration: TypeAlias = str | timedelta | np.timedelta64
+Length: TypeAlias = float | Duration
 """A number of rows, or a duration."""
 
 _SECOND = 10**9
@@ -94,11 +95,11 @@ def make_window(
     coefficients: int,
 ) -> Window:
     rows = duration = half_life_rows = half_life_duration = None
-    if _is_duration(window):
+    if isinstance(window, Duration):
         duration = min(math.ceil(_in_ticks("window", window, clock)), 2 * _LONGEST - 1)
     elif window is not None:
         rows = _count("window", window, ', a duration such as "90d", or None')
-    if _is_duration(half_life):
+    if isinstance(half_life, Duration):
         half_life_duration = float(_in_ticks("half_life", half_life, clock))
     elif half_life is not None:
         if isinstance(half_life, bool) or not (isinstance(half_life, Real) and half_life > 0):
@@ -115,14 +116,10 @@ def make_window(
 
 def describe(window: Length | None, half_life: Length | None) -> str:
     def words(length: Length) -> str:
-        return str(length) if _is_duration(length) else f"{length:,} row{'s' * (length != 1)}"
+        return str(length) if isinstance(length, Duration) else counted(length, "row")
 
     span = "all rows so far" if window is None else f"windows of {words(window)}"
     return span if half_life is None else f"{span}, with a half-life of {words(half_life)}"
-
-
-def _is_duration(length: object) -> bool:
-    return isinstance(length, str | timedelta | np.timedelta64)
 
 
 def _count(option: str, value: object, others: str = "") -> int:

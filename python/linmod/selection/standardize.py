@@ -9,6 +9,7 @@ import numpy as np
 from linmod.data import Floats
 from linmod.design import Design, Numeric, Program, build_design
 from linmod.errors import LinmodError, choose
+from linmod.estimate.arithmetic import ratio
 from linmod.estimate.estimators import fit_terms
 from linmod.estimate.notes import covariance_note
 from linmod.estimate.record import Estimate
@@ -45,7 +46,7 @@ def _by_refitting(fit: Estimate, level: float) -> Table:
     )
     work = partial(_spreads, alone.program, [node for _, node in alone.responses])
     weights, means, norms = fit.over_rows(purpose, work, _merged)
-    deviations = norms / np.sqrt(weights * (fit.n - 1) / fit.n)
+    deviations = ratio(norms, np.sqrt(weights * (fit.n - 1) / fit.n))
     if not (deviations > 0).all():
         raise LinmodError(
             f"{parts[np.argmin(deviations > 0)]} is constant, so it cannot be scaled."
