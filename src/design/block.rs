@@ -2,7 +2,6 @@
 
 use pulp::Simd;
 
-use super::survey::scan;
 use super::{Layout, Node, Reader, Shortcut, ZEROS, as_code};
 use crate::error::{Result, require};
 use crate::numeric::buffer::Buffer;
@@ -235,20 +234,13 @@ impl Block {
     /// Sets each shift near the mean of the reader's rows, if any is kept and has a weight.
     pub fn choose_shifts(&self, layout: &Layout, reader: &Reader, origins: &mut [Origin]) {
         // Rows of zero weight could draw a shift away, and a constant would not sum to zero.
-        let weights = layout.design.weight.filter(|&node| reader.range(node).0 == 0.0);
-        let counted: Option<Vec<f64>> = weights.map(|node| {
-            let rows = reader.value(node).iter().zip(reader.keep());
-            rows.map(|(&weight, &keep)| if weight > 0.0 { keep } else { 0.0 }).collect()
-        });
+        let counted = reader.counted(layout.design.weight);
         let count = counted.as_ref().map_or(reader.kept as f64, |counted| counted.iter().sum());
         if count == 0.0 {
             return;
         }
         for (origin, &node) in origins[1..].iter_mut().zip(&layout.value_nodes) {
-            let scan = match counted.as_deref() {
-                None => reader.scan_of(node),
-                counted => scan(reader.value(node), counted),
-            };
+            let scan = reader.scan_among(node, counted.as_deref());
             let (mean, range) = (scan.sum / count, scan.max - scan.min);
             // A shift with few bits keeps most differences, and all those of integers, exact.
             let grid = power_of_two_below(range) / 64.0;

@@ -147,6 +147,18 @@ impl<'a> Reader<'a> {
         }
     }
 
+    /// [`Self::keep`] less the rows in which the node `weight` is zero, if there are any.
+    pub fn counted(&self, weight: Option<usize>) -> Option<Vec<f64>> {
+        let weight = weight.filter(|&node| self.range(node).0 == 0.0)?;
+        let rows = self.value(weight).iter().zip(self.keep());
+        Some(rows.map(|(&weight, &keep)| if weight > 0.0 { keep } else { 0.0 }).collect())
+    }
+
+    /// A node's range and sum over some flagged rows, or else over the kept ones.
+    pub fn scan_among(&self, node: usize, flags: Option<&[f64]>) -> Scan {
+        if flags.is_some() { scan(self.value(node), flags) } else { self.scan_of(node) }
+    }
+
     /// A node's least and greatest values in the kept rows.
     #[inline(always)]
     pub fn range(&self, node: usize) -> (f64, f64) {

@@ -68,7 +68,7 @@ impl Survey {
 
 /// One block of one column, over the kept rows.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Scan {
+pub(crate) struct Scan {
     pub min: f64,
     pub max: f64,
     pub sum: f64,

@@ -11,7 +11,6 @@ use crate::design::{BLOCK_ROWS, Block, Column, Effect, Layout, Origin, Reader, S
 use crate::error::{Error, Result};
 use crate::fingerprint::{Fingerprint, Fingerprinter};
 use crate::numeric::double::Double;
-use crate::numeric::simd::vectorized;
 use crate::numeric::{parallel, power_of_two_below, triangle};
 
 /// Mean squares in this range leave room for double-double products of their inverses.
@@ -76,9 +75,9 @@ impl Moments {
     /// Whether light rows have drawn a shift far from the rows that carry the weight.
     fn is_swamped(&self) -> bool {
         let is_swamped = |value: usize| {
-            let (squares, total) = (self.product(value, value), self.product(value, 0));
-            let centred = squares - total * self.product(0, 0).recip() * total;
-            self.magnitudes[value].max(squares.hi) > SWAMPED * centred.hi
+            let (squares, total) = (self.squares(value), self.product(value, 0).hi);
+            let centred = squares - total / self.total_weight() * total;
+            self.magnitudes[value].max(squares) > SWAMPED * centred
         };
         self.layout.design.weight.is_some() && (1..self.layout.values()).any(is_swamped)
     }
@@ -292,12 +291,10 @@ impl<'a> Pass<'a> {
             reader.read(rows, None)?;
             let (keep, weights) =
                 (reader.keep(), layout.design.weight.map(|node| reader.value(node)));
-            for (value, &node) in (1..).zip(&layout.value_nodes) {
-                let rows = reader.value(node).iter().zip(keep).zip(weights.unwrap_or(keep));
-                let size = |((x, &keep), &weight): ((&f64, &f64), &f64)| {
-                    if (keep > 0.0) & (weight > 0.0) { x.abs() } else { 0.0 }
-                };
-                largest[value] = vectorized! { rows.map(size).fold(largest[value], f64::max) };
+            let counted = reader.counted(layout.design.weight);
+            for (largest, &node) in largest[1..].iter_mut().zip(&layout.value_nodes) {
+                let scan = reader.scan_among(node, counted.as_deref());
+                *largest = largest.max(scan.max).max(-scan.min);
             }
             for (row, &weight) in weights.unwrap_or_default().iter().enumerate() {
                 if keep[row] > 0.0 && weight > heaviest {
