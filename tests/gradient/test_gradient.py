@@ -228,3 +228,13 @@ def test_nearly_equal_columns_are_told_apart_or_warned_of(kind, digits, noise):
         direct = linmod.ols(x, y)
     if fit.converged and direct.rank == 5:
         np.testing.assert_allclose(fit.coef, direct.coef, 0, 1e-5 * np.abs(direct.coef).max())
+
+
+@pytest.mark.parametrize("dtype", ["u2", "i2", "f4", ">f8", "f2", "?"])
+def test_a_column_far_from_zero_in_any_type_of_number(dtype):
+    random = np.random.default_rng(5)
+    x = np.c_[2000 + random.integers(-5, 6, 20_000), random.integers(2, size=20_000)]
+    x[:1, 0] = 2000 * (dtype != "?")  # so that, as truth values, the column is almost constant
+    x, y = x.astype(dtype), random.normal(size=20_000) + x[:, 0]
+    expected = np.linalg.lstsq(np.c_[np.ones(len(y)), x.astype(float)], y)[0]
+    np.testing.assert_allclose(linmod.ols(x, y, solver="gradient").coef, expected, rtol=1e-7)

@@ -268,3 +268,14 @@ def test_plots_draw_the_path_and_the_error():
 def test_a_copy_keeps_the_rows():
     fit = linmod.ridge("y ~ x", COMPLETE, penalty=0.1)
     assert_array_equal(copy.deepcopy(fit).residuals, fit.residuals)
+
+
+@pytest.mark.parametrize("dtype", ["f2", ">f8", ">i4", "unaligned"])
+def test_a_wide_matrix_in_any_type_of_number(dtype):
+    random = np.random.default_rng(5)
+    x, y = random.integers(9, size=(30, 250)).astype(float), random.normal(size=30)
+    expected = ElasticNet(0.1, tol=1e-13, max_iter=100_000).fit(x, y).coef_
+    unaligned = np.frombuffer(b"." + x.tobytes(), offset=1).reshape(x.shape)
+    stored = unaligned if dtype == "unaligned" else x.astype(dtype)
+    fit = linmod.elastic_net(stored, y, penalty=0.1, standardize=False)
+    assert_allclose(fit.coef.values[1:], expected, atol=1e-8)

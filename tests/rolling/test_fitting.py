@@ -313,3 +313,9 @@ def test_bad_options(options, message):
 def test_bad_data(formula, data, message):
     with pytest.raises(LinmodError, match=message):
         lm_rolling(formula, data)
+
+
+def test_times_that_are_not_aligned_in_memory():
+    days = np.frombuffer(b"." + np.arange(9).tobytes(), "M8[D]", offset=1)
+    fit = lm_rolling("y ~ 1", {"y": np.arange(9.0), "day": days}, window="3d", time="day")
+    np.testing.assert_allclose(fit.coef["(Intercept)"][2:], np.arange(1.0, 8.0), rtol=1e-12)

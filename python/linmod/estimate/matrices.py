@@ -100,8 +100,8 @@ def read_matrix(x: DenseOrSparse, names: Sequence[str] | None = None) -> DenseOr
         columns = [read_vector(frame, name, name) for name in names or frame.names]
         return np.array(columns).reshape(len(columns), frame.count_rows()).T
     matrix = as_matrix(x)
-    if type(matrix) is np.ndarray and np.can_cast(matrix.dtype, np.float64):
-        return matrix
+    if type(matrix) is np.ndarray and matrix.dtype.char in "?bBhHiIlLqQfd":  # as the core reads
+        return np.require(matrix, matrix.dtype.newbyteorder("="), "A")
     return numbers_of(as_column(matrix.ravel(), "X"), "X").reshape(matrix.shape)
 
 

@@ -36,7 +36,7 @@ class ScaledColumns:
         if is_far_off.any():
             # A value of its own, rather than its mean, leaves nothing of a constant column.
             row = x[[int(self.shares.argmax())]]
-            self.shifts = is_far_off * (row.toarray() if sparse.issparse(row) else row)[0]
+            self.shifts += is_far_off * (row.toarray() if sparse.issparse(row) else row)[0]
             self.blocks = [block.less(self.shifts) for block in self.blocks]
             self._measure()
 
