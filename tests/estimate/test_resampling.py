@@ -80,3 +80,13 @@ def test_a_level_that_few_draws_miss_keeps_its_error():
 @pytest.mark.parametrize("formula", ["y ~ 0", "y ~ 1 | firm"])
 def test_a_model_with_no_coefficient(formula, options):
     assert lm(formula, PANEL).with_vcov(**options).cov.shape == (0, 0)
+
+
+@pytest.mark.filterwarnings("ignore:The bootstrap is NaN")
+def test_rounding_does_not_decide_whether_a_tenth_of_the_draws_missed():
+    x, y = np.random.default_rng(0).normal(size=(2, 30))
+    data = {"g": list("ab" * 13 + "ccdd"), "x": x, "y": y}
+    fits = [lm(f"y ~ g:I({unit} * x)", data) for unit in (1, 3, 7, 1e-9)]
+    for seed in range(10):
+        errors = (fit.with_vcov("bootstrap", reps=20, seed=seed).se.values for fit in fits)
+        assert len({tuple(np.isnan(se)) for se in errors}) == 1

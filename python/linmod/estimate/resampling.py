@@ -29,6 +29,7 @@ _NO_INFORMATION = {False: 1e-11, True: 1e-22}
 # A direction that more of the bootstrap's draws cannot estimate is undefined. In fewer, as when a
 # rare level is not drawn, it keeps its value, which takes at most 5% off its error.
 _MOST_MISSED = 0.1
+_NEGLIGIBLE = 1e-9  # of a refit, in the counts of those that missed a direction
 # About how many numbers are worked on at a time.
 _AT_ONCE = 1 << 21
 MAX_HELD = 500_000_000
@@ -114,7 +115,7 @@ def jackknife(fit: Estimate, rule: Rule, precision: Precision) -> Draft:
     note = "CR3 is NaN for what cannot be estimated without one of the clusters."
     # Unless a factor explains it, what float64 takes for no information may only be very little.
     is_doubtful = bool(refits.missed.any()) and not (refits.nested or precision.is_precise)
-    undefined = refits.undefined(1e-9)
+    undefined = refits.undefined(_NEGLIGIBLE)
     nullity = max(0 if undefined is None else len(undefined), refits.kept.sum() - count + 1)
     members = _by_clusters(rule, count, *[note] * (undefined is not None))
     return Draft(covariance, nullity, is_doubtful).stating(undefined=undefined, **members)
@@ -139,7 +140,7 @@ def bootstrap(fit: Estimate, rule: Rule, precision: Precision) -> Draft:
     covariance = refits.meat("bootstrap", changes, 1 / (rule.reps - 1), Precision())
     what = "clusters" if rule.clusters else "rows"
     notes = [f"The bootstrap drew the {what} {rule.reps:,} times, with seed {rule.seed}."]
-    if (undefined := refits.undefined(_MOST_MISSED * rule.reps)) is not None:
+    if (undefined := refits.undefined(_MOST_MISSED * rule.reps + _NEGLIGIBLE)) is not None:
         notes.append("The bootstrap is NaN for what over a tenth of its draws cannot estimate.")
     members = _by_clusters(rule, len(units), *notes) if rule.clusters else {"notes": tuple(notes)}
     return Draft(covariance, None).stating(undefined=undefined, **members)
