@@ -67,7 +67,7 @@ def read_clock(name: str, column: Column) -> Clock:
     column = as_times(column, name)
     if isinstance(column, Times):
         unit, count = np.datetime_data(column.ticks.dtype)
-        ticks = np.require(column.ticks, requirements="CA").view(np.int64)
+        ticks = np.require(column.ticks, requirements=["C", "A"]).view(np.int64)
         finer = {"ps": 10**3, "fs": 10**6, "as": 10**9}
         tick = Fraction(count * _UNITS.get(unit, 1), finer.get(unit, 1))
         return Clock(name, column, ticks, np.isnat(column.ticks), tick)
