@@ -201,6 +201,28 @@ def test_weak_instruments_warn_and_are_noted():
     assert all(part in text for part in ("Two-stage least squares", "are weak", "Wu-Hausman"))
 
 
+@pytest.mark.parametrize(
+    ("formula", "named"),
+    [
+        ("y ~ x + d:x | d ~ z", "x:d"),
+        ("y ~ x + I(d^2) | d ~ z", r"I\(d\^2\)"),
+        ("y ~ x | d ~ z + d:v", "d:v"),
+    ],
+)
+def test_a_term_made_from_an_instrumented_variable_warns(formula, named):
+    with pytest.warns(LinmodWarning, match=f"Taken as exogenous.*: {named}"):
+        fit = lm(formula, DATA)
+    assert "Taken as exogenous" in str(fit.summary())
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "formula", ["y ~ x | d + d:x ~ z + z:x", "y ~ lag(d) | d ~ z", "y ~ I(x / w) | I(d / w) ~ z"]
+)
+def test_a_lag_or_a_shared_divisor_may_be_exogenous(formula):
+    assert "Taken as exogenous" not in str(lm(formula, DATA, unit="firm", time="year").summary())
+
+
 def test_instruments_are_judged_under_the_covariance_asked_for():
     few = DATA.assign(z=DATA.firm == 0, d=DATA.d.mask(DATA.firm == 0, 12.0 * (DATA.year % 2) - 2))
     assert lm("y ~ 1 | d ~ z", few).iv_tests()["statistic"][0] > 10

@@ -9,6 +9,7 @@ from typing import Any
 from linmod.data.frames import no_such_column
 from linmod.errors import DataError, FormulaError
 from linmod.formula import Call, Expr, Name, Terms
+from linmod.formula.syntax import SHIFTS
 
 from .compiler import Compiler
 from .cut import interval_number
@@ -28,17 +29,16 @@ def _deferred(module: str, function: str) -> Callable[[Compiler, Call], Any]:
     return lambda *call: getattr(import_module(f"linmod.design.{module}"), function)(*call)
 
 
-_SHIFTS = ("lag", "lead", "diff")
 _WHOLE_VARIABLES: dict[str, Callable[[Compiler, Call], Variable]] = {
     **{name: _deferred("bases", name) for name in ("poly", "cbind", "bs", "ns")},
-    **dict.fromkeys(_SHIFTS, _deferred("lags", "several")),
+    **dict.fromkeys(SHIFTS, _deferred("lags", "several")),
     "polym": _deferred("bases", "poly"),
     "i": _deferred("indicators", "indicators"),
 }
 
 
 class _FormulaCompiler(Compiler):
-    library = LIBRARY | dict.fromkeys(_SHIFTS, _deferred("lags", "one")) | {"cut": interval_number}
+    library = LIBRARY | dict.fromkeys(SHIFTS, _deferred("lags", "one")) | {"cut": interval_number}
     vectors = VECTORS
     variable_functions = (*_WHOLE_VARIABLES, *FACTOR_FUNCTIONS)
 

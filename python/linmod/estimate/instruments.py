@@ -95,12 +95,18 @@ class Instrumented(Estimate):
             for column, test in zip(self.instrumented, self._first_stage_tests, strict=True)
             if test.statistic < WEAK
         ]
-        if not weak:
-            return []
-        return [
-            f"The instruments are weak: the first-stage F is {listed(weak)}, under {WEAK}. The "
-            "estimates lean towards those of least squares, and their intervals are too narrow."
-        ]
+        found = []
+        if weak:
+            found.append(
+                f"The instruments are weak: the first-stage F is {listed(weak)}, under {WEAK}. The "
+                "estimates lean towards those of least squares, and their intervals are too narrow."
+            )
+        if doubtful := self.design.terms.doubtfully_exogenous:
+            found.append(
+                f"Taken as exogenous, though made from an instrumented variable: {listed(doubtful)}"
+                ". Such a term usually needs an instrument too, as in y ~ x | d + d:x ~ z + z:x."
+            )
+        return found
 
     def test_table(self) -> Table:
         statistic, df, df_resid = map(np.array, zip(*self.tests, strict=True))

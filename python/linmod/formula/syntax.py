@@ -13,6 +13,8 @@ from .tokens import Span
 
 T = TypeVar("T")
 
+SHIFTS = ("lag", "lead", "diff")  # the functions that read other rows
+
 # R's precedence: the higher binds the tighter.
 BINARY = {
     "|": 1,
@@ -195,13 +197,14 @@ def ungrouped(expr: Expr) -> Expr:
     return expr
 
 
-def walk(expr: Expr) -> Iterator[Expr]:
-    """Every node, each before its children, from left to right."""
+def walk(expr: Expr, closed: tuple[str, ...] = ()) -> Iterator[Expr]:
+    """Every node, each before its children, from left to right. `closed` calls are not entered."""
     waiting = [expr]
     while waiting:
         node = waiting.pop()
         yield node
-        waiting.extend(reversed(node.children()))
+        if not (isinstance(node, Call) and node.function in closed):
+            waiting.extend(reversed(node.children()))
 
 
 def unquoted(node: Expr | None) -> str:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from linmod.caching import cached_property
 
-from .syntax import Binary, Expr, Unary
+from .syntax import SHIFTS, Binary, Expr, Unary, walk
 
 Term = tuple[int, ...]
 
@@ -80,6 +80,19 @@ class Terms:
     def exogenous(self) -> tuple[Term, ...]:
         """The terms that are not instrumented."""
         return self.terms[: len(self.terms) - len(self.instrumented)]
+
+    @cached_property
+    def doubtfully_exogenous(self) -> list[str]:
+        """The regressors and instruments that are made from an instrumented variable."""
+        alone = {self.variables[term[0]] for term in self.instrumented if len(term) == 1}
+        heads = {own.own() for own in alone}  # spares hashing each part of a long sum
+        made = {
+            index
+            for index, own in enumerate(self.variables)
+            if any(x.own() in heads and x in alone for x in walk(own, SHIFTS))
+        }
+        stage = self.on_instruments
+        return [x for x, term in zip(stage.labels, stage.terms, strict=True) if made & set(term)]
 
     @cached_property
     def predictors(self) -> Sequence[int]:

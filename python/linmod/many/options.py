@@ -6,7 +6,7 @@ from linmod.design import Design, Recipe
 from linmod.design.refusals import refuse_dropped
 from linmod.errors import DataError, LinmodError
 from linmod.formula import Call, Terms
-from linmod.formula.syntax import walk
+from linmod.formula.syntax import SHIFTS, walk
 from linmod.inference.new_rows import new_frame, require_history
 
 from .keys import Groups
@@ -47,7 +47,7 @@ def refuse_incomplete_rows(design: Design, frame: Frame) -> None:
 
 def has_lags(terms: Terms) -> bool:
     parts = (part for expr in terms.with_response for part in walk(expr))
-    return any(isinstance(x, Call) and x.function in ("lag", "lead", "diff") for x in parts)
+    return any(isinstance(x, Call) and x.function in SHIFTS for x in parts)
 
 
 def with_lags_in_groups(terms: Terms, recipe: Recipe, groups: Groups | None) -> Recipe:
