@@ -116,6 +116,13 @@ def test_tests_of_terms_and_of_effects():
         np.testing.assert_allclose(ours[column], theirs[column], rtol=1e-9)
 
 
+def test_no_leave_one_out_error_is_given_for_a_row_that_the_others_cannot_predict():
+    data = DATA.assign(g=np.where(np.arange(len(DATA)) == 7, "lone", DATA.c.astype(str)))
+    table = linmod.compare(lm("y ~ x + g | a", data), lm("y ~ x | a", data))
+    assert np.isnan(table["loo_rmse"]).tolist() == [True, False]
+    assert "With absorbed effects" in " ".join(str(table).split())
+
+
 @pytest.mark.parametrize(
     ("call", "advice"),
     [

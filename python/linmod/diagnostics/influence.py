@@ -116,6 +116,8 @@ def _left_out_squares(fit: LeastSquares, rows: Rows) -> float:
     residual, weight, share = fit.solution.per_row(rows.inputs, rows.role, wanted)
     errors = ratio(residual, share)
     if lone := np.flatnonzero(share == 0).tolist():
+        if fit.effects is not None:
+            return math.nan  # the other rows cannot predict it, as cv() would say
         errors[lone] = _core.errors_of_lone_rows(fit.solution, rows.inputs, lone)
     return float(np.sum(weight * (errors / _unit(fit)) ** 2, where=weight > 0))
 

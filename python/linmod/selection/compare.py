@@ -172,9 +172,10 @@ def compare(fits: Sequence[Estimate], names: Sequence[str] | None) -> Table:
     plain = [fit for fit in fits if isinstance(fit, LeastSquares) and fit.has_leverages]
     errors: dict[Estimate, float] = {fit: loo_rmse(fit, "compare()") for fit in plain}
     columns["loo_rmse"] = [errors.get(fit, math.nan) for fit in fits]
-    if len(plain) < len(fits):
+    if any(map(math.isnan, columns["loo_rmse"])):
         notes.append(
             "loo_rmse needs the fitted rows and the leverages of least squares, and is NaN without."
+            + " With absorbed effects, none may be 1." * any(map(math.isnan, errors.values()))
         )
     labels = list(names or _distinct([fit.design.terms.formula for fit in fits]))
     title = "Fits compared: smaller aic, bic and loo_rmse are better"
