@@ -120,6 +120,7 @@ def test_levels_nested_in_groups(kind, groups):
         (lambda: lm_by("y ~ scale(x) + xx", SMALL, "g"), "no column 'xx'"),
         (lambda: lm_by("y ~ h", SMALL, "g", baseline={"h": "q"}), "no level 'q'"),
         (lambda: lm_by("y ~ x", SMALL, "g", missing="keep"), "missing must be"),
+        (lambda: lm_by("y ~ x", SMALL, "g", missing=np.ones(2)), "missing must be"),
         (lambda: lm_by("y ~ x", pd.DataFrame(SMALL)[:0], "g"), "no rows"),
         (lambda: lm_by("y ~ x", pl.LazyFrame(SMALL), "g"), "in memory"),
         (lambda: lm_each([], "~ x", SMALL), "list of names"),

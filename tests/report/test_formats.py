@@ -91,6 +91,8 @@ def test_latex_with_a_caption_is_a_numbered_table():
     assert r"\begin{table}" not in Table({"a": range(100)}).to_latex(caption="Too long to float")
     with pytest.raises(ValueError, match="A label has"):
         table.to_latex(label=r"}\input{x")
+    with pytest.raises(ValueError, match="must be text"):
+        table.to_latex(caption=3)
 
 
 def test_bare_latex_is_one_tabular():

@@ -55,6 +55,8 @@ _SIZES = (
 
 
 def render(page: Page, caption: str | None, label: str | None, bare: bool) -> str:
+    if not (isinstance(caption, str | None) and isinstance(label, str | None)):
+        raise LinmodError(f"A caption and a label must be text, not {caption!r} and {label!r}.")
     if label is not None and not re.fullmatch(r"[\w:.+/ -]+", label):
         raise LinmodError(
             f'A label has letters, digits and signs, as in "tab:wages", not {label!r}.'
