@@ -61,7 +61,8 @@ def test_fits_and_robust_errors(scheduler):
 
 def test_instruments_and_their_robust_tests(scheduler):
     formula = "y ~ g | x ~ I(x^3) + log(z)"
-    fit, expected = (lm(formula, each).with_vcov(cluster="firm") for each in (partitioned(), FRAME))
+    with pytest.warns(UserWarning, match="Taken as exogenous"):
+        fit, expected = (lm(formula, x).with_vcov(cluster="firm") for x in (partitioned(), FRAME))
     assert_allclose(fit.cov, expected.cov, 1e-7, 1e-12)
     assert_same_table(fit.iv_tests(), expected.iv_tests())
 
