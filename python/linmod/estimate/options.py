@@ -56,8 +56,8 @@ def make_recipe(
     cluster: VectorLike = None,
 ) -> Recipe:
     """Checks the options. Those that are vectors join the source as columns."""
-    is_plain = weights is subset is baseline is functions is unit is time is vcov is cluster is None
-    if is_plain and isinstance(missing, str) and missing == "drop":
+    is_plain = weights is subset is baseline is functions is None and isinstance(missing, str)
+    if is_plain and missing == "drop" and unit is time is vcov is cluster is None:
         return PLAIN
     choose("missing", missing, ("drop", "raise"))
     for option, value in (("baseline", baseline), ("functions", functions)):
