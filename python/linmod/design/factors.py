@@ -224,11 +224,10 @@ def baseline_keys(expr: Expr) -> list[str]:
 
 def baselines_of(compiler: Compiler, terms: Terms, given: Mapping[str, object]) -> dict[Expr, str]:
     """By variable. Beside the factor `g`, one made from it shares no baseline but TRUE."""
-    sources = {x: own.source for x in terms.variables if given and (own := request_of(compiler, x))}
-    found, known = (
-        dict[Expr, str](),
-        dict.fromkeys(key for expr in sources for key in baseline_keys(expr)),
-    )
+    if not given:
+        return {}
+    sources = {x: own.source for x in terms.variables if (own := request_of(compiler, x))}
+    known = dict.fromkeys(key for expr in sources for key in baseline_keys(expr))
     if (key := next((key for key in given if key not in known), None)) is not None:
         factors = f"Its factors are {listed(known)}." if known else "It has none."
         way_out = " In i(), write ref =." * ("i" in map(compiler.function_name, terms.variables))
@@ -237,6 +236,7 @@ def baselines_of(compiler: Compiler, terms: Terms, given: Mapping[str, object]) 
             f"{suggest(key, known)} {factors}{way_out}"
         )
     columns = {source.name for source in sources.values() if isinstance(source, Name)}
+    found: dict[Expr, str] = {}
     for expr, source in sources.items():
         for key, level in ((x, level_name(given[x])) for x in baseline_keys(expr) if x in given):
             if isinstance(source, Name) or key not in columns or level == "TRUE":
