@@ -59,3 +59,8 @@ def test_an_array_of_weights_is_like_any_other_vector(dtype):
     for bad, cause in [(weights[1:], "length 39"), (-1.0 - weights, "negative")]:
         with pytest.raises(DataError, match=cause):
             ols(x, y, weights=bad)
+
+
+def test_an_array_for_missing_is_refused_by_name():
+    with pytest.raises(ValueError, match="missing must be"):
+        ols(np.eye(4)[:, :2], np.arange(4.0), missing=np.array(["drop", "raise"]))

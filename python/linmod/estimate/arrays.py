@@ -44,7 +44,7 @@ def fit_matrix(
     names: Sequence[str] | None = None,
     missing: str = "drop",
 ) -> LeastSquares:
-    if type(x) is type(y) is ndarray and names is None and missing == "drop":
+    if type(x) is type(y) is ndarray and names is None and str(missing) == "drop":
         arrays = (x, y) if weights is None else (x, y, weights)
         try:
             if type(last := arrays[-1]) is ndarray and y.ndim == last.ndim == 1:
